@@ -43,3 +43,10 @@ def types(session: nox.Session) -> None:
     """Check the source's types."""
     session.install("-q", "-e", ".[dev]")
     session.run("mypy")
+
+
+@nox.session(default=False)
+def bench(session: nox.Session) -> None:
+    """Time Shipway beside hand-written pipelines, CMake's workflows and pixi."""
+    session.install("-q", ".")
+    session.run("python", "-m", "benchmarks", *session.posargs)

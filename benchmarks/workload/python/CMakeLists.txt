@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+project(work_python LANGUAGES CXX)
+
+find_package(work CONFIG QUIET)
+if(NOT work_FOUND)
+  add_subdirectory(.. core)
+endif()
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+python_add_library(_work MODULE WITH_SOABI src/module.cpp)
+target_link_libraries(_work PRIVATE work::work)
+install(TARGETS _work LIBRARY DESTINATION work)

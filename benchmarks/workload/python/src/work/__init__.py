@@ -1,0 +1,3 @@
+from work._work import digits
+
+__all__ = ["digits"]

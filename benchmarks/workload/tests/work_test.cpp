@@ -1,0 +1,3 @@
+#include <work.h>
+
+int main() { return work_digits(11) == 24 * 12 ? 0 : 1; }
