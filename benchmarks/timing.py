@@ -33,7 +33,9 @@ class Samples:
             seconds = time.perf_counter() - began
         ended.set()
         if process.returncode:
-            sys.exit(f"{self.log.read_text(errors='replace')[-3000:]}\n`{' '.join(map(str, command))}` failed in {folder}.")
+            sys.exit(
+                f"{self.log.read_text(errors='replace')[-3000:]}\n`{' '.join(map(str, command))}` failed in {folder}."
+            )
         return seconds, peak[0]
 
     def take(self, case: str, who: str, command: Sequence[str | Path], folder: Path, **variables: str) -> None:

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from shipway.engine.display import as_text
 from shipway.errors import Interrupted, ShipwayError, UsageError, explain_os_error, suggest
+from shipway.shortcut.replay import replay
 from shipway.surface import OPTIONS, TASKS
+from shipway.system.streams import forgiving
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,6 +31,8 @@ def guarded(work: Callable[[], bool]) -> int:
 
         process.stop_all()
         error = Interrupted(signal.SIGINT)
+    from shipway.engine.display import as_text
+
     try:
         print(f"shipway: {as_text(str(error))}", file=sys.stderr, flush=True)
     except OSError:  # The terminal is gone. Python would try once more on its way out, and change the exit code.
@@ -50,6 +53,9 @@ def _dispatch(arguments: list[str]) -> bool:
     name = arguments[0]
     if name not in TASKS:
         raise UsageError(f"{name} is not a task. {suggest(name, TASKS)}")
+    if (text := replay(arguments)) is not None:
+        print(text, end="", file=forgiving(sys.stdout), flush=True)
+        return True
     parsed, unknown = _parser(name).parse_known_args(arguments[1:])
     if unknown and unknown[0].startswith("-"):
         known = [f"--{option}" for option in TASKS[name].options]
@@ -60,7 +66,7 @@ def _dispatch(arguments: list[str]) -> bool:
     from shipway.pipeline.options import Options
 
     module, _, function = TASKS[name].function.partition(":")
-    return bool(getattr(importlib.import_module(module), function)(name, Options(**vars(parsed))))
+    return bool(getattr(importlib.import_module(module), function)(name, Options(arguments=arguments, **vars(parsed))))
 
 
 class _Parser(argparse.ArgumentParser):

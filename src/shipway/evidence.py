@@ -127,5 +127,9 @@ def read_versioned(path: Path, kind: type[T], newest: int) -> T:
         raise UsageError(f"{path} is damaged: {error}. Copy it again from where it was made.") from None
 
 
+def render_report(report: Report) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(report), indent=2) + b"\n"
+
+
 def write_report(report: Report, path: Path) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(report), indent=2) + b"\n")
+    write_atomically(path, render_report(report))

@@ -9,9 +9,7 @@ from typing import Any
 import nox
 
 from shipway.cli import guarded, main
-from shipway.pipeline.targets import Targets
-from shipway.project.platforms import host_platform
-from shipway.settings import find_root, load_project
+from shipway.shortcut import facts
 
 __all__ = ["register"]
 
@@ -23,15 +21,17 @@ def register() -> None:
 
 
 def _register() -> bool:
-    targets = Targets(load_project(find_root(Path.cwd())), host_platform())
-    default = targets.default
+    record = Path.cwd() / ".nox" / ".shipway-sessions"
+    if (rows := facts.recall(record) if facts.IS_AVAILABLE else None) is None:
+        from shipway.pipeline.listing import list_sessions
+
+        rows = list_sessions(record)
     options: dict[str, Any] = {"venv_backend": "none"}
     # The nox that starts a fresh clone may be older than the one that Shipway asks for.
     if "allow_parallel" in inspect.signature(nox.session).parameters:
         options["allow_parallel"] = True
-    for name, target in targets.all.items():
-        body = _session(name, target.description or f"Build, package and test for {targets.platform(name)}.")
-        nox.session(name=name, tags=targets.tags(name), default=name == default, **options)(body)
+    for name, description, tags, is_default in rows:
+        nox.session(name=name, tags=tags, default=is_default, **options)(_session(name, description))
     return True
 
 

@@ -1,6 +1,7 @@
 """The `build` step: remove what the build tool would wrongly trust, build, and record what it read and made."""
 
 import contextlib
+import itertools
 import os
 import re
 import sys
@@ -10,12 +11,14 @@ from pathlib import Path
 from shipway.cmake.core import Core, with_options
 from shipway.cmake.ledger import Ledger, is_intact
 from shipway.cmake.ninja import Ninja, read_log
+from shipway.cmake.parallel import VARIABLES, sharing_jobs, tool_in
 from shipway.engine.job import CommandFailed, Job, exit_text
+from shipway.engine.listing import Changes, Listing
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
-from shipway.project.site import STATE_FOLDER
 from shipway.system import git
 from shipway.system.environment import Recipe
+from shipway.system.files import STATE_FOLDER
 from shipway.system.hashes import FOLDER, digest_of, touched_since
 from shipway.system.tools import cache_folder
 
@@ -57,24 +60,28 @@ def _build(core: Core, job: Job) -> None:
         # A program that this command no longer builds must not stay around to be tested.
         ledger.discard_all_but_objects()
     sources = job.sources.contents(core.inputs)
-    outdated = _outdated_inputs(ledger, sources)
-    _discard_outdated_copies(ledger, sources)
+    changes = ledger.changes(causes.built_from, sources)
+    outdated = _outdated_inputs(ledger, changes)
+    _discard_outdated_copies(ledger, sources, changes)
     if _uses_ninja(core):
         _prepare_ninja(ledger, job, outdated)
     else:
-        _prepare_other_tool(ledger, outdated, sources)
-    causes.build_command, causes.built_from, causes.log_before = now, sources, read_log(core.build)
+        _prepare_other_tool(ledger, outdated | changes.outdated.keys())
+    causes.build_command, causes.built_from, causes.log_before = now, ledger.keep(sources), read_log(core.build)
     causes.reads = {path: job.hashes.file(path) for path in causes.reads}
     causes.build_ended = 0
     causes.build_started = ledger.save()
     ledger.save()
 
-    own_limit = core.build_preset and core.build_preset.jobs
-    options = ["--parallel", str(min(job.jobs, own_limit or job.jobs))] + ["--clean-first"] * causes.needs_cleaning
     # Without a build preset, CMake does not bring the configure preset's environment.
     preset_variables = core.preset_environment(job.environment)
     variables = {} if core.build_preset else preset_variables
-    with job.compiling(core.site.root, preset_variables):
+    own_limit = core.build_preset.jobs if core.build_preset else None
+    stated = {**preset_variables, **(core.build_preset.environment if core.build_preset else {})}
+    # A preset's own variables win over those that lead Ninja to the budget.
+    tool = tool_in(core.build) if stated.keys().isdisjoint(VARIABLES) else None
+    with job.compiling(core.site.root, preset_variables), sharing_jobs(job, tool, is_long=True, most=own_limit) as jobs:
+        options = (["--parallel", str(jobs)] if jobs else []) + ["--clean-first"] * causes.needs_cleaning
         code = job.attempt(Command.of(*with_options(command.arguments, *options), cwd=command.cwd), variables)
     if not _was_cut_short(core, job, code):
         causes.needs_cleaning, ledger.made.is_whole = False, not code
@@ -108,24 +115,24 @@ def _was_cut_short(core: Core, job: Job, code: int) -> bool:
         return code != _MAKE_FAILED or any(b"***" in line and _MAKE_SAW_A_SIGNAL.search(line) for line in log)
 
 
-def _discard_outdated_copies(ledger: Ledger, sources: dict[str, str]) -> None:
+def _discard_outdated_copies(ledger: Ledger, sources: Listing, changes: Changes) -> None:
     """A POST_BUILD command that copies data runs only after a link, however the data changes."""
-    then, folder_of = ledger.causes.built_from, os.path.dirname
+    built, folder_of = ledger.made.built, os.path.dirname
     # A new file may belong in a folder that is copied whole.
-    grown = {folder_of(path) for path in sources.keys() - then.keys()}
-    unchanged = {path: digest for path, digest in sources.items() if folder_of(path) not in grown}
+    grown = set(map(folder_of, changes.added)) if built else set()
+    beside = (digest for path, digest in sources.items() if folder_of(path) in grown and not changes.added.get(path))
+    suspects = itertools.chain(changes.outdated.values(), beside if grown else ())
     declared = read_log(ledger.core.build)
-    if any(path not in declared for path in ledger.copies(ledger.made.built, then, unchanged)):
+    if any(path not in declared for path in ledger.copies(built, suspects)):
         ledger.discard_all_but_objects()
-    ledger.discard(ledger.copies(ledger.made.built, then, sources))
+    ledger.discard(ledger.copies(built, changes.outdated.values()))
 
 
-def _outdated_inputs(ledger: Ledger, sources: dict[str, str]) -> set[str]:
+def _outdated_inputs(ledger: Ledger, changes: Changes) -> set[str]:
     """Those whose content changed, and headers that a new file of the same name may now hide."""
-    causes = ledger.causes
-    name_of = os.path.basename
-    arrivals = {name_of(path) for path in sources.keys() - causes.built_from.keys()}
-    return {*ledger.changed_inputs(causes.reads), *(path for path in causes.reads if name_of(path) in arrivals)}
+    reads, name_of = ledger.causes.reads, os.path.basename
+    arrivals = set(map(name_of, reads)).intersection(map(name_of, changes.added if reads else ()))
+    return {*ledger.changed_inputs(reads), *(path for path in reads if name_of(path) in arrivals)}
 
 
 def _prepare_ninja(ledger: Ledger, job: Job, outdated: set[str]) -> None:
@@ -141,11 +148,10 @@ def _prepare_ninja(ledger: Ledger, job: Job, outdated: set[str]) -> None:
         ledger.discard(Ninja(ledger.core, job).dependents(outdated) & logged)
 
 
-def _prepare_other_tool(ledger: Ledger, outdated: set[str], sources: dict[str, str]) -> None:
+def _prepare_other_tool(ledger: Ledger, outdated: set[str]) -> None:
     """Only Ninja can say what depends on a file, so any change that its time does not show cleans the whole build."""
     causes = ledger.causes
-    edited = {path for path, digest in causes.built_from.items() if sources.get(path, digest) != digest}
-    for path in outdated | edited:
+    for path in outdated:
         with contextlib.suppress(OSError):
             causes.needs_cleaning |= Path(path).stat().st_mtime_ns <= causes.build_ended
     if causes.needs_cleaning or ledger.changed(ledger.made.built):

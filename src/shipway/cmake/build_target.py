@@ -8,6 +8,7 @@ from pathlib import Path
 from shipway.cmake.core import Core
 from shipway.cmake.ledger import Ledger
 from shipway.cmake.ninja import read_log
+from shipway.cmake.parallel import sharing_jobs, tool_in
 from shipway.engine.job import Job
 from shipway.engine.step import Command
 from shipway.system import state
@@ -35,7 +36,8 @@ def target_built(core: Core, job: Job, target: str) -> Iterator[Collection[str]]
         state.save(memory, [])
         started = memory.stat().st_mtime_ns
         try:
-            job.run(target_command(core, target), {"CMAKE_BUILD_PARALLEL_LEVEL": str(job.jobs)})
+            with sharing_jobs(job, tool_in(core.build)):
+                job.run(target_command(core, target))
         finally:
             state.save(memory, ledger.written_since(started))
         yield vouched

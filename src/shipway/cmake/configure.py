@@ -14,6 +14,7 @@ from shipway.cmake.ledger import Causes, Ledger, is_intact
 from shipway.cmake.ninja import Ninja, read_log
 from shipway.cmake.toolchain import compiler_candidates, hidden_compiler_settings
 from shipway.engine.job import Job
+from shipway.engine.listing import Listing
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
 from shipway.system.environment import Recipe, relevant
@@ -112,7 +113,7 @@ def _configure(core: Core, job: Job) -> None:
         ledger.discard_all_but_objects()
     scripts = {*_scripts(core), *compiler_candidates(environment)} - {*ledger.made.configured}
     causes.scripts = {path: sources.get(path) or job.hashes.file(path) for path in sorted(scripts)}
-    causes.compilers, causes.options, causes.configured_from = compilers, options, sources
+    causes.compilers, causes.options, causes.configured_from = compilers, options, ledger.keep(sources)
     ledger.save()
     job.reads.update(scripts, compilers)
     job.wrote.update(path for path in scripts if Path(path).is_relative_to(core.build))  # As FetchContent does.
@@ -130,7 +131,7 @@ def _keys(core: Core, job: Job, environment: Mapping[str, str]) -> tuple[str, st
     )
 
 
-def _discard_everything(ledger: Ledger, sources: dict[str, str]) -> None:
+def _discard_everything(ledger: Ledger, sources: Listing) -> None:
     """Also in a folder that someone else configured, where only the tools' own files and copies can be told apart."""
     build = ledger.core.build
     theirs = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|CTestTestfile\.cmake|\.ninja_log|\.ninja_deps)$)")
@@ -138,8 +139,8 @@ def _discard_everything(ledger: Ledger, sources: dict[str, str]) -> None:
     found = [path for path in files if theirs.search(ledger.relative(path))]
     if str(build / "CMakeCache.txt") in files:
         # file(COPY) gives a copy the time of its source, and leaves alone any file that has it.
-        stamps = set(map(_name_and_second, sources)) - {None}
-        found += [path for path in files if path not in sources and _name_and_second(path) in stamps]
+        stamps = set(map(_name_and_second, files)).intersection(map(_name_and_second, sources)) - {None}
+        found += [path for path in files if not sources.get(path) and _name_and_second(path) in stamps]
     logged = [path for path in read_log(build) if Path(path).is_relative_to(build)]
     ledger.discard([path for path in (*logged, *found) if not re.match(r"_deps/[^/]+-src/", ledger.relative(path))])
     ledger.discard([*ledger.made.built, *ledger.made.configured])
@@ -152,13 +153,13 @@ def _name_and_second(path: str) -> tuple[str, int] | None:
     return None
 
 
-def _prepare_cache(ledger: Ledger, job: Job, options: str, sources: dict[str, str]) -> bool:
+def _prepare_cache(ledger: Ledger, job: Job, options: str, sources: Listing) -> bool:
     """Remove what the last configure made and this one may not make alike. Returns whether the cache stays."""
     causes, configured = ledger.causes, ledger.made.configured
     damaged = ledger.changed(configured)
     if causes.options == options and not damaged and not ledger.changed_inputs(causes.scripts):
         # file(COPY) neither removes a copy whose source is gone, nor renews one whose source kept its time.
-        ledger.discard(ledger.copies(configured, causes.configured_from, sources))
+        ledger.discard(ledger.copies(configured, ledger.changes(causes.configured_from, sources).outdated.values()))
         return True
     if configured:
         job.note("Starting from an empty CMake cache: options, scripts, deps or the environment differ.")

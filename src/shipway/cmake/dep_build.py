@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from shipway.cmake.core import Core, define_options, define_texts
+from shipway.cmake.parallel import sharing_jobs, tool_in
 from shipway.cmake.toolchain import compiler_candidates, compiler_settings, toolchain_defines
 from shipway.deps.assembly import Assembly, Provided
 from shipway.deps.source import CMakeBuild
@@ -69,9 +70,8 @@ def dep_build_step(
                 for kind in ("cmakeFiles-v1", "toolchains-v1"):
                     (build / ".cmake/api/v1/query" / kind).touch()
                 job.run(Command.of("cmake", "-S", source, "-B", build, *options, cwd=scratch))
-                with job.compiling(scratch):
-                    parallel = ("--parallel", str(job.jobs))
-                    job.run(Command.of("cmake", "--build", build, *configuration, *parallel, cwd=scratch))
+                with job.budget.holding(), job.compiling(scratch), sharing_jobs(job, tool_in(build), is_long=True):
+                    job.run(Command.of("cmake", "--build", build, *configuration, cwd=scratch))
                 job.run(Command.of("cmake", "--install", build, *configuration, cwd=scratch))
                 reads = {path: job.hashes.file(path) for path in _outside_reads(build, scratch)}
             if not os.listdir(prefix):  # noqa: PTH208

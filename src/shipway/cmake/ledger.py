@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from shipway.cmake.core import Core
+from shipway.engine.listing import Changes, Listing
 from shipway.system import git, state
 from shipway.system.files import remove, walk
 from shipway.system.hashes import Hashes, touched_since
@@ -41,10 +42,10 @@ class Causes(msgspec.Struct):
     """When this or a script differs, the CMake cache cannot be kept."""
     scripts: dict[str, str] = {}
     environment: str = ""
-    configured_from: dict[str, str] = {}
-    """The project's files at the last configure."""
-    built_from: dict[str, str] = {}
-    """The project's files at the last build."""
+    configured_from: str = ""
+    """The project's files at the last configure, as the digest of a listing that is saved beside this."""
+    built_from: str = ""
+    """The same at the last build."""
     reads: dict[str, str] = {}
     """What the last build is known to have read."""
     graph_is_new: bool = False
@@ -65,7 +66,10 @@ class Ledger:
         made, causes = state.load(self._made_path, Made), state.load(self._causes_path, Causes)
         self.made = made if made and made.folder == str(core.build) else Made(str(core.build))
         self.causes = causes if causes and self.made is made else Causes()
-        self._tracked: set[str] | None = None
+        listings = {self.causes.configured_from, self.causes.built_from} - {""}
+        if any(hashes.file(str(self._listing_path(digest))) != digest for digest in listings):
+            self.causes = Causes()
+        self._tracked: dict[Path, set[str]] = {}
 
     def save(self) -> int:
         """Returns the present moment by the file system's own clock, which lags the system's."""
@@ -73,6 +77,19 @@ class Ledger:
         state.save(self._causes_path, self.causes)
         status = self._causes_path.stat()
         return status.st_mtime_ns
+
+    def keep(self, sources: Listing) -> str:
+        """Returns what stands for it in the causes."""
+        wanted = map(self._listing_path, (self.causes.configured_from, self.causes.built_from, sources.digest))
+        for path in set(self._causes_path.parent.glob(self._listing_path("*").name)) - set(wanted):
+            remove(path)
+        sources.save(self._listing_path(sources.digest))
+        return sources.digest
+
+    def changes(self, kept: str, sources: Listing) -> Changes:
+        if kept == sources.digest:
+            return Changes(Listing(self.core.site.root, [], []), {})
+        return sources.since(self._listing_path(kept) if kept else None)
 
     def changed(self, recorded: dict[str, str]) -> list[str]:
         """Of files that the tools made."""
@@ -100,26 +117,29 @@ class Ledger:
             if self.made.built.pop(path, None) is not None:
                 self.made.is_whole = False
             self.made.configured.pop(path, None)
-            if path not in self._tracked_files() and (Path(path).is_symlink() or not Path(path).is_dir()):
+            if not self._is_tracked(path) and (Path(path).is_symlink() or not Path(path).is_dir()):
                 remove(Path(path))
 
     def discard_all_but_objects(self) -> None:
         self.discard(path for path in self.made.built if not self.is_among_objects(path))
 
-    def copies(self, made: dict[str, str], then: dict[str, str], now: dict[str, str]) -> list[str]:
-        """Made files with the content of a source that has since changed or gone."""
-        outdated = {_content(digest) for path, digest in then.items() if now.get(path) != digest}
-        found = (path for path, digest in made.items() if _content(digest) in outdated)
+    def copies(self, made: dict[str, str], digests: Iterable[str]) -> list[str]:
+        """Made files with any of these contents."""
+        wanted = set(map(_content, made.values())).intersection(map(_content, digests))
+        found = (path for path, digest in made.items() if _content(digest) in wanted)
         return [path for path in found if "CMakeFiles/" not in self.relative(path)]
 
     def is_among_objects(self, path: str) -> bool:
         return ".dir/" in self.relative(path)
 
-    def _tracked_files(self) -> set[str]:
-        if self._tracked is None:
-            root = self.core.site.root
-            self._tracked = {os.path.normpath(root / name) for name in git.tracked_files(root)}
-        return self._tracked
+    def _is_tracked(self, path: str) -> bool:
+        folder = self.core.build if path.startswith(f"{self.core.build}{os.sep}") else self.core.site.root
+        if folder not in self._tracked:
+            self._tracked[folder] = set(git.tracked_files(folder))
+        return path.removeprefix(f"{folder}{os.sep}").replace(os.sep, "/") in self._tracked[folder]
+
+    def _listing_path(self, digest: str) -> Path:
+        return self._causes_path.with_name(f".sources-{digest[:16]}")
 
 
 def _content(digest: str) -> str:

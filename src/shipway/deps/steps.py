@@ -15,7 +15,7 @@ from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError, UsageError
 from shipway.system import git
 from shipway.system.environment import Exports, merged, variable_name
-from shipway.system.files import is_link, remove
+from shipway.system.files import is_link, matching, remove
 from shipway.system.hashes import digest_of
 
 SUBMODULES = "fetch:.gitmodules"
@@ -45,7 +45,7 @@ def fetch_step(assembly: Assembly, group: str, supply: Supply) -> Step:
             provided = Provided(override, digest_of(str(override), content), remarks=[remark])
         elif isinstance(dep, System):
             root, version = dep.find(name, supply.root)
-            marks = [job.hashes.file(str(path)) for path in sorted(root.glob(dep.system))]
+            marks = [job.hashes.file(str(path)) for path in matching(root, dep.system)]
             remark = f"Found {f'{version} ' if version else ''}in {root}."
             provided = Provided(root, digest_of(str(root), version, marks), remarks=[remark])
         else:

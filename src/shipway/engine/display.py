@@ -1,53 +1,22 @@
 """Show a run as plain lines, for logs and pipes."""
 
 import codecs
-import contextlib
-import errno
 import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import TextIO
 
 from shipway.engine.ci_services import defused, service_of
 from shipway.evidence import Artifact, Report, StepReport
+from shipway.system.streams import forgiving
 from shipway.system.text import printable, size_text
-
-
-class _Forgiving:
-    """A closed pipe, as after `| head`, or a terminal that went away is no reason to lose a build and its report."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> int:
-        with self._forgiven():
-            self._stream.write(text)
-        return len(text)
-
-    def flush(self) -> None:
-        with self._forgiven():
-            self._stream.flush()
-
-    @contextlib.contextmanager
-    def _forgiven(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if error.errno not in (errno.EPIPE, errno.EIO, errno.EINVAL):  # The last is Windows's closed pipe.
-                raise
-            # Python flushes once more on its way out, and would change the exit code.
-            with contextlib.suppress(OSError), Path(os.devnull).open("wb") as nowhere:
-                os.dup2(nowhere.fileno(), self._stream.fileno())
 
 
 class Display:
     def __init__(self, stream: TextIO, root: Path, verbose: bool) -> None:
-        self._stream = cast(TextIO, _Forgiving(stream))
+        self._stream = forgiving(stream)
         self._root = root
         self._verbose = verbose
         self._mutex = threading.RLock()

@@ -2,7 +2,7 @@
 
 import fnmatch
 import graphlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from shipway.engine.step import Step
 from shipway.errors import UsageError
@@ -50,10 +50,12 @@ def matching(names: Iterable[str], pattern: str) -> list[str]:
     return [name for name in names if name.startswith(f"{pattern}:") or fnmatch.fnmatchcase(name, pattern)]
 
 
-def chain_lengths(ordered: Sequence[Step]) -> dict[str, int]:
-    """For each step, the most steps that follow it in a row."""
-    lengths = dict.fromkeys((step.name for step in ordered), 0)
+def remaining_seconds(ordered: Sequence[Step], last_time: Mapping[str, float]) -> dict[str, float]:
+    """For each step, the longest way from its start to the run's end. One that was never timed counts as a second."""
+    after = dict.fromkeys((step.name for step in ordered), 0.0)
+    lengths = {}
     for step in reversed(ordered):
+        lengths[step.name] = after[step.name] + last_time.get(step.name, 1.0)
         for need in step.needs:
-            lengths[need] = max(lengths[need], lengths[step.name] + 1)
+            after[need] = max(after[need], lengths[step.name])
     return lengths

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 import msgspec
 
+from shipway.engine.budget import Budget
 from shipway.engine.display import Display
 from shipway.engine.place import HOST, Place
 from shipway.engine.sources import Sources
@@ -71,7 +72,7 @@ class Job:
     sources: Sources
     display: Display
     forced: bool
-    jobs: int
+    budget: Budget
     place: Place = HOST
     result: Result = field(default_factory=Result)
     reads: set[str] = field(default_factory=set)

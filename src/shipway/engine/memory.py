@@ -27,7 +27,7 @@ class Memory:
         self._folder = folder
         self._sources = sources
         self._hashes = hashes
-        code = sorted(path for path in walk(Path(package_file).parent) if not path.endswith(".pyc"))
+        code = sorted(walk(Path(package_file).parent, skip=["__pycache__"]))
         self._shipway = digest_of([hashes.file(path) for path in code])
 
     def fingerprint(self, job: Job) -> dict[str, str]:

@@ -8,25 +8,31 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 
-from shipway.engine.graph import chain_lengths
+from shipway.engine.budget import POLL_SECONDS
+from shipway.engine.graph import remaining_seconds
 from shipway.engine.job import Result
 from shipway.engine.step import Step
 from shipway.engine.worker import Outcome, Worker
 from shipway.evidence import SUCCESSFUL, StepReport
-from shipway.system import process
+from shipway.system import process, state
 
 _WIND_DOWN_SECONDS = 0.5
+# A fetch waits for the network, so it takes no job.
+_FETCHES_AT_ONCE = 4
 
 
 class Scheduler:
-    def __init__(self, steps: Sequence[Step], worker: Worker, lanes: int) -> None:
+    def __init__(self, steps: Sequence[Step], worker: Worker) -> None:
         self._steps = {step.name: step for step in steps}
         self._worker = worker
-        self._lanes = lanes
-        self._urgency = chain_lengths(steps)
+        self._times_path = worker.folder / "state" / ".seconds.json"
+        self._times = state.load(self._times_path, dict[str, float]) or {}
+        self._urgency = remaining_seconds(steps, self._times)
+        self._holders: set[str] = set()
         self._done: queue.SimpleQueue[Outcome | None] = queue.SimpleQueue()
         self._running: set[str] = set()
         self._outcomes: dict[str, Outcome] = {}
+        self._is_full = False
         self._left_out: set[str] = set()
         self.stopped_by: int | None = None
         """The signal that ended the run early."""
@@ -34,10 +40,14 @@ class Scheduler:
     def run(self) -> dict[str, Outcome]:
         """An outcome for every step that applies, whatever happens."""
         process.allow_starting()
-        with self._catching_signals():
+        with self._catching_signals(), self._worker.budget.serving():
             self._run_all()
             if self.stopped_by:
                 self._wind_down()
+        reports = (outcome.report for outcome in self._outcomes.values())
+        if times := {each.name: each.seconds for each in reports if each.status == "passed"}:
+            with contextlib.suppress(OSError):
+                state.save(self._times_path, self._times | times)
         return {name: self._outcomes[name] for name in self._steps if name not in self._left_out}
 
     def _run_all(self) -> None:
@@ -46,25 +56,37 @@ class Scheduler:
         ready: list[str] = []
         while sorter.is_active() and not self.stopped_by:
             ready = sorted([*ready, *sorter.get_ready()], key=lambda name: -self._urgency[name])
-            while ready and len(self._running) < self._lanes:
-                self._start(self._steps[ready.pop(0)])
+            self._is_full = False
+            ready = [name for name in ready if not self._start(self._steps[name])]
             # Windows runs signal handlers only between waits.
             with contextlib.suppress(queue.Empty):
-                if outcome := self._done.get(timeout=0.2):
+                if outcome := self._done.get(timeout=POLL_SECONDS if ready else 0.2):
                     self._finish(outcome)
                     sorter.done(outcome.report.name)
 
-    def _start(self, step: Step) -> None:
-        self._running.add(step.name)
+    def _start(self, step: Step) -> bool:
+        """False if it has to wait for room."""
         before = {name: self._outcomes[name] for name in step.needs}
         results = {name: outcome.result for name, outcome in before.items()}
         if step.applies and not step.applies(results):
             self._left_out.add(step.name)
             self._done.put(Outcome(StepReport(name=step.name, status="cached")))
-        elif held_back := _held_back(step, before):
-            self._done.put(Outcome(held_back))
-        else:
+        elif report := held_back(step, before):
+            self._done.put(Outcome(report))
+        elif self._make_room(step):
             threading.Thread(target=self._perform, args=(step, results), daemon=True).start()
+        else:
+            return False
+        self._running.add(step.name)
+        return True
+
+    def _make_room(self, step: Step) -> bool:
+        if step.role == "fetch":
+            return len(self._running - self._holders) < max(_FETCHES_AT_ONCE, self._worker.budget.size)
+        # Once one has found no job, a less urgent one must not get the next.
+        self._is_full = self._is_full or not self._worker.budget.take()
+        self._holders |= set() if self._is_full else {step.name}
+        return not self._is_full
 
     def _perform(self, step: Step, before: dict[str, Result]) -> None:
         try:
@@ -76,6 +98,8 @@ class Scheduler:
 
     def _finish(self, outcome: Outcome) -> None:
         self._running.remove(outcome.report.name)
+        if outcome.report.name in self._holders:
+            self._worker.budget.give_back()
         self._outcomes[outcome.report.name] = outcome
         if outcome.report.name not in self._left_out:
             self._worker.display.finished(outcome.report, outcome.command, outcome.excerpt)
@@ -127,7 +151,7 @@ class Scheduler:
                 signal.signal(number, handler)
 
 
-def _held_back(step: Step, before: dict[str, Outcome]) -> StepReport | None:
+def held_back(step: Step, before: dict[str, Outcome]) -> StepReport | None:
     for name, outcome in before.items():
         if outcome.report.status == "failed":
             return StepReport(name=step.name, status="blocked", reason=f"It needs {name}, which failed.")

@@ -1,17 +1,43 @@
 """The project's files as they were when the run began."""
 
+import bisect
 import functools
 import os
+import stat
 import threading
+from array import array
 from collections.abc import Collection, Iterator
+from itertools import chain, compress, groupby
 from pathlib import Path
+from typing import NamedTuple
 
+from shipway.engine.listing import Listing
 from shipway.project.patterns import is_glob, matcher
 from shipway.system import git
-from shipway.system.hashes import FOLDER, MISSING, Hashes, Signature, digest_of, signature, touched_since
+from shipway.system.hashes import FOLDER, MISSING, Hashes, touched_since
 
 _GENERATED = {".git", ".shipway", ".nox", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _MARKS_A_GENERATED_FOLDER = {"pyvenv.cfg", "CACHEDIR.TAG"}
+
+
+class _Selection(NamedTuple):
+    """In columns, since a row for each of 100,000 files would take several times the memory."""
+
+    names: list[str]
+    stamps: "array[int]"
+    contents: list[str]
+    present: Listing
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def _stamp(status: os.stat_result | None) -> int:
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)) if status else 0
 
 
 class Sources:
@@ -35,16 +61,13 @@ class Sources:
         self._hashes = hashes
         self._mutex = threading.Lock()
         self._names: list[str] | None = None
-        self._seen: dict[str, tuple[Signature | None, str]] = {}
-        self._selections: dict[tuple[str, ...], tuple[list[str], str]] = {}
+        self._selections: dict[tuple[str, ...], _Selection] = {}
 
     def digest(self, patterns: tuple[str, ...]) -> str:
-        return self._select(patterns)[1]
+        return self.contents(patterns).digest
 
-    def contents(self, patterns: tuple[str, ...]) -> dict[str, str]:
-        """Each file's hash, by full path."""
-        found = ((name, self._seen[name][1]) for name in self._select(patterns)[0])
-        return {os.path.normpath(self._prefix + name): content for name, content in found if content != MISSING}
+    def contents(self, patterns: tuple[str, ...]) -> Listing:
+        return self._select(patterns).present
 
     def unmatched(self, patterns: tuple[str, ...]) -> list[str]:
         """The patterns that name no file, as a misspelt one does."""
@@ -53,28 +76,37 @@ class Sources:
 
     def edited_during(self, patterns: tuple[str, ...], started_ns: int) -> str | None:
         """A file that a step which began at that moment may have read with other content than `digest` stands for."""
-        for name in self._select(patterns)[0]:
+        names, stamps, contents, _ = self._select(patterns)
+        for name, stamp, content in zip(names, stamps, contents, strict=True):
             path = self._prefix + name
-            was, content = self._seen[name]
-            if signature(path) != was and (touched_since(path, started_ns) or self._content(path) != content):
+            if _stamp(_status(path)) != stamp and (touched_since(path, started_ns) or self._look(path)[1] != content):
                 return name
         return None
 
-    def _select(self, patterns: tuple[str, ...]) -> tuple[list[str], str]:
+    def _select(self, patterns: tuple[str, ...]) -> _Selection:
         with self._mutex:
             if patterns not in self._selections:
-                names = sorted({*self._matching(patterns), *self._named(patterns)}) if patterns else []
-                for name in names:
-                    if name not in self._seen:
-                        path = self._prefix + name
-                        self._seen[name] = signature(path), self._content(path)
-                present = [(name, self._seen[name][1]) for name in names if self._seen[name][1] != MISSING]
-                self._selections[patterns] = names, digest_of(present)
+                names = sorted(chain(self._matching(patterns), self._named(patterns))) if patterns else []
+                names, stamps, contents = [name for name, _ in groupby(names)], array("q"), []
+                for stamp, content in map(self._first_sight, names):
+                    stamps.append(stamp)
+                    contents.append(content)
+                is_there = [content != MISSING for content in contents]
+                present = Listing(self._root, list(compress(names, is_there)), list(compress(contents, is_there)))
+                self._selections[patterns] = _Selection(names, stamps, contents, present)
             return self._selections[patterns]
 
-    def _content(self, path: str) -> str:
+    def _first_sight(self, name: str) -> tuple[int, str]:
+        for names, stamps, contents, _ in self._selections.values():
+            if (index := bisect.bisect_left(names, name)) < len(names) and names[index] == name:
+                return stamps[index], contents[index]
+        return self._look(self._prefix + name)
+
+    def _look(self, path: str) -> tuple[int, str]:
+        if (status := _status(path)) and stat.S_ISREG(status.st_mode):
+            return _stamp(status), self._hashes.of_status(path, status)
         content = self._hashes.file(path)
-        return self._hashes.entry(path) if content in (MISSING, FOLDER) else content
+        return _stamp(status), self._hashes.entry(path) if content in (MISSING, FOLDER) else content
 
     def _matching(self, patterns: tuple[str, ...]) -> Iterator[str]:
         if self._names is None:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from shipway.engine.budget import Budget
 from shipway.engine.display import Display
 from shipway.engine.excerpt import excerpt
 from shipway.engine.job import CannotRun, Job, Result
@@ -39,7 +40,7 @@ class Worker:
     tools: Exports
     secrets: Collection[str]
     forced: Collection[str]
-    jobs: int
+    budget: Budget
     hashes: Hashes
     sources: Sources
     memory: Memory
@@ -64,7 +65,7 @@ class Worker:
             sources=self.sources,
             display=self.display,
             forced=step.name in self.forced,
-            jobs=self.jobs,
+            budget=self.budget,
             place=place,
         )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from shipway.binaries.reading import read_binary
 from shipway.cmake.core import read_cache
 from shipway.cmake.install import core_toolchain
+from shipway.cmake.parallel import sharing_jobs, tool_in
 from shipway.deps.unpack import unpack
 from shipway.engine.job import Job
 from shipway.engine.step import Command
@@ -84,8 +85,9 @@ def _consume(job: Job, context: Context, consumer: Path, top: Path) -> int:
     shutil.copytree(consumer, top.parent / "consumer")
     configure, build, ctest = commands(context, job.step.file_name, _defines(context, top))
     job.run(configure, remedy="The consumer cannot use the archive's CMake config. Correct the install() rules.")
-    job.run(build, {"CMAKE_BUILD_PARALLEL_LEVEL": str(job.jobs)})
     folder = top.parent / "build"
+    with sharing_jobs(job, tool_in(folder)):
+        job.run(build)
     if not _uses(folder, top):
         found = [value for name, value in read_cache(folder).items() if name.endswith("_DIR") and "cmake" in value]
         instead = f" (it found {', '.join(found)})" if found else ""

@@ -130,8 +130,8 @@ def _size(artifact: Path, contents: Contents, settings: AuditSettings) -> Iterat
         yield Finding(contents.name, "size", problem, "Leave something out, or raise `audit.max-size`.")
 
 
-def bytes_in(size: str | int) -> int:
+def bytes_in(size: str | int, key: str = "max-size") -> int:
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]*)", str(size).lower())
     if not found or found[2] not in _UNITS:
-        raise InvalidSetting("max-size", f'cannot be "{size}". Give bytes, or a size such as "50 MB" or "1.5 GiB".')
+        raise InvalidSetting(key, f'cannot be "{size}". Give bytes, or a size such as "50 MB" or "1.5 GiB".')
     return int(float(found[1]) * _UNITS[found[2]])

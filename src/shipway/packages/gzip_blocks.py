@@ -2,11 +2,12 @@
 
 import collections
 import io
-import os
 import struct
 import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, BinaryIO
+
+from shipway.system.limits import processors
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -25,7 +26,7 @@ class GzipWriter(io.RawIOBase):
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        self._threads = min(processors(), _MOST_THREADS)
         self._pool = ThreadPoolExecutor(self._threads)
         self._pending: collections.deque[Future[bytes]] = collections.deque()
         self._held, self._window = bytearray(), b""

@@ -26,10 +26,10 @@ from shipway.packages.image_file import repack
 from shipway.packages.making import Making, making_step
 from shipway.packages.package import Context, Package, Packaging, Product, TestBed
 from shipway.project.schema import InvalidSetting, canonical, join_key
-from shipway.project.site import STATE_FOLDER
 from shipway.runners.junit import write_cases
 from shipway.runners.verdict import judge_command, judge_results
 from shipway.system import state
+from shipway.system.files import STATE_FOLDER
 from shipway.system.hashes import digest_of
 
 _PACKAGE = "package:"

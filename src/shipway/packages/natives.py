@@ -8,6 +8,7 @@ from pathlib import Path
 from shipway.binaries.editing import Links, relink
 from shipway.binaries.reading import read_binary
 from shipway.cmake.core import define_options
+from shipway.cmake.parallel import sharing_jobs, tool_in
 from shipway.engine.step import Command
 from shipway.errors import ShipwayError
 from shipway.packages.making import Making, binaries_in
@@ -86,9 +87,10 @@ def _add_needed(folder: Path, own: Mapping[str, Path], taken: dict[Path, str]) -
 def _build_glue(making: Making, source: Path, defines: Mapping[str, str]) -> Path:
     context, job = making.context, making.job
     build, prefix = making.scratch / "glue", making.scratch / "glue-install"
-    variables = making.loader_variables | {"CMAKE_BUILD_PARALLEL_LEVEL": str(job.jobs)}
-    for command in cmake_commands(context, source, build, context.binding_defines() | dict(defines)):
-        job.run(command, variables)
+    configure, compile_ = cmake_commands(context, source, build, context.binding_defines() | dict(defines))
+    job.run(configure, making.loader_variables)
+    with sharing_jobs(job, tool_in(build)):
+        job.run(compile_, making.loader_variables)
     job.run(
         Command.of("cmake", "--install", build, "--config", "Release", "--prefix", prefix, cwd=build), {"DESTDIR": ""}
     )

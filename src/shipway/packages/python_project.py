@@ -40,6 +40,11 @@ class PythonProject:
         return str(self._get("build-system", "build-backend")).startswith("scikit_build_core")
 
     @property
+    def builds_with_ninja(self) -> bool:
+        """scikit-build-core's own choice, where it is not told another."""
+        return self.uses_scikit_build and not re.search(r"['\"]-G(?! ?Ninja)", str(self._get("tool", "scikit-build")))
+
+    @property
     def is_self_contained(self) -> bool:
         """Whether neither pyproject.toml nor CMakeLists.txt has a path that leads above the folder."""
         text = str([self._get("project"), self._get("tool", "scikit-build")]) + read_script(

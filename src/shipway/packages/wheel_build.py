@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from shipway.cmake.parallel import sharing_jobs
 from shipway.deps.environments import shared_environment
 from shipway.deps.interpreters import Interpreter
 from shipway.deps.python_index import uv, uv_variables
@@ -100,10 +101,13 @@ class WheelBuild:
             core is not None and not core.source.is_relative_to(self.project.folder) and self.project.is_self_contained
         )
         defines = self.context.binding_defines(on_core=on_core) | dict(self.defines) if form == "wheel" else {}
-        variables = uv_variables(self.context.supply.store) | {"CMAKE_BUILD_PARALLEL_LEVEL": str(job.jobs)}
+        variables = uv_variables(self.context.supply.store)
         if self.foreign:
             defines |= self.foreign.defines(job, defines.get("CMAKE_PROJECT_TOP_LEVEL_INCLUDES", ""))
-        job.run(self._command(folder, form, scratch, defines), variables | dict(loader if loader and on_core else {}))
+        variables |= loader if loader and on_core else {}
+        uses_ninja = self.project.builds_with_ninja and "Ninja" in job.environment.get("CMAKE_GENERATOR", "Ninja")
+        with sharing_jobs(job, "ninja" if uses_ninja else None, is_long=core is None):
+            job.run(self._command(folder, form, scratch, defines), variables)
         built = list((scratch / form).glob("*.whl" if form == "wheel" else "*.tar.gz"))
         if len(built) != 1:
             raise ShipwayError(f"Building {folder} gave {len(built)} files, not one {form}. Check its build backend.")

@@ -22,8 +22,7 @@ from shipway.engine.step import Step
 from shipway.errors import ShipwayError
 from shipway.pipeline.draft import Draft, texts_of
 from shipway.pipeline.targets import Unbuildable
-from shipway.project.site import STATE_FOLDER
-from shipway.system.files import remove
+from shipway.system.files import STATE_FOLDER, remove
 from shipway.system.tools import cmake_folder, script
 
 _STAYS_ON_THE_HOST = re.compile(r"(fetch|link|audit):.*|source")

@@ -8,6 +8,8 @@ from shipway.system.hashes import digest_of
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    arguments: Sequence[str] = ()
+    """The whole command line."""
     target: Sequence[str] = ()
     only: Sequence[str] = ()
     force: bool = False

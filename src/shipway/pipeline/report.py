@@ -14,10 +14,12 @@ from shipway.packages.package import Product
 from shipway.pipeline.plan import Plan
 from shipway.runners.junit import Case, count, read_cases, shows_a_failure, write_cases
 from shipway.system.files import remove
-from shipway.system.hashes import sha256_of
+from shipway.system.hashes import MISSING, Hashes
 
 
-def make_report(plan: Plan, outcomes: Mapping[str, Outcome], commit: str | None, dirty: bool, strict: bool) -> Report:
+def make_report(
+    plan: Plan, outcomes: Mapping[str, Outcome], commit: str | None, dirty: bool, strict: bool, hashes: Hashes
+) -> Report:
     acceptable = SUCCESSFUL if strict else (*SUCCESSFUL, "not-run")
     return Report(
         target=plan.site.target,
@@ -34,7 +36,7 @@ def make_report(plan: Plan, outcomes: Mapping[str, Outcome], commit: str | None,
         floating=tuple(pin for each in outcomes.values() for pin in each.result.floating),
         compiler_cache=_cache_use(plan, outcomes),
         steps=tuple(each.report for each in outcomes.values()),
-        artifacts=tuple(_artifacts(plan, outcomes)),
+        artifacts=tuple(_artifacts(plan, outcomes, hashes)),
     )
 
 
@@ -56,7 +58,7 @@ def _cache_use(plan: Plan, outcomes: Mapping[str, Outcome]) -> CacheUse | None:
     )
 
 
-def _artifacts(plan: Plan, outcomes: Mapping[str, Outcome]) -> Iterator[Artifact]:
+def _artifacts(plan: Plan, outcomes: Mapping[str, Outcome], hashes: Hashes) -> Iterator[Artifact]:
     makers = {product.step for product in plan.products}
     results = {name: outcome.result for name, outcome in outcomes.items()}
     tests = [step.name for step in plan.steps if step.role == "test" and (not step.applies or step.applies(results))]
@@ -81,8 +83,7 @@ def _artifacts(plan: Plan, outcomes: Mapping[str, Outcome]) -> Iterator[Artifact
         audited = audit.report.status.replace("cached", "passed") if audit else "not-run"
         has_audit = any(step.name == product.step.replace("package:", "audit:", 1) for step in plan.steps)
         for path in made.result.artifacts:
-            with contextlib.suppress(FileNotFoundError):
-                sha256 = sha256_of(plan.site.root / path)
+            if (sha256 := hashes.file(str(plan.site.root / path)).removesuffix("+x")) != MISSING:
                 # The evidence is for the bytes that were made, should anything have changed them since.
                 own = evidence if made.result.artifacts[path] == sha256 else ()
                 yield Artifact(

@@ -1,6 +1,7 @@
 """Run planned targets, one after the other, and leave a report for each."""
 
 import contextlib
+import io
 import os
 import re
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from shipway.deps.supply import stale_lock_text
+from shipway.engine.budget import Budget
 from shipway.engine.display import Display, choose_display
 from shipway.engine.memory import Memory
 from shipway.engine.scheduler import Scheduler
@@ -17,26 +19,23 @@ from shipway.engine.sources import Sources
 from shipway.engine.step import Step
 from shipway.engine.worker import Outcome, Worker
 from shipway.errors import Interrupted, UsageError
-from shipway.evidence import write_report
+from shipway.evidence import Report, write_report
 from shipway.manifest import DIST
 from shipway.manifest import FILE_NAME as MANIFEST
 from shipway.pipeline.bundle import add_evidence, as_built, check_place, save_bundle
 from shipway.pipeline.goals import goals, steps_for
+from shipway.pipeline.jobs import job_count
 from shipway.pipeline.pictures import as_html
 from shipway.pipeline.plan import Plan, refusing
 from shipway.pipeline.report import complete_results, make_report, remove_leftovers
 from shipway.pipeline.workspace import Workspace
 from shipway.project.placeholders import fill, is_placeholder, names
-from shipway.project.site import STATE_FOLDER
 from shipway.system import git
 from shipway.system.environment import Exports
-from shipway.system.files import ignore_in_git, write_atomically
+from shipway.system.files import STATE_FOLDER, ignore_in_git, write_atomically
 from shipway.system.hashes import Hashes
 from shipway.system.survivors import keeping_list
 from shipway.system.tools import tool_path
-
-# Downloads and single-threaded steps leave processors idle.
-_SPARE_LANES = 2
 
 
 def run_targets(workspace: Workspace, task: str, plans: Sequence[Plan]) -> bool:
@@ -44,8 +43,7 @@ def run_targets(workspace: Workspace, task: str, plans: Sequence[Plan]) -> bool:
     chosen = [(plan, steps_for(plan, task, workspace.options)) for plan in plans]
     for plan in plans if workspace.options.bundle else ():
         check_place(Path(str(workspace.options.bundle)), plan)
-    root = workspace.project.root
-    checkout = git.commit_and_dirty(root, tuple(path.relative_to(root).as_posix() for path in _exchanges(workspace)))
+    checkout = checkout_of(workspace)
     passed: dict[str, bool] = {}
     for plan, steps in chosen:
         if failed := [name for name in plan.gathers if not passed.get(name, True)]:
@@ -66,9 +64,10 @@ def _run_target(
         path.unlink(missing_ok=True)
         (page := path.with_suffix(".html")).unlink(missing_ok=True)
         remove_leftovers(plan)
-        outcomes, stopped_by = run_steps(workspace, task, plan, steps, display)
-        report = make_report(plan, outcomes, *checkout, strict=workspace.options.strict)
-        report = msgspec.structs.replace(report, options=workspace.options.digest)
+        outcomes, stopped_by, hashes = run_steps(workspace, task, plan, steps, display)
+        report = report_of(workspace, plan, outcomes, checkout, hashes)
+        with contextlib.suppress(OSError):
+            hashes.save()
         if plan.bundle:
             report = as_built(plan.bundle, report)
         complete_results(plan, outcomes)
@@ -82,6 +81,23 @@ def _run_target(
     if stopped_by:
         raise Interrupted(stopped_by)
     return report.status == "passed"
+
+
+def checkout_of(workspace: Workspace) -> tuple[str | None, bool]:
+    """The commit, and whether the files differ from it."""
+    root = workspace.project.root
+    return git.commit_and_dirty(root, tuple(path.relative_to(root).as_posix() for path in _exchanges(workspace)))
+
+
+def report_of(
+    workspace: Workspace, plan: Plan, outcomes: Mapping[str, Outcome], checkout: tuple[str | None, bool], hashes: Hashes
+) -> Report:
+    report = make_report(plan, outcomes, *checkout, strict=workspace.options.strict, hashes=hashes)
+    return msgspec.structs.replace(report, options=workspace.options.digest)
+
+
+def survivors_list(plan: Plan) -> Path:
+    return plan.site.folder.with_name(f".{plan.site.folder.name}.programs")
 
 
 @contextlib.contextmanager
@@ -99,7 +115,7 @@ def owning(plan: Plan, display: Display) -> Iterator[None]:
         mutex.acquire()
     try:
         # A linker that outlived a killed run would write over what this one builds.
-        with keeping_list(folder.with_name(f".{folder.name}.programs"), plan.site.root):
+        with keeping_list(survivors_list(plan), plan.site.root):
             yield
     finally:
         mutex.release()
@@ -107,29 +123,40 @@ def owning(plan: Plan, display: Display) -> Iterator[None]:
 
 def run_steps(
     workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], display: Display
-) -> tuple[Mapping[str, Outcome], int | None]:
-    """Each step's outcome, and the signal that ended the run early."""
-    site, options = plan.site, workspace.options
-    _require_usable_names(site.root, workspace.supply.store.root)
-    if options.strict:
-        _require_pins(workspace, plan)
-    site.folder.mkdir(parents=True, exist_ok=True)
-    worker = worker_for(workspace, task, plan, steps, display)
-    scheduler = Scheduler(steps, worker, lanes=options.jobs or worker.jobs + _SPARE_LANES)
-    preset = f", preset {plan.preset}" if plan.preset else ""
-    display.begin(f"{workspace.project.name} {plan.values['version']}: {site.target} ({site.platform}{preset})")
-    if workspace.version_doubt and not plan.bundle:
-        display.say(f"The version {workspace.version} may be wrong. {workspace.version_doubt}")
+) -> tuple[Mapping[str, Outcome], int | None, Hashes]:
+    """Each step's outcome, the signal that ended the run early, and what was learned of the files."""
+    require_runnable(workspace, plan)
+    plan.site.folder.mkdir(parents=True, exist_ok=True)
+    jobs, remark = job_count(workspace, plan.site.target)
+    worker = worker_for(workspace, task, plan, steps, display, jobs)
+    scheduler = Scheduler(steps, worker)
+    announce(workspace, plan, display)
+    if remark:
+        display.say(remark)
     try:
         outcomes = scheduler.run()
     finally:
         display.end()
-    with contextlib.suppress(OSError):
-        worker.hashes.save()
-    return outcomes, scheduler.stopped_by
+    return outcomes, scheduler.stopped_by, worker.hashes
 
 
-def worker_for(workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], display: Display) -> Worker:
+def require_runnable(workspace: Workspace, plan: Plan) -> None:
+    _require_usable_names(plan.site.root, workspace.supply.store.root)
+    if workspace.options.strict:
+        _require_pins(workspace, plan)
+
+
+def announce(workspace: Workspace, plan: Plan, display: Display) -> None:
+    site, preset = plan.site, f", preset {plan.preset}" if plan.preset else ""
+    display.begin(f"{workspace.project.name} {plan.values['version']}: {site.target} ({site.platform}{preset})")
+    if workspace.version_doubt and not plan.bundle:
+        display.say(f"The version {workspace.version} may be wrong. {workspace.version_doubt}")
+
+
+def worker_for(
+    workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], display: Display | None = None, jobs: int = 1
+) -> Worker:
+    """Without a display, it is only for looking."""
     site, options = plan.site, workspace.options
     hashes = Hashes(site.folder / "state" / ".hashes")
     supply = workspace.supply
@@ -141,7 +168,6 @@ def worker_for(workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step
     inside = tuple(os.path.relpath(path, site.root) for path in results if path.startswith(str(site.root)))
     sources = Sources(site.root, generated, plan.build_folders, hashes, inside)
     forced = goals(plan, task, options) if options.only else [step.name for step in steps]
-    jobs = options.jobs or _processors()
     return Worker(
         root=site.root,
         folder=site.folder,
@@ -149,11 +175,11 @@ def worker_for(workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step
         tools=Exports(paths={"PATH": tool_path()}),
         secrets={*plan.secrets, *(name for own in own_steps for name in own.credentials)},
         forced=forced if options.force else (),
-        jobs=jobs,
+        budget=Budget(jobs),
         hashes=hashes,
         sources=sources,
         memory=Memory(site.folder, sources, hashes),
-        display=display,
+        display=display or Display(io.StringIO(), site.root, verbose=False),
     )
 
 
@@ -179,9 +205,3 @@ def _require_pins(workspace: Workspace, plan: Plan) -> None:
     needed = [want for want in plan.wants if not (want.floating or want.stated or want.optional)]
     if missing := [want for want in needed if not workspace.supply.lock.find(*want.key)]:
         raise UsageError(stale_lock_text(missing))
-
-
-def _processors() -> int:
-    if (chosen := os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")).isdecimal() and int(chosen):
-        return int(chosen)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

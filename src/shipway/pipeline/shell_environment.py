@@ -25,7 +25,7 @@ def environment_text(workspace: Workspace, plan: Plan) -> str:
     options = workspace.options
     display = choose_display(plan.site.root, options.verbose, sys.stderr)
     with owning(plan, display):
-        outcomes, stopped_by = run_steps(workspace, "env", plan, steps_for(plan, "env", options), display)
+        outcomes, stopped_by, _ = run_steps(workspace, "env", plan, steps_for(plan, "env", options), display)
     if stopped_by:
         raise Interrupted(stopped_by)
     if failed := [name for name, outcome in outcomes.items() if outcome.report.status not in SUCCESSFUL]:

@@ -25,7 +25,12 @@ def run_up_to(task: str, options: Options) -> bool:
         names = workspace.targets.with_gathered(workspace.targets.choose(options.target))
         if options.dry_run:
             return _describe(workspace, task, names)
-        return run_targets(workspace, task, [workspace.plan(name) for name in names])
+        passed = run_targets(workspace, task, [workspace.plan(name) for name in names])
+    if passed and len(names) == 1:
+        from shipway.pipeline.rehearsal import leave_shortcut
+
+        leave_shortcut(task, options)
+    return passed
 
 
 def _test_bundles(workspace: Workspace, task: str) -> bool:

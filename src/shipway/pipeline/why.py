@@ -1,7 +1,6 @@
 """`plan --why`: foresee which steps would run, and why, from what the last runs recorded."""
 
 import dataclasses
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any, NoReturn
 
 from shipway.deps.store import Contents, Entry, Store
 from shipway.deps.supply import Missing
-from shipway.engine.display import Display
 from shipway.engine.job import Result
 from shipway.engine.place import Place
 from shipway.engine.step import Step
@@ -20,20 +18,20 @@ from shipway.pipeline.run import worker_for
 from shipway.pipeline.workspace import Workspace
 
 
-class _WouldWork(Exception):
+class WouldWork(Exception):
     pass
 
 
 def _refuse(*arguments: Any, **options: Any) -> NoReturn:
-    raise _WouldWork
+    raise WouldWork
 
 
-class _Looking(Store):
+class Looking(Store):
     """The cache as it is: nothing is added to it."""
 
     def provide(self, name: str, make: Callable[[Path], Contents], **options: Any) -> Entry:
         if not self.has(name):
-            raise _WouldWork
+            raise WouldWork
         return super().provide(name, _refuse, **options)
 
 
@@ -41,21 +39,16 @@ class _Idle(Place):
     run = _refuse
 
 
-class _Quiet(Display):
-    def say(self, text: str, status: str = "") -> None:
-        pass
-
-
 def only_looking(workspace: Workspace) -> Workspace:
     supply = dataclasses.replace(
-        workspace.supply, store=_Looking(workspace.supply.store.root), offline=True, mirror=None
+        workspace.supply, store=Looking(workspace.supply.store.root), offline=True, mirror=None
     )
     return dataclasses.replace(workspace, supply=supply)
 
 
 def reasons(workspace: Workspace, plan: Plan, steps: Sequence[Step]) -> dict[str, str]:
     """By step. `workspace` comes from `only_looking`."""
-    worker = worker_for(workspace, "test", plan, steps, _Quiet(sys.stdout, plan.site.root, verbose=False))
+    worker = worker_for(workspace, "test", plan, steps)
     results: dict[str, Result] = {}
     skipped: set[str] = set()
     said = {}
@@ -88,7 +81,7 @@ def _foresee(worker: Worker, step: Step, before: dict[str, Result]) -> tuple[Res
         job.folder, job.place = Path(folder), _Idle()
         try:
             step.action(job)
-        except (_WouldWork, Missing):
+        except (WouldWork, Missing):
             return None, "it is not in the cache, or has to be looked up"
         except ShipwayError as error:
             return None, f"it is not to be had: {error}"

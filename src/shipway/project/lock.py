@@ -9,9 +9,8 @@ from pathlib import Path
 import msgspec
 
 from shipway.errors import UsageError
-from shipway.project.site import STATE_FOLDER
 from shipway.project.toml import read_toml
-from shipway.system.files import ignore_in_git, write_atomically
+from shipway.system.files import STATE_FOLDER, ignore_in_git, write_atomically
 
 FILE_NAME = "shipway.lock"
 FORMAT = 1

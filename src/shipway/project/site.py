@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.project.platforms import Platform
-
-STATE_FOLDER = ".shipway"
+from shipway.system.files import STATE_FOLDER
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from shipway.pipeline.options import Options
 from shipway.pipeline.tasks import say
 from shipway.pipeline.workspace import Workspace, open_workspace
 from shipway.project import lock
-from shipway.project.site import STATE_FOLDER
 from shipway.project.version import normalise
 from shipway.publish import flow
 from shipway.publish.publisher import Release
@@ -22,7 +21,7 @@ from shipway.release.folder import put_in_place, recover, write_folder, write_ma
 from shipway.release.gathering import Gathered, gather_from
 from shipway.release.records import NOTES, make_records
 from shipway.system import git
-from shipway.system.files import ignore_in_git, remove, walk
+from shipway.system.files import STATE_FOLDER, ignore_in_git, remove, walk
 from shipway.system.hashes import digest_of
 from shipway.system.text import listed, size_text
 

@@ -14,7 +14,7 @@ from shipway.engine.step import Command, Step
 from shipway.project.site import Site
 from shipway.runners.adb import on_device
 from shipway.system.environment import Exports, extend
-from shipway.system.files import write_atomically
+from shipway.system.files import matching, write_atomically
 from shipway.system.hashes import digest_of
 
 EMULATOR_STEP = "fetch:cross.emulator"
@@ -172,7 +172,7 @@ class Qemu(_Emulator):
         elsewhere = f"or run this target on a {self.site.platform} machine."
         self.require(job, self.launcher[0], f"Install QEMU (Debian: qemu-user), {elsewhere}")
         root = job.environment.get("QEMU_LD_PREFIX")
-        if root and not any(Path(root).glob("lib*/ld-*")):
+        if root and not matching(Path(root), "lib*/ld-*"):
             raise CannotRun(
                 f"QEMU has no C library for {self.site.platform} in {root}. Install one (Debian: libc6-armhf-cross), "
                 f"name its folder in QEMU_LD_PREFIX, set `static = true`, {elsewhere}"

@@ -9,6 +9,7 @@ from shipway.deps.source import Defines, check_variable
 from shipway.deps.wheel_choice import check_python, check_requirements
 from shipway.engine.step import ALL_FILES
 from shipway.packages import AnyPackage
+from shipway.packages.audit import bytes_in
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting, Table
 from shipway.project.version import VersionSetting
@@ -74,9 +75,12 @@ class Target(Table, frozen=True, kw_only=True):
     """Globs that narrow what reruns the core."""
     timeout: float | None = None
     """Seconds that each step may take."""
+    memory_per_job: str | int = "1 GB"
+    """What one compile may need. There are no more jobs than fit in memory."""
 
     def __post_init__(self) -> None:
         _check_timeout(self.timeout)
+        bytes_in(self.memory_per_job, "memory-per-job")
         for key, floor, example in (("glibc", self.glibc, '"2.28"'), ("macos", self.macos, '"14.0", or "host"')):
             if floor is not None and not re.fullmatch(r"\d+(\.\d+){0,2}" + "|host" * (key == "macos"), floor):
                 raise InvalidSetting(key, f'cannot be "{floor}". Give a version such as {example}.')

@@ -1,24 +1,28 @@
 """File operations that are safe to interrupt and work alike on every host."""
 
 import contextlib
+import glob
 import os
 import shutil
 import stat
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+
+STATE_FOLDER = ".shipway"
 
 # Windows refuses to replace a file while another run or a virus scanner has it open.
 _PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0) if os.name == "nt" else ()
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Replace `path`, so that a reader or a kill finds the old content or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.partial")
     try:
-        partial.write_bytes(content)
+        with partial.open("wb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
         for pause in _PAUSES:
             with contextlib.suppress(PermissionError):
                 partial.replace(path)
@@ -64,17 +68,22 @@ def empty_folder(path: Path) -> Path:
 
 
 def walk(folder: Path, skip: Collection[str] = ()) -> Iterator[str]:
-    """The paths of all files and links below `folder`, without following links or entering the paths in `skip`."""
+    """The paths of all files and links below `folder`, without following links. `skip` has paths or bare names."""
     pending = [str(folder)]
     while pending:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(pending.pop()) as entries:
             for entry in entries:
-                if entry.path in skip:
+                if entry.path in skip or entry.name in skip:
                     continue
                 if entry.is_dir(follow_symlinks=False) and not (os.name == "nt" and is_link(Path(entry.path))):
                     pending.append(entry.path)
                 else:
                     yield entry.path
+
+
+def matching(folder: Path, pattern: str) -> list[Path]:
+    """Sorted. Unlike `Path.glob`, it asks the system only in ways that a shortcut can watch."""
+    return sorted(folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True))  # noqa: PTH207
 
 
 def ignore_in_git(folder: Path) -> None:

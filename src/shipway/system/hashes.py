@@ -17,6 +17,8 @@ FOLDER = "folder"
 
 # Windows has no change time that an editor cannot set back, so only big files are trusted by their times there.
 _TRUSTED_SIZE = 16 << 20 if os.name == "nt" else 0
+_SPARE = 2000
+_PIECE = 1 << 18
 
 Signature = tuple[int, int, int, int]
 
@@ -27,8 +29,12 @@ def digest_of(*values: object) -> str:
 
 
 def sha256_of(path: str | Path) -> str:
-    with open(path, "rb") as file:  # noqa: PTH123 - called for every file of a tree, where Path objects cost
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """Called for every file of a tree, where a Path, a buffer and `hashlib.file_digest` cost more than the hash."""
+    total = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        while piece := file.read(_PIECE):
+            total.update(piece)
+    return total.hexdigest()
 
 
 def signature(path: str) -> Signature | None:
@@ -49,39 +55,48 @@ def touched_since(path: str, moment_ns: int, follow: bool = True) -> bool:
     return (status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns) >= moment_ns
 
 
+def unsettled_seconds(status: os.stat_result) -> float:
+    """For how long a second write could still fall within one tick of the file system's clock, and keep the times."""
+    tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000 == 0 else 20_000_000
+    return max(status.st_ctime_ns + tick - time.time_ns(), 0) / 1e9
+
+
 class Hashes:
     def __init__(self, memory: Path | None = None) -> None:
         self._memory = memory
-        self._known: dict[bytes, tuple[Signature, str]] = {}
-        self._used: set[bytes] = set()
+        # Both by a hash of the path and the signature, which takes half the room. The oldest come first.
+        self._unused: dict[bytes, str] = {}
+        self._used: dict[bytes, str] = {}
         self._changed = False
         if memory:
-            with contextlib.suppress(OSError, msgspec.DecodeError):
-                self._known = msgspec.msgpack.decode(memory.read_bytes(), type=dict[bytes, tuple[Signature, str]])
+            with contextlib.suppress(OSError, ValueError):
+                self._unused = msgspec.msgpack.decode(memory.read_bytes(), type=dict[bytes, str])
+        self._loaded = len(self._unused)
 
     def file(self, path: str) -> str:
         """The file's content and execute bit, through any link."""
         try:
             status = os.stat(path)  # noqa: PTH116
-            if not stat.S_ISREG(status.st_mode):
-                return FOLDER if stat.S_ISDIR(status.st_mode) else "special"
-            key = os.fsencode(path)
-            self._used.add(key)
-            current = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino % (1 << 63))
-            known = self._known.get(key)
-            if known and known[0] == current:
-                return known[1]
-            started = time.time_ns()
+        except OSError as error:
+            return _without_content(path, error)
+        return self.of_status(path, status)
+
+    def of_status(self, path: str, status: os.stat_result) -> str:
+        """`file`, for a caller that has just asked for its status."""
+        if not stat.S_ISREG(status.st_mode):
+            return FOLDER if stat.S_ISDIR(status.st_mode) else "special"
+        facts = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} {path}"
+        key = hashlib.blake2s(facts.encode(errors="surrogatepass"), digest_size=15).digest()
+        if digest := self._used.get(key) or self._unused.pop(key, None):
+            self._used[key] = digest
+            return digest
+        is_trusted = not unsettled_seconds(status) and status.st_size >= _TRUSTED_SIZE
+        try:
             digest = sha256_of(path) + ("+x" if status.st_mode & stat.S_IXUSR else "")
-        except PermissionError:
-            return f"unreadable {signature(path)}"
-        except OSError:
-            return MISSING
-        # A second write within the same tick of the file system's clock would keep the signature.
-        tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000 == 0 else 20_000_000
-        if status.st_ctime_ns < started - tick and status.st_size >= _TRUSTED_SIZE:
-            self._known[key] = (current, digest)
-            self._changed = True
+        except OSError as error:
+            return _without_content(path, error)
+        if is_trusted:
+            self._used[key], self._changed = digest, True
         return digest
 
     def entry(self, path: str) -> str:
@@ -102,8 +117,14 @@ class Hashes:
 
     def save(self) -> None:
         if self._memory and self._changed:
-            known = dict(self._known)
-            if len(known) > 4 * len(self._used) + 10_000:
-                known = {key: known[key] for key in list(self._used) if key in known}
-            write_atomically(self._memory, msgspec.msgpack.encode(known))
+            used, unused = self._used, self._unused
+            # A run of a few steps should not make the next whole one read everything again.
+            spare = max(self._loaded - len(used), _SPARE)
+            for key in list(unused)[: max(len(unused) - spare, 0)]:
+                del unused[key]
+            write_atomically(self._memory, msgspec.msgpack.encode({**unused, **used}))
             self._changed = False
+
+
+def _without_content(path: str, error: OSError) -> str:
+    return f"unreadable {signature(path)}" if isinstance(error, PermissionError) else MISSING

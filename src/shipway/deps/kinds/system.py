@@ -11,6 +11,7 @@ from shipway.errors import ShipwayError
 from shipway.project.schema import InvalidSetting
 from shipway.system import process
 from shipway.system.environment import variable_name
+from shipway.system.files import matching
 
 
 class System(Source, frozen=True, kw_only=True):
@@ -65,7 +66,7 @@ class System(Source, frozen=True, kw_only=True):
         chosen = next((variable for variable in variables if os.environ.get(variable)), None)
         problems = []
         for folder in [Path(os.environ[chosen]).absolute()] if chosen else self._usual_places(project):
-            found = next(iter(sorted(folder.glob(self.system))), None)
+            found = next(iter(matching(folder, self.system)), None)
             version = self._read_version(folder, found) if found and self.version else ""
             if found and self._accepts(version):
                 return folder, version

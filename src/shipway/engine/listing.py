@@ -1,0 +1,89 @@
+"""Some of the project's files with their hashes, in little memory, and how they differ from those of another day."""
+
+import bisect
+import contextlib
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.system.files import write_atomically
+from shipway.system.hashes import sha256_of
+
+_FILES_PER_LINE = 1000
+
+
+@dataclass(frozen=True)
+class Changes:
+    added: "Listing"
+    outdated: dict[str, str]
+    """The old hash of each file that has changed or gone, by full path."""
+
+
+class Listing:
+    def __init__(self, root: Path, names: list[str], hashes: list[str]) -> None:
+        """`names` are sorted, and relative to the root."""
+        self._root, self._names, self._hashes = root, names, hashes
+        self._prefix = os.path.join(root, "")  # noqa: PTH118
+
+    def __bool__(self) -> bool:
+        return bool(self._names)
+
+    def __iter__(self) -> Iterator[str]:
+        """The full paths."""
+        return map(self._full, self._names)
+
+    def items(self) -> Iterator[tuple[str, str]]:
+        return zip(self, self._hashes, strict=True)
+
+    def get(self, path: str) -> str | None:
+        with contextlib.suppress(ValueError, IndexError):  # On another drive, or after the last name.
+            is_inside = path.startswith(self._prefix)
+            name = (path[len(self._prefix) :] if is_inside else os.path.relpath(path, self._root)).replace(os.sep, "/")
+            if self._names[index := bisect.bisect_left(self._names, name)] == name:
+                return self._hashes[index]
+        return None
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Also that of the file that `save` writes."""
+        total = hashlib.sha256()
+        for line in self._lines():
+            total.update(line)
+        return total.hexdigest()
+
+    def save(self, path: Path) -> None:
+        if not path.is_file() or sha256_of(path) != self.digest:
+            write_atomically(path, self._lines())
+
+    def since(self, saved: Path | None) -> Changes:
+        """Reads the saved one piece by piece. Both are sorted, so one pass does it."""
+        added: list[int] = []
+        outdated, at = {}, 0
+        for name, was in _read(saved) if saved else ():
+            while at < len(self._names) and self._names[at] < name:
+                added.append(at)
+                at += 1
+            is_kept = at < len(self._names) and self._names[at] == name
+            if not is_kept or self._hashes[at] != was:
+                outdated[self._full(name)] = was
+            at += is_kept
+        names, hashes = ([each[index] for index in added] + each[at:] for each in (self._names, self._hashes))
+        return Changes(Listing(self._root, names, hashes), outdated)
+
+    def _full(self, name: str) -> str:
+        return os.path.normpath(self._prefix + name)
+
+    def _lines(self) -> Iterator[bytes]:
+        for start in range(0, len(self._names), _FILES_PER_LINE):
+            piece = slice(start, start + _FILES_PER_LINE)
+            yield json.dumps([self._names[piece], self._hashes[piece]]).encode() + b"\n"
+
+
+def _read(path: Path) -> Iterable[tuple[str, str]]:
+    with path.open("rb") as file:
+        for line in file:
+            yield from zip(*json.loads(line), strict=True)
