@@ -1,11 +1,13 @@
 """The `shipway` command, and the one place where an error becomes a message."""
 
 import argparse
+import gc
 import importlib
 import io
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import NoReturn
 
 from shipway.errors import Interrupted, ShipwayError, UsageError, explain_os_error, suggest
@@ -63,10 +65,23 @@ def _dispatch(arguments: list[str]) -> bool:
     if unknown:
         remedy = "Name a target with --target." if "target" in TASKS[name].options else "Leave it out."
         raise UsageError(f"{name} has no use for the argument {unknown[0]}. {remedy}")
+    module, _, function = TASKS[name].function.partition(":")
+    task = getattr(imported(module), function)
     from shipway.pipeline.options import Options
 
-    module, _, function = TASKS[name].function.partition(":")
-    return bool(getattr(importlib.import_module(module), function)(name, Options(arguments=arguments, **vars(parsed))))
+    return bool(task(name, Options(arguments=arguments, **vars(parsed))))
+
+
+def imported(module: str) -> ModuleType:
+    """Without the garbage collector, which would search all that is new again and again, and find nothing."""
+    if module in sys.modules or not gc.isenabled():
+        return importlib.import_module(module)
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class _Parser(argparse.ArgumentParser):

@@ -8,7 +8,7 @@ from typing import Any
 
 import nox
 
-from shipway.cli import guarded, main
+from shipway.cli import guarded, imported, main
 from shipway.shortcut import facts
 
 __all__ = ["register"]
@@ -23,9 +23,7 @@ def register() -> None:
 def _register() -> bool:
     record = Path.cwd() / ".nox" / ".shipway-sessions"
     if (rows := facts.recall(record) if facts.IS_AVAILABLE else None) is None:
-        from shipway.pipeline.listing import list_sessions
-
-        rows = list_sessions(record)
+        rows = imported("shipway.pipeline.listing").list_sessions(record)
     options: dict[str, Any] = {"venv_backend": "none"}
     # The nox that starts a fresh clone may be older than the one that Shipway asks for.
     if "allow_parallel" in inspect.signature(nox.session).parameters:

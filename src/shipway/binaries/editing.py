@@ -87,6 +87,7 @@ def _edit_with_patchelf(patchelf: Path, path: Path, binary: Binary, links: Links
 def _edit_with_lief(path: Path, binary: Binary, links: Links) -> None:
     import lief
 
+    lief.logging.disable()
     file = lief.ELF.parse(path)
     assert file is not None
     for entry in file.dynamic_entries:

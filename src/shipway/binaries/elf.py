@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from shipway.binaries import fatbin
-from shipway.binaries.binary import Binary, architecture_named, text_of
-
-if TYPE_CHECKING:
-    import lief
+from shipway.binaries.binary import Binary, architecture_named
+from shipway.binaries.elf_tables import LOAD, Damaged, Tables
 
 _FROM_THE_LINKER = frozenset(
     (
@@ -31,76 +28,72 @@ _FORTIFIABLE = frozenset(
         *("printf", "fprintf", "sprintf", "snprintf", "vprintf", "vfprintf", "vsprintf", "vsnprintf", "syslog"),
     )
 )
-_BIND_NOW, _NOW, _PIE = 0x8, 0x1, 0x8000000
+_MACHINES = {
+    3: "i386",
+    8: "mips",
+    20: "ppc",
+    21: "ppc64",
+    22: "s390",
+    40: "arm",
+    62: "x86_64",
+    183: "aarch64",
+    243: "riscv",
+}
+_SHARED = 3
+_INTERPRETER, _STACK, _RELRO = 3, 0x6474E551, 0x6474E552
+_NEEDED, _SONAME, _RPATH, _BINDS_NOW, _RUNPATH, _FLAGS, _FLAGS_1 = 1, 14, 15, 24, 29, 30, 0x6FFFFFFB
+_BIND_NOW, _NOW, _PIE, _EXECUTABLE = 0x8, 0x1, 0x8000000, 0x1
 
 
 def read(path: Path) -> Binary | None:
-    import lief
+    try:
+        with path.open("rb") as file:
+            return _described(path, Tables(file))
+    except Damaged:
+        return None
 
-    config = lief.ELF.ParserConfig()
-    config.parse_relocations = config.parse_symtab_symbols = config.parse_overlay = config.parse_notes = False
-    file = lief.ELF.parse(path, config)
-    if file is None or not len(file.segments):
-        return None
-    size = path.stat().st_size
-    if any(part.physical_size and part.file_offset + part.physical_size > size for part in file.segments):
-        return None
-    entries = list(file.dynamic_entries)
-    rpath = [text_of(each.rpath) for each in entries if isinstance(each, lief.ELF.DynamicEntryRpath)]
-    runpath = [text_of(each.runpath) for each in entries if isinstance(each, lief.ELF.DynamicEntryRunPath)]
-    name = next((text_of(each.name) for each in entries if isinstance(each, lief.ELF.DynamicSharedObject)), None)
-    flags = {each.tag.name: each.value for each in entries if isinstance(each, lief.ELF.DynamicEntryFlags)}
-    is_program = bool(flags.get("FLAGS_1", 0) & _PIE) or (file.has_interpreter and name is None)
-    imports, exports = _symbols(file)
-    sections = [text_of(section.name) for section in file.sections]
-    fatbins = [(part.offset, part.size) for part in file.sections if text_of(part.name) in fatbin.SECTIONS]
+
+def _described(path: Path, file: Tables) -> Binary:
+    def texts(wanted: int) -> list[str]:
+        return [file.text(value) for tag, value in file.entries if tag == wanted]
+
+    rpath, runpath, name = texts(_RPATH), texts(_RUNPATH), next(iter(texts(_SONAME)), None)
+    has_interpreter = any(each.kind == _INTERPRETER for each in file.segments)
+    is_program = bool(file.tags.get(_FLAGS_1, 0) & _PIE) or (has_interpreter and name is None)
+    imports, exports = set(), set()
+    for symbol in file.symbols():
+        if not symbol.is_defined:
+            imports.add(symbol.name)
+        elif not symbol.is_local:
+            exports.add(symbol.name)
     return Binary(
         format="ELF",
-        architectures=(architecture_named(getattr(file.header.machine_type, "name", "unknown")),),
-        is_library=file.header.file_type == lief.ELF.Header.FILE_TYPE.DYN and not is_program,
+        architectures=(architecture_named(_MACHINES.get(file.machine, f"machine {file.machine}")),),
+        is_library=file.kind == _SHARED and not is_program,
         name=name,
-        needed=tuple(text_of(each.name) for each in entries if isinstance(each, lief.ELF.DynamicEntryLibrary)),
+        needed=tuple(texts(_NEEDED)),
         # The loader ignores DT_RPATH where there is a DT_RUNPATH.
         search_paths=tuple(folder for paths in runpath or rpath if paths for folder in paths.split(":")),
         passes_on_paths=bool(rpath) and not runpath,
-        symbol_versions={
-            text_of(library.name): tuple(text_of(each.name) for each in library.get_auxiliary_symbols())
-            for library in file.symbols_version_requirement
-        },
-        exports=exports,
-        page_size=min((part.alignment for part in file.segments if part.type == lief.ELF.Segment.TYPE.LOAD), default=0),
+        symbol_versions=file.needed_versions(),
+        exports=tuple(sorted(exports - file.defined_versions() - _FROM_THE_LINKER)),
+        page_size=min((each.alignment for each in file.segments if each.kind == LOAD), default=0),
         calls_dlopen="dlopen" in imports,
-        unprotected=frozenset(_unprotected(file, flags, imports)),
-        has_symbols=any(section.startswith((".symtab", ".debug_", ".zdebug_")) for section in sections),
-        gpu_code=fatbin.gpu_code(path, fatbins),
+        unprotected=frozenset(_unprotected(file, imports)),
+        has_symbols=any(each.name.startswith((".symtab", ".debug_", ".zdebug_")) for each in file.sections),
+        gpu_code=fatbin.gpu_code(path, [(s.offset, s.size) for s in file.sections if s.name in fatbin.SECTIONS]),
     )
 
 
-def _symbols(file: "lief.ELF.Binary") -> tuple[set[str], tuple[str, ...]]:
-    import lief
-
-    version_names = {text_of(each.name) for node in file.symbols_version_definition for each in node.auxiliary_symbols}
-    imports, exports = set(), set()
-    for symbol in file.dynamic_symbols:
-        if symbol.shndx == 0:
-            imports.add(text_of(symbol.name))
-        elif symbol.binding != lief.ELF.Symbol.BINDING.LOCAL:
-            exports.add(text_of(symbol.name))
-    return imports, tuple(sorted(exports - version_names - _FROM_THE_LINKER))
-
-
-def _unprotected(file: "lief.ELF.Binary", flags: dict[str, int], imports: set[str]) -> Iterator[str]:
-    import lief
-
-    stack = file.get(lief.ELF.Segment.TYPE.GNU_STACK)
-    if stack is None or stack.has(lief.ELF.Segment.FLAGS.X):
+def _unprotected(file: Tables, imports: set[str]) -> Iterator[str]:
+    flags = {each.kind: each.flags for each in file.segments}
+    if flags.get(_STACK, _EXECUTABLE) & _EXECUTABLE:
         yield "nx"
-    if file.header.file_type != lief.ELF.Header.FILE_TYPE.DYN:
+    if file.kind != _SHARED:
         yield "aslr"
-    is_static = not file.has(lief.ELF.DynamicEntry.TAG.NEEDED) and not imports - {""}
-    binds_now = flags.get("FLAGS", 0) & _BIND_NOW or flags.get("FLAGS_1", 0) & _NOW
-    binds_now = binds_now or is_static or file.has(lief.ELF.DynamicEntry.TAG.BIND_NOW)
-    if not (binds_now and file.has(lief.ELF.Segment.TYPE.GNU_RELRO)):
+    is_static = _NEEDED not in file.tags and not imports - {""}
+    binds_now = file.tags.get(_FLAGS, 0) & _BIND_NOW or file.tags.get(_FLAGS_1, 0) & _NOW or _BINDS_NOW in file.tags
+    if not ((binds_now or is_static) and _RELRO in flags):
         yield "relro"
     # These two show only in what a file imports.
     if not is_static and not imports & {"__stack_chk_fail", "__stack_chk_guard"}:

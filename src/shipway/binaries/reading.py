@@ -29,9 +29,10 @@ def read_binary(path: Path) -> Binary | None:
     found = format_of(path)
     if found is None:
         return None
-    import lief
+    if found != "ELF":
+        import lief
 
-    lief.logging.disable()
+        lief.logging.disable()
     binary = {"ELF": elf.read, "Mach-O": macho.read, "PE": pe.read}[found](path)
     if binary is None:
         raise DamagedBinary(f"{path} is a damaged or truncated {found} file. Build or download it again.")

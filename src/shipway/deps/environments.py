@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from shipway.deps.bytecode import compile_packages, lend_bytecode, vouched
 from shipway.deps.python_index import index_variables, uv, uv_variables
 from shipway.deps.requirements import Requirements
 from shipway.deps.store import Contents
@@ -41,6 +42,10 @@ class Environment:
     def install(self, job: Job, arguments: Sequence[str | Path], *, index: bool = False) -> None:
         install(job, self.supply, self.python, arguments, index=index)
 
+    def borrow_bytecode(self, job: Job, base: Path, requirements: Requirements) -> None:
+        key = _key(job, self.supply, base, requirements)
+        lend_bytecode(job, self.supply.store, key, self.python, self.site_packages)
+
     def enter(self, job: Job) -> None:
         """Make the job's commands run in this environment."""
         job.values = {**job.values, "python": str(self.python)}
@@ -60,13 +65,18 @@ def _uv(job: Job, supply: Supply, *arguments: str | Path, index: bool = False) -
 
 def shared_environment(job: Job, supply: Supply, base: Path, requirements: Requirements, version: str) -> Environment:
     """One that is only read, so that every build with the same pins can use it."""
-    pin = Fetch(supply, requirements.name, job).pin(requirements.want)
-    key = digest_of(str(base), job.hashes.file(str(base)), pin.files, requirements.unpinned)[:16]
 
     def make(folder: Path) -> Contents:
         # Links into uv's cache would carry damage from one environment to the next.
         job.environment["UV_LINK_MODE"] = "copy"
-        Environment(folder, supply).create(job, base, requirements, version)
-        return Contents()
+        (environment := Environment(folder, supply)).create(job, base, requirements, version)
+        compile_packages(job, environment.python, environment.site_packages)
+        return vouched(folder, environment.site_packages)
 
-    return Environment(supply.store.provide(f"environments/{key}", make).folder, supply)
+    entry = supply.store.provide(f"environments/compiled-{_key(job, supply, base, requirements)}", make)
+    return Environment(entry.folder, supply)
+
+
+def _key(job: Job, supply: Supply, base: Path, requirements: Requirements) -> str:
+    pin = Fetch(supply, requirements.name, job).pin(requirements.want)
+    return digest_of(str(base), job.hashes.file(str(base)), pin.files, requirements.unpinned)[:16]

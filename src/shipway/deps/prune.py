@@ -10,6 +10,7 @@ from pathlib import Path
 
 from shipway.deps.store import Store, manifest_of
 from shipway.system.files import remove, walk
+from shipway.system.locks import Busy, locked
 
 # Nothing else is touched, since SHIPWAY_CACHE may name a folder that holds other things too.
 KINDS = ("files", "trees", "git", "environments", "builds", "pins", "indexes", "scratch")
@@ -26,16 +27,14 @@ class Usage:
 
 def prune(store: Store, days: float, dry_run: bool) -> Iterator[Usage]:
     """Every entry, with what became of it."""
-    from filelock import Timeout
-
     for kind in KINDS:
         parent = store.root / kind
         for folder in sorted(filter(_is_entry, parent.iterdir())) if parent.is_dir() else ():
             name = f"{kind}/{folder.name}"
             try:
-                with store.mutex(name).acquire(timeout=0):
+                with store.mutex(name, wait=False):
                     yield _prune_one(store, name, days, dry_run)
-            except Timeout:
+            except Busy:
                 yield Usage(name, _size(folder), 0, in_use=True, removed=False)
 
 
@@ -63,16 +62,14 @@ def _prune_one(store: Store, name: str, days: float, dry_run: bool) -> Usage:
 
 def _leased(leases: Path) -> set[str]:
     """The entries that running builds use. The lease of a run that was killed is no longer locked."""
-    from filelock import FileLock, Timeout
-
     names: set[str] = set()
     for lease in leases.glob("*.txt"):
         with contextlib.suppress(FileNotFoundError):
             try:
-                with FileLock(lease.with_suffix(".lock"), timeout=0):
+                with locked(lease.with_suffix(".lock"), wait=False):
                     lease.unlink()
                 lease.with_suffix(".lock").unlink()
-            except Timeout:
+            except Busy:
                 names.update(lease.read_text(encoding="utf-8").splitlines())
     return names
 

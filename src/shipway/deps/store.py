@@ -10,7 +10,6 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -18,9 +17,7 @@ from shipway.system import state
 from shipway.system.environment import Exports
 from shipway.system.files import remove, walk
 from shipway.system.hashes import Hashes, Signature, signature
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
+from shipway.system.locks import locked
 
 PARTIAL = ".partial"
 
@@ -59,7 +56,7 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._mutex = threading.Lock()
-        self._lease: tuple[Path, BaseFileLock] | None = None
+        self._lease: tuple[Path, contextlib.ExitStack] | None = None
 
     def provide(
         self,
@@ -118,30 +115,24 @@ class Store:
         with self.mutex(name):
             yield
 
-    def mutex(self, name: str) -> "BaseFileLock":
-        from filelock import FileLock
-
-        return FileLock(self.root / "locks" / name.replace("/", "."))
+    def mutex(self, name: str, *, wait: bool = True) -> contextlib.AbstractContextManager[None]:
+        return locked(self.root / "locks" / name.replace("/", "."), wait=wait)
 
     def close(self) -> None:
         with self._mutex:
             if self._lease:
                 path, held = self._lease
-                held.release()
-                for each in (path, Path(held.lock_file)):
+                held.close()
+                for each in (path, path.with_suffix(".lock")):
                     with contextlib.suppress(OSError):
                         each.unlink()
                 self._lease = None
 
     def _note_use(self, name: str) -> None:
-        from filelock import FileLock
-
         with self._mutex:
             if self._lease is None:
                 path = self.root / "leases" / f"{uuid.uuid4().hex}.txt"
-                path.parent.mkdir(parents=True, exist_ok=True)
-                held = FileLock(path.with_suffix(".lock"), thread_local=False)
-                held.acquire()
+                (held := contextlib.ExitStack()).enter_context(locked(path.with_suffix(".lock")))
                 self._lease = path, held
             with self._lease[0].open("a", encoding="utf-8") as lease:
                 lease.write(f"{name}\n")
@@ -157,7 +148,7 @@ def _describe(folder: Path, known: dict[str, str]) -> dict[str, tuple[Signature 
     hashes = Hashes()
     start = len(str(folder)) + 1
     # Python rewrites its bytecode as it sees fit.
-    paths = [path for path in walk(folder) if not path.endswith(".pyc")]
+    paths = [path for path in walk(folder) if not path.endswith(".pyc") or path[start:] in known]
     return {path[start:]: (signature(path), known.get(path[start:]) or hashes.entry(path)) for path in paths}
 
 

@@ -1,11 +1,16 @@
 """Decide which requirements and which wheels fit a platform and a Python."""
 
+import functools
 import re
 import sys
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from shipway.project.platforms import PLATFORMS, Platform
 from shipway.project.schema import InvalidSetting
+
+if TYPE_CHECKING:
+    from packaging.tags import Tag
 
 OLDEST_PYTHON = "3.11"
 RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -98,15 +103,21 @@ def best_here(names: Iterable[str], python: str) -> str | None:
     """The file that pip would take for that Python on this machine: a wheel, else the source archive."""
     from packaging import tags
 
-    version, platforms = (3, minor(python)), list(tags.platform_tags())
-    own = f"cp3{minor(python)}"
-    supported = [*tags.cpython_tags(version, [own], platforms), *tags.compatible_tags(version, own, platforms)]
-    rank = {tag: index for index, tag in reversed(list(enumerate(supported)))}
-    ranked = []
+    rank, ranked = _ranks_here(python), []
     for name in names:
         if name.endswith(".whl"):
             its = tags.parse_tag("-".join(name.removesuffix(".whl").split("-")[-3:]))
             ranked += [(rank[tag], name) for tag in its if tag in rank]
         else:
-            ranked.append((len(supported), name))
+            ranked.append((max(rank.values()) + 1, name))
     return min(ranked)[1] if ranked else None
+
+
+@functools.cache
+def _ranks_here(python: str) -> "dict[Tag, int]":
+    from packaging import tags
+
+    version, platforms = (3, minor(python)), list(tags.platform_tags())
+    own = f"cp3{minor(python)}"
+    supported = [*tags.cpython_tags(version, [own], platforms), *tags.compatible_tags(version, own, platforms)]
+    return {tag: index for index, tag in reversed(list(enumerate(supported)))}

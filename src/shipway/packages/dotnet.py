@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Mapping
+from html import escape
 from pathlib import Path
-from xml.sax.saxutils import escape
 
 from shipway.engine.job import Job
 from shipway.engine.step import Command
@@ -79,7 +79,7 @@ def command(verb: str, project: Path, scratch: Path, *options: str | Path) -> Co
 def write_rules(scratch: Path, rules: str, properties: Mapping[str, str | Path]) -> None:
     """Give one of the `RULES` its properties."""
     lines = "".join(f"    <{name}>{escape(_literal(value))}</{name}>\n" for name, value in properties.items())
-    imported = escape(_literal(RULES / rules), {'"': "&quot;"})
+    imported = escape(_literal(RULES / rules))
     text = f'<Project>\n  <PropertyGroup>\n{lines}  </PropertyGroup>\n  <Import Project="{imported}" />\n</Project>\n'
     (scratch / "shipway.targets").write_text(text, encoding="utf-8")
 

@@ -145,6 +145,7 @@ class WheelTest:
         else:
             environment = Environment(scratch / "venv", self.context.supply)
             environment.create(job, self.interpreter.path(job), self.requirements, self.interpreter.version)
+            environment.borrow_bytecode(job, self.interpreter.path(job), self.requirements)
             environment.install(job, options, index=self.dependencies == "index")
             environment.enter(job)
             folder = environment.site_packages

@@ -50,7 +50,7 @@ class _Watched(Looking):
         self._watch.will_touch(manifest_of(self.root / name))
         yield
 
-    def mutex(self, name: str) -> Any:
+    def mutex(self, name: str, *, wait: bool = True) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
 
 

@@ -30,10 +30,12 @@ from shipway.pipeline.plan import Plan, refusing
 from shipway.pipeline.report import complete_results, make_report, remove_leftovers
 from shipway.pipeline.workspace import Workspace
 from shipway.project.placeholders import fill, is_placeholder, names
+from shipway.shortcut.replay import run_lock
 from shipway.system import git
 from shipway.system.environment import Exports
 from shipway.system.files import STATE_FOLDER, ignore_in_git, write_atomically
 from shipway.system.hashes import Hashes
+from shipway.system.locks import Busy, locked
 from shipway.system.survivors import keeping_list
 from shipway.system.tools import tool_path
 
@@ -102,23 +104,16 @@ def survivors_list(plan: Plan) -> Path:
 
 @contextlib.contextmanager
 def owning(plan: Plan, display: Display) -> Iterator[None]:
-    """Two runs of one target take turns."""
-    from filelock import FileLock, Timeout
-
-    folder = plan.site.folder
     ignore_in_git(plan.site.root / STATE_FOLDER)
-    mutex = FileLock(folder.with_name(f".{folder.name}.running"))
-    try:
-        mutex.acquire(timeout=0)
-    except Timeout:
-        display.say(f"Waiting for another run of {plan.site.target} in this checkout to end.")
-        mutex.acquire()
-    try:
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(locked(run_lock(plan.site.folder), wait=False))
+        except Busy:
+            display.say(f"Waiting for another run of {plan.site.target} in this checkout to end.")
+            stack.enter_context(locked(run_lock(plan.site.folder)))
         # A linker that outlived a killed run would write over what this one builds.
         with keeping_list(survivors_list(plan), plan.site.root):
             yield
-    finally:
-        mutex.release()
 
 
 def run_steps(

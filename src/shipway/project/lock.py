@@ -11,6 +11,7 @@ import msgspec
 from shipway.errors import UsageError
 from shipway.project.toml import read_toml
 from shipway.system.files import STATE_FOLDER, ignore_in_git, write_atomically
+from shipway.system.locks import locked
 
 FILE_NAME = "shipway.lock"
 FORMAT = 1
@@ -93,11 +94,9 @@ class Lock:
 
     def update(self, added: Iterable[Pin], keep: Callable[[Pin], bool]) -> None:
         """Add pins, and drop those already there that `keep` refuses."""
-        from filelock import FileLock
-
         state = self.path.parent / STATE_FOLDER
         ignore_in_git(state)
-        with self._mutex, FileLock(state / ".lock.mutex"):
+        with self._mutex, locked(state / ".lock.mutex"):
             before = self._read()
             self._pins = {key: pin for key, pin in before.items() if keep(pin)} | {pin.key: pin for pin in added}
             if self._pins != before or not self.path.exists():

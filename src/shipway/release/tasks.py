@@ -44,8 +44,6 @@ def verify(task: str, options: Options) -> bool:
 
 
 def release(task: str, options: Options) -> bool:
-    from filelock import FileLock, Timeout
-
     if options.overwrite and not options.publish:
         raise UsageError("--overwrite is for publishing. Add --publish.")
     if options.publish and options.offline:
@@ -55,9 +53,9 @@ def release(task: str, options: Options) -> bool:
             raise UsageError(f"{workspace.project.key('publish')} is missing, so there is nowhere to publish. Add it.")
         ignore_in_git(state := workspace.project.root / STATE_FOLDER)
         try:
-            with FileLock(state / ".release.running", timeout=0):
+            with locked(state / ".release.running", wait=False):
                 return _Releaser(workspace).run()
-        except Timeout:
+        except Busy:
             raise ShipwayError("Another release is running in this checkout. Wait for it to end.") from None
 
 

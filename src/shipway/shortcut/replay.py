@@ -3,12 +3,13 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from shipway.shortcut import facts
 from shipway.system.files import STATE_FOLDER, write_atomically
+from shipway.system.locks import Busy, locked
 
 PREFIX = ".shortcut-"
 
@@ -30,15 +31,20 @@ def file_name(arguments: Sequence[str]) -> str:
     return PREFIX + facts.digest(ascii(way).encode())[:16]
 
 
+def run_lock(folder: Path) -> Path:
+    """Two runs of the target that has this folder take turns."""
+    return folder.with_name(f".{folder.name}.running")
+
+
 def replay(arguments: Sequence[str]) -> str | None:
     """What to print, if that is all that is left to do."""
     if not facts.IS_AVAILABLE:
         return None
     # Whatever is wrong, the ordinary way will tell it.
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, Busy):
         for path in _records(file_name(arguments)):
             folder = path.parents[1]
-            with _owning(folder):
+            with locked(run_lock(folder), wait=False):
                 rerun: Rerun | None = facts.recall(path)
                 if rerun is None:
                     continue
@@ -55,14 +61,3 @@ def _records(name: str) -> list[Path]:
     states = (folder / STATE_FOLDER for folder in (here, *here.parents))
     nearest = next(filter(Path.is_dir, states), None)
     return list(filter(Path.is_file, (each / "state" / name for each in nearest.iterdir()))) if nearest else []
-
-
-@contextlib.contextmanager
-def _owning(folder: Path) -> Iterator[None]:
-    """The lock that filelock takes for an ordinary run. Importing that would take longer than all the rest."""
-    if sys.platform != "win32":
-        import fcntl
-
-        with folder.with_name(f".{folder.name}.running").open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            yield

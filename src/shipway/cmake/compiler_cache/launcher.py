@@ -2,28 +2,30 @@
 
 This file is copied into the cache and run by itself: launcher.py COMPILER ARGUMENTS...
 Outside a run of Shipway it only runs the compiler, so that the build folder keeps working with plain CMake.
+It starts for every file, and `re`, `pathlib` and `subprocess` would make that take three times as long.
 """
 
-import contextlib
 import os
-import re
-import subprocess
 import sys
-from pathlib import Path
 
 SESSION, ROOT = "SHIPWAY_COMPILER_SESSION", "SHIPWAY_COMPILER_ROOT"
 SETTINGS, BYPASSED = "settings", "bypassed"
 
 _MAP = "-ffile-prefix-map="
+_BEFORE_A_PATH = ("-I", "-isystem", "-isystem=", "-iquote", "-idirafter")
 _TAKE_A_PATH = ("-c", "-I", "-isystem", "-iquote", "-idirafter", "-include")
-# These put paths into files that another compilation, or gcov, reads.
-_NEEDS_REAL_PATHS = re.compile(r"cmake_pch|^--coverage|^-ftest-coverage|^-fprofile-|^-fcoverage-|\.modmap$|^[/-]nologo")
-_OWN_FAILURE = re.compile(rb"(?m)^s?ccache(\.exe)?: (error|encountered fatal error)")
+_NOT_DEBUG = ("-g0", "-gno-", "-gencode", "-gcc-")
+_OWN_FAILURES = tuple(
+    f"{tool}{suffix}: {words}".encode()
+    for tool in ("ccache", "sccache")
+    for suffix in ("", ".exe")
+    for words in ("error", "encountered fatal error")
+)
 
 
-def way_up(root: str, cwd: Path) -> str | None:
-    top = Path(root).resolve()
-    return "/".join([".."] * len(cwd.relative_to(top).parts)) if top in cwd.parents else None
+def way_up(root: str, cwd: str) -> str | None:
+    top, here = (os.path.normcase(os.path.join(each, "")) for each in (os.path.realpath(root), cwd))
+    return "/".join([".."] * here[len(top) :].count(os.sep)) if here.startswith(top) and here != top else None
 
 
 def relative(arguments: list[str], root: str, up: str) -> list[str]:
@@ -31,12 +33,12 @@ def relative(arguments: list[str], root: str, up: str) -> list[str]:
 
     ccache's `base_dir` takes the shortest way, and sccache's `basedirs` would serve another checkout's `__FILE__`.
     """
-    path = re.compile(rf"(-I|-isystem=?|-iquote|-idirafter|){re.escape(root)}(/.*|)")
     result = []
     for previous, argument in zip(["", *arguments], arguments, strict=False):
-        match = path.fullmatch(argument.replace(os.sep, "/"))
-        if match and (match[1] or previous in _TAKE_A_PATH):
-            result.append(match[1] + up + match[2])
+        option, found, rest = argument.replace(os.sep, "/").partition(root)
+        is_path = option in _BEFORE_A_PATH or (not option and previous in _TAKE_A_PATH)
+        if found and is_path and rest[:1] in ("", "/"):
+            result.append(option + up + rest)
         elif argument.startswith((f"{_MAP}{root}=", f"{_MAP}{root}/")):
             result += [argument, argument.replace(root, up, 1)]
         else:
@@ -48,34 +50,80 @@ def _value(arguments: list[str], option: str) -> str | None:
     return arguments[arguments.index(option) + 1] if option in arguments[:-1] else None
 
 
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _write(path: str, content: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(content)
+
+
+def _needs_real_paths(argument: str) -> bool:
+    """These put paths into files that another compilation, or gcov, reads."""
+    starts = ("--coverage", "-ftest-coverage", "-fprofile-", "-fcoverage-", "/nologo", "-nologo")
+    return "cmake_pch" in argument or argument.startswith(starts) or argument.endswith(".modmap")
+
+
 def _asks_for_its_place(source: str | None) -> bool:
     """Many tests find their data through `__FILE__`, in the source itself or in a header beside it."""
-    if not source or not Path(source).is_file():
+    if not source or not os.path.isfile(source):
         return False
-    text = Path(source).read_bytes()
-    for name in re.findall(rb'#\s*include\s*"([^"\n]+)"', text):
-        with contextlib.suppress(OSError, ValueError):
-            text += Path(source).parent.joinpath(os.fsdecode(name)).read_bytes()
+    text = _read(source)
+    for directive in text.split(b"#")[1:]:
+        words, _, rest = directive.partition(b'"')
+        try:
+            if words.strip() == b"include":
+                text += _read(os.path.join(os.path.dirname(source), os.fsdecode(rest.partition(b'"')[0])))
+        except (OSError, ValueError):
+            pass
     return b"__FILE__" in text or b"source_location" in text
 
 
 def _with_full_paths(text: bytes, up: str, root: str) -> bytes:
-    return re.sub(rb"(?<!\S)" + re.escape(f"{up}/".encode()), lambda match: os.fsencode(f"{root}/"), text)
+    """Only where a word begins."""
+    short, full = f"{up}/".encode(), os.fsencode(f"{root}/")
+    text = b"\n" + text
+    for space in (b" ", b"\t", b"\r", b"\n"):
+        text = text.replace(space + short, space + full)
+    return text[1:]
 
 
 def _restore_dependencies(file: str | None, up: str, root: str) -> None:
     """Ninja would not see that a header is one that it generates, if it were spelled another way."""
-    if file and Path(file).is_file():
+    if file and os.path.isfile(file):
         escaped = root.replace("$", "$$").replace(" ", "\\ ").replace("#", "\\#")
-        Path(file).write_bytes(_with_full_paths(Path(file).read_bytes(), up, escaped))
+        _write(file, _with_full_paths(_read(file), up, escaped))
+
+
+def _run(command: list[str], environment: dict[str, str]) -> tuple[int, bytes]:
+    """The exit code, and what it wrote to its standard error."""
+    if sys.platform == "win32":
+        import subprocess
+
+        done = subprocess.run(command, env=environment, stderr=subprocess.PIPE, check=False)
+        return done.returncode, done.stderr
+    reading, writing = os.pipe()
+    child = os.posix_spawnp(command[0], command, environment, file_actions=[(os.POSIX_SPAWN_DUP2, writing, 2)])
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        errors = pipe.read()
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), errors
+
+
+def _plainly(command: list[str]) -> int:
+    code, errors = _run(command, dict(os.environ))
+    sys.stderr.buffer.write(errors)
+    return code
 
 
 def _for_sccache(command: list[str], environment: dict[str, str], root: str, is_mapped: bool) -> list[str]:
-    if any(re.fullmatch(r"-g(?!0|no-|encode|cc-)\S*|-G|-lineinfo", each) for each in command):
+    if any(each in ("-G", "-lineinfo") or (each[:2] == "-g" and not each.startswith(_NOT_DEBUG)) for each in command):
         environment["SCCACHE_C_CUSTOM_CACHE_BUSTER"] = _debug_key(command, root if is_mapped else None)
     result = []
     for argument in command:
-        if argument.startswith(_MAP) and Path(argument.removeprefix(_MAP)).is_absolute():
+        if argument.startswith(_MAP) and os.path.isabs(argument.removeprefix(_MAP)):
             # sccache hashes a compiler's options, but of a preprocessor's only their effect.
             for kind in ("-fdebug-", "-fmacro-"):
                 result += ["-Xpreprocessor", argument.replace("-ffile-", kind, 1)]
@@ -87,43 +135,45 @@ def _for_sccache(command: list[str], environment: dict[str, str], root: str, is_
 def _debug_key(command: list[str], mapped_root: str | None) -> str:
     """sccache hashes neither line numbers nor the working folder, and debug information has both."""
     import hashlib
+    import subprocess
 
     outputs = ("-o", "-MF", "-MT", "-MQ")
     pairs = zip(["", *command], command, strict=False)
     kept = [each for previous, each in pairs if previous not in outputs and each not in (*outputs, "-MD", "-MMD", "-c")]
-    text = os.fsencode(Path.cwd().as_posix()) + subprocess.run([*kept, "-E"], capture_output=True, check=False).stdout
+    text = os.fsencode(os.getcwd().replace(os.sep, "/"))
+    text += subprocess.run([*kept, "-E"], capture_output=True, check=False).stdout
     text = text.replace(os.fsencode(mapped_root), b".") if mapped_root else text
     return os.environ.get("SCCACHE_C_CUSTOM_CACHE_BUSTER", "") + hashlib.sha256(text).hexdigest()
 
 
 def main(given: list[str]) -> int:
     try:
-        session, root = Path(os.environ[SESSION]), os.environ[ROOT]
-        tool, program, *assignments = os.fsdecode((session / SETTINGS).read_bytes()).split("\0")
+        session, root = os.environ[SESSION], os.environ[ROOT]
+        tool, program, *assignments = os.fsdecode(_read(os.path.join(session, SETTINGS))).split("\0")
     except (KeyError, OSError):
-        return subprocess.call(given)
-    if {"CMakeScratch", "CMakeTmp"} & set(Path.cwd().parts):  # CMake's own checks, whose folders have random names.
-        return subprocess.call(given)
+        return _plainly(given)
+    if {"CMakeScratch", "CMakeTmp"} & set(os.getcwd().split(os.sep)):  # CMake's checks, in folders of random names.
+        return _plainly(given)
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("CCACHE_", "SCCACHE_"))}
     environment |= dict(each.partition("=")[::2] for each in assignments)
     is_mapped = any(each.startswith(f"{_MAP}{root}=") for each in given)
-    stays = any(map(_NEEDS_REAL_PATHS.search, given)) or (not is_mapped and _asks_for_its_place(_value(given, "-c")))
-    up = None if stays else way_up(root, Path.cwd())
+    stays = any(map(_needs_real_paths, given)) or (not is_mapped and _asks_for_its_place(_value(given, "-c")))
+    up = None if stays else way_up(root, os.getcwd())
     command = relative(given, root, up) if up else given
     if tool == "sccache":
         command = _for_sccache(command, environment, root, is_mapped)
     elif up and is_mapped:
         # No argument is below it. This keeps ccache from hashing the working folder in GCC's line markers.
-        environment["CCACHE_BASEDIR"] = str(Path.cwd())
-    done = subprocess.run([program, *command], env=environment, stderr=subprocess.PIPE, check=False)
-    if done.returncode and _OWN_FAILURE.search(done.stderr):
+        environment["CCACHE_BASEDIR"] = os.getcwd()
+    code, errors = _run([program, *command], environment)
+    if code and any(line.startswith(_OWN_FAILURES) for line in errors.splitlines()):
         # Its message may quote a store's address, password and all.
-        (session / BYPASSED).touch()
-        return subprocess.call(given)
-    sys.stderr.buffer.write(_with_full_paths(done.stderr, up, root) if up else done.stderr)
+        _write(os.path.join(session, BYPASSED), b"")
+        return _plainly(given)
+    sys.stderr.buffer.write(_with_full_paths(errors, up, root) if up else errors)
     if up:
         _restore_dependencies(_value(given, "-MF"), up, root)
-    return done.returncode
+    return code
 
 
 if __name__ == "__main__":
