@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import io
 import os
 import struct
@@ -9,6 +10,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from shipway.deps.store import Contents, Entry, manifest_of
 from shipway.engine.ci_services import service_of
@@ -28,6 +31,7 @@ from shipway.pipeline.why import Looking, WouldWork
 from shipway.pipeline.workspace import Workspace, open_workspace
 from shipway.shortcut import facts, replay
 from shipway.shortcut.watching import Unrepeatable, Watch, watching
+from shipway.system import git
 from shipway.system.text import printable
 
 _KEPT = 4
@@ -69,6 +73,7 @@ def leave_shortcut(task: str, options: Options) -> None:
     # In CI, a run also writes to the service's own files.
     if facts.IS_AVAILABLE and not (options.force or options.bundle or service_of(os.environ)):
         with contextlib.suppress(Unrepeatable, WouldWork, ShipwayError, OSError, struct.error):
+            gc.collect()  # What the run knew of a big tree would be in memory twice.
             _rehearse(task, options)
 
 
@@ -82,6 +87,9 @@ def _rehearse(task: str, options: Options) -> None:
             return
         require_runnable(workspace, plan)
         report = _idle_run(workspace, task, plan)
+        with watch.settled_by(_behind_git_status(plan.site.root, watch)):
+            commit, dirty = checkout_of(workspace)
+        report = msgspec.structs.replace(report, commit=commit, dirty=dirty)
         files = {"report.json": render_report(report).decode(), "report.html": as_html(plan, report)}
     if report.status != "passed":
         return
@@ -94,6 +102,7 @@ def _rehearse(task: str, options: Options) -> None:
 
 
 def _idle_run(workspace: Workspace, task: str, plan: Plan) -> Report:
+    """As yet without the commit."""
     steps: Sequence[Step] = steps_for(plan, task, workspace.options)
     worker = worker_for(workspace, task, plan, steps)
     outcomes: dict[str, Outcome] = {}
@@ -109,7 +118,20 @@ def _idle_run(workspace: Workspace, task: str, plan: Plan) -> Report:
         else:
             outcomes[step.name] = _skipped(worker, step, results)
     outcomes = {name: outcome for name, outcome in outcomes.items() if name not in left_out}
-    return report_of(workspace, plan, outcomes, checkout_of(workspace), worker.hashes)
+    return report_of(workspace, plan, outcomes, (None, False), worker.hashes)
+
+
+def _behind_git_status(root: Path, watch: Watch) -> list[str]:
+    """`git status` goes through every file a second time. This puts what it reads among the facts, but for git's index.
+
+    Returns the index and its like; or nothing where submodules have their own.
+    """
+    paths = git.ask(root, "rev-parse", "HEAD", "--git-path", "index", "--git-path", "info/attributes")
+    names, prefix = git.visible_files(root), os.path.join(root, "")  # noqa: PTH118
+    if not paths or not names or any(watch.is_folder(prefix + name) for name in names):
+        return []
+    git.ask(root, "config", "--list")
+    return [str(root / path) for path in paths.splitlines()[1:]]
 
 
 def _skipped(worker: Worker, step: Step, before: dict[str, Result]) -> Outcome:

@@ -23,6 +23,7 @@ from shipway.release.records import NOTES, make_records
 from shipway.system import git
 from shipway.system.files import STATE_FOLDER, ignore_in_git, remove, walk
 from shipway.system.hashes import digest_of
+from shipway.system.locks import Busy, locked
 from shipway.system.text import listed, size_text
 
 

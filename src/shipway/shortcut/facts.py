@@ -24,8 +24,12 @@ IS_AVAILABLE = os.name == "posix"
 _SET_BY_EVERY_COMMAND = ("_", "OLDPWD", "SHLVL")
 _FILES_WORTH_A_FORK = 5000
 _QUESTIONS_AT_ONCE = 8
+_STAT = os.stat  # The real one, also while a watch has replaced it.
 _PACK = struct.Struct("<qqqQ").pack
 _SIGNATURE = operator.attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
+
+Other = tuple[str, bool, str]
+"""A path, whether to follow a link there, and `describe` of what was found."""
 
 
 class Question(TypedDict):
@@ -34,14 +38,16 @@ class Question(TypedDict):
     variables: dict[str, str | None]
     """How its environment differs from the user's."""
     answer: str | None
+    settled_by: list[Other]
+    """While these hold beside all the other facts, it need not be asked."""
 
 
 class Facts(TypedDict):
     circumstances: str
     files: list[tuple[str, str]]
     """In batches: their paths with NUL between them, and a hash of their signatures."""
-    others: list[tuple[str, bool, str]]
-    """Folders, missing files and what links lead to: the path, whether to follow a link, and `describe` of it."""
+    others: list[Other]
+    """Folders, missing files, and what links lead to."""
     contents: dict[str, str]
     questions: list[Question]
 
@@ -86,15 +92,17 @@ def recall(path: Path) -> Any:
 
 def _hold(facts: Facts) -> bool:
     # A record of another version of this file may have another shape, and then does not get past this line.
-    if facts["circumstances"] != circumstances() or not all(itertools.starmap(_is_as_it_was, facts["others"])):
+    if facts["circumstances"] != circumstances() or not _are_as_they_were(facts["others"]):
         return False
     if any(digest(Path(path).read_bytes()) != was for path, was in facts["contents"].items()):
         return False
-    questions, files = facts["questions"], facts["files"]
+    questions = [
+        each for each in facts["questions"] if not (each["settled_by"] and _are_as_they_were(each["settled_by"]))
+    ]
     for start in range(0, len(questions) or 1, _QUESTIONS_AT_ONCE):
         with contextlib.ExitStack() as stack:
             asked = [(each, stack.enter_context(_asking(each))) for each in questions[start:][:_QUESTIONS_AT_ONCE]]
-            if not start and not _are_unchanged_on_two_cores(files):
+            if not start and not _are_unchanged_on_two_cores(facts["files"]):
                 return False
             for question, process in asked:
                 output = process.communicate()[0].removesuffix(b"\n")
@@ -103,11 +111,15 @@ def _hold(facts: Facts) -> bool:
     return True
 
 
-def _is_as_it_was(path: str, follow: bool, was: str) -> bool:
+def status_of(path: str, follow: bool) -> os.stat_result | OSError:
     try:
-        return describe(os.stat(path, follow_symlinks=follow)) == was  # noqa: PTH116
+        return _STAT(path, follow_symlinks=follow)
     except OSError as error:
-        return describe(error) == was
+        return error
+
+
+def _are_as_they_were(others: list[Other]) -> bool:
+    return all(describe(status_of(path, follow)) == was for path, follow, was in others)
 
 
 @contextlib.contextmanager

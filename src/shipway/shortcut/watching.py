@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from shipway.shortcut.facts import Facts, Question, circumstances, describe, digest, signatures
+from shipway.shortcut.facts import Facts, Other, Question, circumstances, describe, digest, signatures, status_of
 from shipway.system import git
 from shipway.system.hashes import unsettled_seconds
 
@@ -25,7 +25,7 @@ _REACHING_OUT = ("os.", "subprocess.", "socket.", "ctypes.", "shutil.", "tempfil
 _INDIRECT = ("os.walk", "pathlib.Path.walk")
 _WITHOUT_TIMES = ("/proc/", "/sys/", "/dev/")
 
-_stat, _lstat, _scandir = os.stat, os.lstat, os.scandir
+_stat = os.stat
 _watches: dict[int, "Watch"] = {}
 
 
@@ -37,8 +37,10 @@ class Watch:
     def __init__(self) -> None:
         self._facts = Facts(circumstances=circumstances(), files=[], others=[], contents={}, questions=[])
         self._seen: set[int] = set()
+        self._folders: set[str] = set()
         self._batch: dict[str, os.stat_result] = {}
         self._asking: list[Question] | None = None
+        self._settled_by: list[Other] = []
         self._is_busy = False
 
     def facts(self) -> Facts:
@@ -57,6 +59,13 @@ class Watch:
             return status
         return self._settled(path, follow=True, inside=inside)
 
+    def is_folder(self, path: str) -> bool:
+        """Without following a link, and without asking twice."""
+        if hash((path, False)) not in self._seen:
+            with contextlib.suppress(OSError):
+                self.look(path, follow=False)
+        return path in self._folders
+
     def ask(self, ask: Callable[..., str | None], *arguments: Any) -> str | None:
         asked: list[Question] = []
         self._asking = asked
@@ -69,6 +78,17 @@ class Watch:
             self._facts["questions"] += [question] * (question not in self._facts["questions"])
         return answer
 
+    @contextlib.contextmanager
+    def settled_by(self, paths: list[str]) -> Iterator[None]:
+        """The answers to the questions within follow from the other facts, as long as these files do not change."""
+        statuses = {path: status_of(path, follow=True) for path in paths}
+        if not any(isinstance(each, os.stat_result) and unsettled_seconds(each) for each in statuses.values()):
+            self._settled_by = [(path, True, describe(status)) for path, status in statuses.items()]
+        try:
+            yield
+        finally:
+            self._settled_by = []
+
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self._is_busy or event in _INDIRECT:
             return
@@ -77,7 +97,15 @@ class Watch:
                 _, words, cwd, theirs = arguments
                 names = (name for name in {*theirs, *os.environ} if theirs.get(name) != os.environ.get(name))
                 variables = {name: theirs.get(name) for name in sorted(names)}
-                self._asking.append(Question(arguments=list(words), cwd=str(cwd), variables=variables, answer=None))
+                self._asking.append(
+                    Question(
+                        arguments=list(words),
+                        cwd=str(cwd),
+                        variables=variables,
+                        answer=None,
+                        settled_by=self._settled_by,
+                    )
+                )
             return
         path = os.fsdecode(arguments[0]) if arguments and isinstance(arguments[0], str | bytes | os.PathLike) else ""
         if event == "open" and not path:  # It is open already.
@@ -100,7 +128,7 @@ class Watch:
         self._is_busy = True
         try:
             self.look(os.path.join(folder, ""), inside=True)  # noqa: PTH118 - the slash leads through a link
-            with _scandir(folder) as entries:  # An entry follows its link without a call that could be watched.
+            with os.scandir(folder) as entries:  # An entry follows its link without a call that could be watched.
                 links = [entry.path for entry in entries if entry.is_symlink()]
         except OSError:
             return
@@ -111,38 +139,30 @@ class Watch:
                 self.look(link)
 
     def _settled(self, path: str, *, follow: bool, inside: bool) -> os.stat_result:
-        for is_first in (True, False):
-            try:
-                status = _stat(path) if follow else _lstat(path)
-            except OSError as error:
-                self._note_other(path, follow, describe(error))
-                raise
-            if stat.S_ISDIR(status.st_mode) and not inside:
-                self._note_other(path, follow, describe(status))
-                return status
-            if path in self._facts["contents"]:
-                return status
-            if not (wait := unsettled_seconds(status)):
-                if follow:
-                    self._note_other(path, follow, describe(status))
-                elif self._is_new(path, status.st_ctime_ns, status.st_ino):
-                    if len(self._batch) == _BATCH or path in self._batch:
-                        self._close_batch()
-                    self._batch[path] = status
-                return status
-            if is_first and wait < _LONGEST_WAIT:
-                time.sleep(wait + 0.001)
-        raise Unrepeatable(f"{path} has only just changed")
-
-    def _note_other(self, path: str, follow: bool, description: str) -> None:
-        if self._is_new(path, follow, description):
-            self._facts["others"].append((path, follow, description))
-
-    def _is_new(self, *fact: object) -> bool:
-        """Hashes take a tenth of the memory of the facts themselves."""
-        before = len(self._seen)
-        self._seen.add(hash(fact))
-        return len(self._seen) > before
+        """Only the first sight of a path is kept. If it differs later, then that fact already fails to hold."""
+        key = hash((path, follow))  # A tenth of the memory of the path itself.
+        if key in self._seen or path in self._facts["contents"]:
+            return _stat(path, follow_symlinks=follow)
+        status = status_of(path, follow)
+        if isinstance(status, OSError) or (stat.S_ISDIR(status.st_mode) and not inside):
+            self._facts["others"].append((path, follow, describe(status)))
+            self._seen.update([] if path.endswith(os.sep) else [key])  # With the slash, it may yet be listed.
+            if isinstance(status, OSError):
+                raise status
+            self._folders.add(path)
+            return status
+        if wait := unsettled_seconds(status):
+            time.sleep(wait + 0.001 if wait < _LONGEST_WAIT else 0)
+            if isinstance(status := status_of(path, follow), OSError) or unsettled_seconds(status):
+                raise Unrepeatable(f"{path} has only just changed")
+        self._seen.add(key)
+        if follow:
+            self._facts["others"].append((path, follow, describe(status)))
+        else:
+            self._batch[path] = status
+            if len(self._batch) == _BATCH:
+                self._close_batch()
+        return status
 
     def _close_batch(self) -> None:
         if self._batch:

@@ -1,6 +1,5 @@
 """Content hashes of files, remembered for as long as a file provably has not changed."""
 
-import contextlib
 import hashlib
 import os
 import stat
@@ -8,16 +7,14 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-import msgspec
-
-from shipway.system.files import walk, write_atomically
+from shipway.system.files import walk
+from shipway.system.hash_table import HashTable
 
 MISSING = "missing"
 FOLDER = "folder"
 
 # Windows has no change time that an editor cannot set back, so only big files are trusted by their times there.
 _TRUSTED_SIZE = 16 << 20 if os.name == "nt" else 0
-_SPARE = 2000
 _PIECE = 1 << 18
 
 Signature = tuple[int, int, int, int]
@@ -63,15 +60,7 @@ def unsettled_seconds(status: os.stat_result) -> float:
 
 class Hashes:
     def __init__(self, memory: Path | None = None) -> None:
-        self._memory = memory
-        # Both by a hash of the path and the signature, which takes half the room. The oldest come first.
-        self._unused: dict[bytes, str] = {}
-        self._used: dict[bytes, str] = {}
-        self._changed = False
-        if memory:
-            with contextlib.suppress(OSError, ValueError):
-                self._unused = msgspec.msgpack.decode(memory.read_bytes(), type=dict[bytes, str])
-        self._loaded = len(self._unused)
+        self._known = HashTable(memory)
 
     def file(self, path: str) -> str:
         """The file's content and execute bit, through any link."""
@@ -86,9 +75,7 @@ class Hashes:
         if not stat.S_ISREG(status.st_mode):
             return FOLDER if stat.S_ISDIR(status.st_mode) else "special"
         facts = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} {path}"
-        key = hashlib.blake2s(facts.encode(errors="surrogatepass"), digest_size=15).digest()
-        if digest := self._used.get(key) or self._unused.pop(key, None):
-            self._used[key] = digest
+        if digest := self._known.get(facts):
             return digest
         is_trusted = not unsettled_seconds(status) and status.st_size >= _TRUSTED_SIZE
         try:
@@ -96,7 +83,7 @@ class Hashes:
         except OSError as error:
             return _without_content(path, error)
         if is_trusted:
-            self._used[key], self._changed = digest, True
+            self._known.add(facts, digest)
         return digest
 
     def entry(self, path: str) -> str:
@@ -116,14 +103,7 @@ class Hashes:
         return digest_of(self.listing(path)) if path.is_dir() else self.file(str(path))
 
     def save(self) -> None:
-        if self._memory and self._changed:
-            used, unused = self._used, self._unused
-            # A run of a few steps should not make the next whole one read everything again.
-            spare = max(self._loaded - len(used), _SPARE)
-            for key in list(unused)[: max(len(unused) - spare, 0)]:
-                del unused[key]
-            write_atomically(self._memory, msgspec.msgpack.encode({**unused, **used}))
-            self._changed = False
+        self._known.save()
 
 
 def _without_content(path: str, error: OSError) -> str:
