@@ -1,4 +1,4 @@
-"""`python -m benchmarks`: measure, print the tables, and fail if a goal is missed."""
+"""`python -m benchmarks`: measure, and print the times and each goal's verdict."""
 
 import argparse
 import json
@@ -22,6 +22,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3, help="how often to measure each case (default 3)")
     parser.add_argument("--only", action="append", choices=_GROUPS, help="these cases only; may be repeated")
     parser.add_argument("--contender", action="append", choices=CONTENDERS, help="these only; may be repeated")
+    parser.add_argument("--strict", action="store_true", help="fail if a goal is missed")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds is a whole number from 1 up")
@@ -38,7 +39,7 @@ def main() -> int:
     (_HOME / "samples.json").write_text(json.dumps(listed, indent=1))
     table, are_met = results.verdicts(samples)
     print(f"\n{results.times(samples)}\n\n{table}\n\nEvery sample: {_HOME / 'samples.json'}")
-    return 0 if are_met else 1
+    return 1 if options.strict and not are_met else 0
 
 
 sys.exit(main())

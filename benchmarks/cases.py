@@ -11,9 +11,10 @@ from benchmarks import projects
 from benchmarks.timing import Samples
 from benchmarks.tools import PYTHONS
 
-COLD, SAME = "cold build", "nothing changed"
+PLAIN, COLD, SAME = "cold build, no compiler cache", "cold build, empty compiler cache", "nothing changed"
 CORE, TEST, CLONE = "one core file edited", "one Python test edited", "fresh clone, warm compiler cache"
-EMBEDLET, LISTING = "nothing changed, embedlet", "`nox -l`, 100 presets"
+EMBEDLET, LISTING, FIRST_LISTING = "nothing changed, embedlet", "`nox -l`, 100 presets", "the same, the first time"
+EMBEDLET_COLD = "cold build, embedlet (one run)"
 FILES, FILES_FIRST, FILES_EDITED = (f"100,000 files, {what}" for what in ("nothing changed", "first run", "one edited"))
 
 SHIPWAY, BASELINE, TUNED, EMPTY, GIT = "Shipway", "baseline", "tuned script", "empty nox", "git status"
@@ -50,9 +51,14 @@ class Bench:
 
     def _turn(self, who: str, origin: Path, name: str) -> None:
         take, command, root = self.samples.take, CONTENDERS[who], projects.clone(origin, self.folder / name)
-        # Only Shipway pays for filling a compiler cache.
+        # Shipway goes on with its compiler cache, and the others without.
         variables = self._caching(who, root, name) if who == SHIPWAY else self._offline
-        take(COLD, who, command, root, **variables)
+        take(COLD if who == SHIPWAY else PLAIN, who, command, root, **variables)
+        other = projects.clone(origin, self.folder / f"{name}-other")
+        if who == SHIPWAY:
+            take(PLAIN, who, (*command, "--", "--set", "compiler-cache=none"), other)
+        elif who == TUNED:
+            take(COLD, who, command, other, **self._caching(who, other, name))
         _expect(who, root, lambda step: True)
         if len(wheels := [*root.glob("out/*/*.whl"), *root.glob(".shipway/*/artifacts/*/*.whl")]) != len(PYTHONS):
             sys.exit(f"{who} made {len(wheels)} wheels in {root}, not {len(PYTHONS)}.")
@@ -79,16 +85,17 @@ class Bench:
         if self.samples.log.read_text().count("preset_") != 100:
             sys.exit(f"nox does not list 100 sessions in {root}.")
         for _ in range(self.rounds):
+            shutil.rmtree(root / ".nox")
+            self.samples.take(FIRST_LISTING, SHIPWAY, ("nox", "-l"), root)
             self._beside_empty_nox(LISTING, ("nox", "-l"), root)
 
     def files(self) -> None:
         root, command = projects.commit(projects.with_files(self.folder / "files", 100_000)), CONTENDERS[SHIPWAY]
+        self.samples.run(("git", "status"), root)  # The first one settles git's index.
         for _ in range(self.rounds):
             for made in (".shipway", "build"):
                 shutil.rmtree(root / made, ignore_errors=True)
             self.samples.take(FILES_FIRST, SHIPWAY, command, root)
-            self.samples.run(("git", "status"), root)  # The first one settles git's index.
-            self.samples.run(command, root)
             for _ in range(_SHORT_RUNS):
                 self.samples.take(FILES, SHIPWAY, command, root)
                 self.samples.take(FILES, GIT, ("git", "status"), root)
@@ -98,8 +105,8 @@ class Bench:
             _expect(SHIPWAY, root, lambda step: True)
 
     def embedlet(self) -> None:
-        root, command = Path(__file__).parents[1], ("nox", "-s", "linux_x64")
-        self.samples.run(command, root)
+        root, command = projects.clone(Path(__file__).parents[1], self.folder / "embedlet"), ("nox", "-s", "linux_x64")
+        self.samples.take(EMBEDLET_COLD, SHIPWAY, command, root)
         for _ in range(self.rounds):
             self._beside_empty_nox(EMBEDLET, command, root)
             _expect(SHIPWAY, root, lambda step: False, "linux_x64")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from benchmarks import cases
-from benchmarks.cases import BASELINE, COLD, EMPTY, SAME, SHIPWAY
+from benchmarks.cases import BASELINE, COLD, EMPTY, PLAIN, SAME, SHIPWAY
 from benchmarks.timing import Samples
 
 _MOST_MEGABYTES = 100
@@ -20,13 +20,15 @@ class Goal(NamedTuple):
 
 
 GOALS = (
-    Goal(COLD, (COLD, BASELINE), "the baseline", 0.20),
-    Goal(COLD, (COLD, cases.TUNED), "the tuned script", 1.1),
+    Goal(COLD, (PLAIN, BASELINE), "the baseline", 0.20),
+    Goal(COLD, (PLAIN, cases.TUNED), "the tuned script without a compiler cache", 1.1),
+    Goal(COLD, (COLD, cases.TUNED), "the tuned script with an empty one", 1.1),
+    Goal(PLAIN, (PLAIN, cases.TUNED), "the tuned script", 1.1),
     Goal(SAME, (SAME, EMPTY), "an empty nox session", 1.75),
     Goal(cases.EMBEDLET, (cases.EMBEDLET, EMPTY), "an empty nox session", 1.75),
     Goal(cases.CORE, (SAME, BASELINE), "the baseline's rerun", 0.08),
     Goal(cases.TEST, (SAME, BASELINE), "the baseline's rerun", 0.03),
-    Goal(cases.CLONE, (COLD, BASELINE), "the baseline", 0.08),
+    Goal(cases.CLONE, (PLAIN, BASELINE), "the baseline", 0.08),
     Goal(cases.LISTING, (cases.LISTING, EMPTY), "an empty noxfile's", 1.3),
     Goal(cases.FILES, (cases.FILES, cases.GIT), "`git status`", 0.5, is_ratio=False),
 )
@@ -50,7 +52,7 @@ def verdicts(samples: Samples) -> tuple[str, bool]:
 def _judged(samples: Samples) -> Iterator[list[str]]:
     for goal in GOALS:
         own, other = samples.median(goal.case, SHIPWAY), samples.median(*goal.measure)
-        form = "{:.3g} times" if goal.is_ratio else "{:.2f} s more"
+        form = "{:.3g} \N{MULTIPLICATION SIGN}" if goal.is_ratio else "{:.2f} s more"
         value = None if own is None or other is None else own / other if goal.is_ratio else own - other
         yield [goal.case, goal.words, *_cells(value, goal.limit, form)]
     peak = max((size for (_, who), size in samples.megabytes.items() if who == SHIPWAY), default=None)

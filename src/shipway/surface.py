@@ -25,7 +25,7 @@ OPTIONS = {
     "strict": Option("switch", "", "fail when a step cannot run on this host, or the lock is stale"),
     "offline": Option("switch", "", "use only the cache and SHIPWAY_MIRROR"),
     "dry-run": Option("switch", "", "say what would be done, and do nothing"),
-    "jobs": Option("number", "N", "at most this many steps, and compiles in each, at once"),
+    "jobs": Option("number", "N", "at most this many steps and compiles at once"),
     "verbose": Option("switch", "", "show the commands and their output"),
     "define": Option("repeated", "KEY=VALUE", "set a CMake variable; may be repeated"),
     "set": Option("repeated", "KEY=VALUE", "change a setting for this run; may be repeated"),

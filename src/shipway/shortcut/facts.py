@@ -21,7 +21,7 @@ from shipway.system.files import write_atomically
 # On Windows, a file's times do not show that it is unchanged.
 IS_AVAILABLE = os.name == "posix"
 
-_SET_BY_EVERY_COMMAND = ("_", "OLDPWD", "SHLVL")
+_CHANGING_ALL_THE_TIME = ("_", "OLDPWD", "SHLVL", "PYTEST_CURRENT_TEST")
 _FILES_WORTH_A_FORK = 5000
 _QUESTIONS_AT_ONCE = 8
 _STAT = os.stat  # The real one, also while a watch has replaced it.
@@ -54,7 +54,7 @@ class Facts(TypedDict):
 
 def circumstances() -> str:
     """What the process starts from. The environment is kept only as part of this hash."""
-    variables = sorted(item for item in os.environ.items() if item[0] not in _SET_BY_EVERY_COMMAND)
+    variables = sorted(item for item in os.environ.items() if item[0] not in _CHANGING_ALL_THE_TIME)
     python = sys.executable, sys.version, sys.getfilesystemencoding(), __file__, describe(Path(__file__).stat())
     return digest(ascii([variables, python, str(Path.cwd()), os.geteuid(), os.uname().machine]).encode())
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from shipway.system import process
@@ -26,7 +27,7 @@ def ask(folder: Path, *arguments: str) -> str | None:
     return answer.output.removesuffix("\n") if answer.code == 0 else None
 
 
-def visible_files(folder: Path) -> list[str] | None:
+def visible_files(folder: Path) -> Iterator[str] | None:
     """The paths below `folder` that git does not ignore, or None where git does not look after it.
 
     A submodule or a nested repository is listed as its folder.
@@ -35,7 +36,7 @@ def visible_files(folder: Path) -> list[str] | None:
     # An empty list is also what a folder gets that some outer repository ignores whole.
     if not listing or listing == "./\0":
         return None
-    return [name.rstrip("/") for name in listing.split("\0") if name]
+    return (name[0].rstrip("/") for name in re.finditer("[^\0]+", listing))
 
 
 def tracked_files(folder: Path) -> list[str]:

@@ -1,0 +1,216 @@
+"""A rerun that is answered from facts is the ordinary one in all but time, and any change ends it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from shipway.pipeline import tasks
+from shipway.shortcut import facts
+from shipway.shortcut.replay import run_lock
+from shipway.shortcut.watching import Unrepeatable, watching
+from shipway.system.locks import locked
+from support.binaries import output
+from support.builds import presets, running
+from support.server import Server
+from support.steps import only_steps, step
+
+pytestmark = [pytest.mark.skipif(os.name == "nt", reason="Windows has no shortcuts"), pytest.mark.shortcuts]
+
+NOXFILE = "import shipway.sessions\nshipway.sessions.register()\n"
+
+
+def is_replayed(project, *arguments, **options):
+    with mock.patch.object(tasks, "run_up_to", wraps=tasks.run_up_to) as ordinary:
+        project.run("test", *arguments, **options)
+    return not ordinary.called
+
+
+def without_times(report):
+    return report | {"steps": [step | {"seconds": 0, "started": 0} for step in report["steps"]]}
+
+
+def rewrite_unseen(path, text):
+    """With the size and the modification time that it had."""
+    before = path.stat()
+    assert len(text) == before.st_size
+    path.write_text(text)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.fixture
+def ready(project, tmp_path):
+    (tmp_path / "sdk").mkdir()
+    (tmp_path / "sdk/sdk.h").write_text("1")
+    project.write({"data/one.txt": "1", "data/quiet/old.log": ""}).git("init")
+    project.write({".git/info/exclude": "*.log\n"})
+    (project.root / "linked").symlink_to(tmp_path / "sdk")
+    (project.root / "data/empty").mkdir()
+    only_steps(project, step("make", "Path('made').write_text('1')", outputs=["made"]), step("check", "", test=True))
+    project.commit()
+    project.run("test")
+    return project
+
+
+def test_it_leaves_what_the_ordinary_way_leaves(project):
+    project.commit()
+    project.run("test")
+    (project.root / ".shipway/main/report.json").unlink()
+    with mock.patch.object(tasks, "run_up_to", side_effect=AssertionError):
+        said, report = project.run("test").out, project.report()
+    for path in project.root.glob(".shipway/main/state/.shortcut-*"):
+        path.unlink()
+    assert sorted(project.run("test").out.splitlines()) == sorted(said.splitlines())
+    assert without_times(project.report()) == without_times(report)
+    assert set(project.statuses().values()) == {"cached"}
+
+
+CHANGES = {
+    "an edit that keeps size and time": lambda root: rewrite_unseen(root / "data/one.txt", "2"),
+    "a mode": lambda root: (root / "data/one.txt").chmod(0o755),
+    "a removed file": lambda root: (root / "data/one.txt").unlink(),
+    "a new file in an empty folder": lambda root: (root / "data/empty/new").write_text(""),
+    "a file that is no longer ignored": lambda root: (root / ".git/info/exclude").write_text(""),
+    "a file behind a link": lambda root: rewrite_unseen(root.parent / "sdk/sdk.h", "2"),
+    "a new file behind a link": lambda root: (root.parent / "sdk/new.h").write_text(""),
+    "a damaged output": lambda root: rewrite_unseen(root / "made", "2"),
+    "a lost result": lambda root: (root / ".shipway/main/check.xml").unlink(),
+    "a lost record": lambda root: (root / ".shipway/main/state/check.json").unlink(),
+}
+
+
+def test_every_change_runs_its_steps(ready):
+    for name, change in CHANGES.items():
+        assert is_replayed(ready), name
+        change(ready.root)
+        assert not is_replayed(ready), name
+        assert "passed" in ready.statuses().values(), name
+
+
+def test_another_environment_or_command_line_is_another_run(ready):
+    assert not is_replayed(ready, "--force")
+    assert not is_replayed(ready, "--force")
+    assert not is_replayed(ready, CXXFLAGS="-O0-and-secret")
+    assert ready.statuses() == {"make": "passed", "check": "passed"}
+    assert is_replayed(ready, CXXFLAGS="-O0-and-secret", OLDPWD="/elsewhere")
+    assert not any(b"and-secret" in path.read_bytes() for path in ready.root.glob(".shipway/main/state/.*"))
+
+
+def test_the_report_follows_the_commit_the_tags_and_the_index(ready):
+    commit = ready.commit()
+    ready.run("test")
+    assert (ready.report()["commit"], ready.report()["dirty"]) == (commit, False)
+    ready.git("tag", "v7.0.0")
+    ready.run("test")
+    assert ready.report()["version"] == "7.0.0"
+    time.sleep(0.03)
+    assert is_replayed(ready)
+    ready.git("rm", "--cached", "data/one.txt")
+    ready.run("test")
+    assert ready.report()["dirty"]
+
+
+def test_a_dep_is_still_checked_and_marked_as_used(project, cache):
+    with Server({"/model.bin": b"weights"}) as server:
+        project.settings(f'[models.small]\nurl = "{server.url("/model.bin")}"\n').run("test")
+        (manifest,) = cache.glob("trees/small-*.json")
+        os.utime(manifest, (0, 0))
+        assert is_replayed(project)
+        assert manifest.stat().st_mtime > 0
+        (model := manifest.with_suffix("") / "model.bin").chmod(0o644)
+        rewrite_unseen(model, "damaged")
+        assert not is_replayed(project)
+    assert model.read_text() == "weights"
+
+
+def test_a_failure_and_a_run_in_ci_leave_none(project, tmp_path):
+    only_steps(project, step("bad", "exit(1)")).run("test", code=1)
+    only_steps(project, step("good", "")).run("test", GITHUB_ACTIONS="true")
+    assert not list(project.root.glob(".shipway/main/state/.shortcut-*"))
+
+
+def test_an_environment_script_runs_once_in_every_run(project, tmp_path):
+    project.write({"env.sh": f"echo ran >> {tmp_path}/runs\n"}).settings('[targets.main]\nenv-scripts = [["env.sh"]]\n')
+    assert not is_replayed(project)
+    assert not is_replayed(project)
+    assert (tmp_path / "runs").read_text() == "ran\nran\n"
+
+
+def test_a_damaged_or_copied_record_is_not_used(ready, tmp_path):
+    copy = type(ready)(shutil.copytree(ready.root, tmp_path / "copy", symlinks=True))
+    assert not is_replayed(copy)
+    (record,) = ready.root.glob(".shipway/main/state/.shortcut-*")
+    record.write_bytes(record.read_bytes().replace(b"main: passed", b"main: parsed"))
+    assert "main: passed" in ready.run("test").out
+
+
+def test_it_waits_for_another_run(ready):
+    ready.spawn("shipway", "test")
+    with locked(run_lock(ready.root / ".shipway/main")), running(ready, "test") as run:
+        assert b"Waiting for another run" in run.stdout.readline()
+
+
+def test_an_unchanged_session_imports_no_planner_and_a_new_preset_is_listed(project):
+    project.write({"noxfile.py": NOXFILE}).spawn("nox", "-s", "main", PYTHONPROFILEIMPORTTIME=1)
+    again = project.spawn("nox", "-s", "main", PYTHONPROFILEIMPORTTIME=1)
+    assert "main: passed" in again.out
+    assert "shipway.shortcut.replay" in again.err
+    assert "msgspec" not in again.err
+    project.write({"CMakeUserPresets.json": presets(name="mine")})
+    listed = json.loads(project.spawn("nox", "-l", "--json", "-t", "cpu", PYTHONPROFILEIMPORTTIME=1).out)
+    assert {each["name"] for each in listed} == {"main", "mine"}
+
+
+# In a process without threads, where the check forks.
+SWEEP = """
+import os, pathlib, sys
+from shipway.shortcut import facts, watching
+facts._FILES_WORTH_A_FORK, watching._BATCH = 0, 1
+record, *paths = (pathlib.Path(sys.argv[1], name) for name in "rabc")
+for edited in paths:
+    with watching.watching() as watch:
+        assert all(map(os.path.isfile, paths))
+    facts.save(record, watch.facts(), "holds")
+    print(facts.recall(record))
+    edited.write_text("edited")
+    print(facts.recall(record))
+"""
+
+
+def test_each_half_of_a_big_sweep_counts(project):
+    project.write(dict.fromkeys("abc", ""))
+    assert output(sys.executable, "-c", SWEEP, project.root).split() == ["holds", "None"] * 3
+
+
+READS = {
+    "a file that was missing": (lambda top: (top / "new").exists(), lambda top: (top / "new").touch()),
+    "a listing": (lambda top: os.listdir(top / "folder"), lambda top: (top / "folder/new").touch()),  # noqa: PTH208
+    "a program on PATH": (lambda top: shutil.which("file", path=top), lambda top: (top / "file").chmod(0o755)),
+    "a link's end": (lambda top: (top / "link").read_text(), lambda top: (top / "file").write_text("2")),
+}
+
+
+@pytest.mark.parametrize("read", READS)
+def test_whatever_was_read_is_a_fact(tmp_path, read):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "file").write_text("1")
+    (tmp_path / "link").symlink_to("file")
+    with watching() as watch:
+        READS[read][0](tmp_path)
+    facts.save(record := tmp_path / "record", watch.facts(), "answer")
+    assert facts.recall(record) == "answer"
+    READS[read][1](tmp_path)
+    assert facts.recall(record) is None
+
+
+@pytest.mark.parametrize("act", [Path.touch, Path.mkdir, lambda path: subprocess.run(["touch", path])])
+def test_what_cannot_be_checked_later_is_refused_before_it_happens(tmp_path, act):
+    with pytest.raises(Unrepeatable), watching():
+        act(tmp_path / "new")
+    assert not (tmp_path / "new").exists()
