@@ -16,7 +16,6 @@ def pytest_configure(config):
     # Here, since fixtures of a wider scope run Shipway too.
     for name in [name for name in os.environ if name.startswith(_OF_CI)]:
         del os.environ[name]
-    config.addinivalue_line("markers", "shortcuts: a unit test whose runs leave shortcuts")
     config.addinivalue_line("markers", "beyond_ci: needs what .ci/run cannot install, so it may skip under --no-skips")
 
 

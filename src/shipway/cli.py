@@ -81,6 +81,7 @@ def imported(module: str) -> ModuleType:
         return importlib.import_module(module)
     finally:
         gc.freeze()
+        gc.unfreeze()  # Now it is all in the oldest generation.
         gc.enable()
 
 

@@ -206,7 +206,7 @@ def test_a_commit_gives_the_same_bytes_in_another_folder_at_another_time(answer,
 def test_the_cores_compiler_detection_gives_the_binding_what_its_own_would(answer):
     shown = """
         get_cmake_property(names VARIABLES)
-        list(FILTER names INCLUDE REGEX "^CMAKE_(C_|AR|STRIP|LINKER|EXECUTABLE|SIZEOF|SYSTEM_[NV]|NM|OBJ|READELF|RANLIB)")
+        list(FILTER names INCLUDE REGEX "^CMAKE_(C_|AR|STRIP|LINKER|EXEC|SIZEOF|SYSTEM_[NV]|NM|OBJ|READ|RANLIB)")
         foreach(name IN LISTS names)
           message(STATUS "known: ${name}=${${name}}")
         endforeach()

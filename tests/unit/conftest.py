@@ -4,7 +4,6 @@ from shipway.pipeline import rehearsal
 
 
 @pytest.fixture(autouse=True)
-def without_shortcuts(request, monkeypatch):
+def without_shortcuts(monkeypatch):
     """These tests are of the rules themselves, and a rehearsal lengthens each run. The end-to-end tests keep it."""
-    if not request.node.get_closest_marker("shortcuts"):
-        monkeypatch.setattr(rehearsal, "leave_shortcut", lambda task, options: None)
+    monkeypatch.setattr(rehearsal, "leave_shortcut", lambda task, options: None)

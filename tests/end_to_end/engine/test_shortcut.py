@@ -21,7 +21,7 @@ from support.builds import presets, running
 from support.server import Server
 from support.steps import only_steps, step
 
-pytestmark = [pytest.mark.skipif(os.name == "nt", reason="Windows has no shortcuts"), pytest.mark.shortcuts]
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows has no shortcuts")
 
 NOXFILE = "import shipway.sessions\nshipway.sessions.register()\n"
 
