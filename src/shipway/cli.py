@@ -17,6 +17,7 @@ from shipway.system.streams import forgiving
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    sys.stdout = sys.stdout or io.StringIO()  # There is none after `>&-`.
     return guarded(lambda: _dispatch(list(sys.argv[1:] if arguments is None else arguments)))
 
 

@@ -212,6 +212,8 @@ def test_the_cores_compiler_detection_gives_the_binding_what_its_own_would(answe
         endforeach()
     """
     answer.write({"python/CMakeLists.txt": answer.read("python/CMakeLists.txt") + shown})
+    # What the core looks for itself is not the binding's.
+    answer.write({"CMakeLists.txt": answer.read("CMakeLists.txt") + "find_program(CMAKE_C_CPPLINT true)"})
     found = []
     # A variable that could bear on the compiler makes the binding look for itself.
     for defines in ("{}", "{ CMAKE_VERBOSE_MAKEFILE = false }"):

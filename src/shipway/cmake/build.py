@@ -11,7 +11,7 @@ from pathlib import Path
 from shipway.cmake.core import Core, with_options
 from shipway.cmake.ledger import Ledger, is_intact
 from shipway.cmake.ninja import Ninja, read_log
-from shipway.cmake.parallel import VARIABLES, sharing_jobs, tool_in
+from shipway.cmake.parallel import LEVEL, VARIABLES, sharing_jobs, tool_in
 from shipway.engine.job import CommandFailed, Job, exit_text
 from shipway.engine.listing import Changes, Listing
 from shipway.engine.step import Command, Step
@@ -75,13 +75,15 @@ def _build(core: Core, job: Job) -> None:
 
     # Without a build preset, CMake does not bring the configure preset's environment.
     preset_variables = core.preset_environment(job.environment)
-    variables = {} if core.build_preset else preset_variables
+    variables = {} if core.build_preset else dict(preset_variables)
+    variables |= {LEVEL: level} if (level := job.environment.get(LEVEL)) and LEVEL not in variables else {}
     own_limit = core.build_preset.jobs if core.build_preset else None
     stated = {**preset_variables, **(core.build_preset.environment if core.build_preset else {})}
     # A preset's own variables win over those that lead Ninja to the budget.
     tool = tool_in(core.build) if stated.keys().isdisjoint(VARIABLES) else None
     with job.compiling(core.site.root, preset_variables), sharing_jobs(job, tool, is_long=True, most=own_limit) as jobs:
-        options = (["--parallel", str(jobs)] if jobs else []) + ["--clean-first"] * causes.needs_cleaning
+        # Without a number, it keeps CMake from passing on the level, which is still there for nested builds.
+        options = ["--parallel", *([str(jobs)] if jobs else []), *["--clean-first"] * causes.needs_cleaning]
         code = job.attempt(Command.of(*with_options(command.arguments, *options), cwd=command.cwd), variables)
     if not _was_cut_short(core, job, code):
         causes.needs_cleaning, ledger.made.is_whole = False, not code

@@ -9,8 +9,8 @@ from shipway.cmake.core import read_cache
 from shipway.engine.job import Job
 from shipway.engine.place import HOST
 
-_LEVEL = "CMAKE_BUILD_PARALLEL_LEVEL"
-VARIABLES = (_LEVEL, "MAKEFLAGS")
+LEVEL = "CMAKE_BUILD_PARALLEL_LEVEL"
+VARIABLES = (LEVEL, "MAKEFLAGS")
 _FIRST_JOBSERVER_CLIENT = (1, 13)
 
 
@@ -27,7 +27,7 @@ def sharing_jobs(job: Job, tool: str | None, *, is_long: bool = False, most: int
             yield None
         else:
             with job.budget.lending(min(most or job.budget.size, job.budget.size), insist=is_long) as count:
-                job.environment |= {name: value for name, value in before.items() if value} | {_LEVEL: str(count)}
+                job.environment |= {name: value for name, value in before.items() if value} | {LEVEL: str(count)}
                 yield count
     finally:
         for name, value in before.items():

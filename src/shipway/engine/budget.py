@@ -10,6 +10,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from shipway.errors import ShipwayError
+
 POLL_SECONDS = 0.01
 """Nothing tells a waiting thread that another process has given a job back."""
 
@@ -23,8 +25,9 @@ class Budget:
         self.size = size
         self._free = size
         """Without a pipe."""
-        self._owed = 0
-        self._holders = 0
+        self._holders = self._waiters = 0
+        self._is_over = False
+        self._turn = threading.Lock()
         self._mutex = threading.Lock()
         self._pipe: tuple[Path, int] | None = None
 
@@ -38,7 +41,10 @@ class Budget:
                     self._pipe = path, os.open(path, os.O_RDWR | os.O_NONBLOCK)
                     stack.callback(self._close)
                     self._put(self.size)
-            yield
+            try:
+                yield
+            finally:
+                self._is_over = True
 
     @property
     def make_flags(self) -> str | None:
@@ -49,25 +55,22 @@ class Budget:
     def take(self) -> bool:
         """One job for a step, if there is one to be had now."""
         with self._mutex:
-            self._owed -= self._get(self._owed)
-            is_had = not self._owed and bool(self._get(1))
+            is_had = not self._waiters and bool(self._get(1))
             self._holders += is_had
             return is_had
 
     def give_back(self) -> None:
         with self._mutex:
             self._holders -= 1
-            if self._holders:
-                self._return(1)
-            else:  # A Ninja that was killed took its jobs with it.
-                self._get(self.size)
-                self._put(self.size)
+            self._put(1)
+            if not self._holders:
+                self._recover(self.size)
 
     @contextlib.contextmanager
     def holding(self) -> Iterator[None]:
         """For a fetch, which starts without a job."""
         while not self.take():
-            time.sleep(POLL_SECONDS)
+            self._pause()
         try:
             yield
         finally:
@@ -77,22 +80,45 @@ class Budget:
     def lending(self, most: int, *, insist: bool) -> Iterator[int]:
         """A fixed number of jobs, the step's own included, for a tool that cannot borrow as it goes.
 
-        A long build should `insist`: it gets them at once, and no step starts until the others have ended.
+        A long build should `insist`: it waits for more than half of the budget, and no step starts meanwhile.
         """
-        with self._mutex:
-            extra = self._get(most - 1)
-            if insist:
-                self._owed, extra = self._owed + most - 1 - extra, most - 1
+        if insist:
+            count = self._gather(min(most, self.size // 2 + 1), most)
+        else:
+            with self._mutex:
+                count = 1 + self._get(most - 1)
         try:
-            yield 1 + extra
+            yield count
         finally:
             with self._mutex:
-                self._return(extra)
+                self._put(count - 1)
 
-    def _return(self, count: int) -> None:
-        settled = min(count, self._owed)
-        self._owed -= settled
-        self._put(count - settled)
+    def _gather(self, least: int, most: int) -> int:
+        """Gives up its own job first, or two such builds would wait for each other."""
+        with self._mutex:
+            self._waiters += 1
+            self._put(1)
+        with self._turn:
+            count = 0
+            while True:
+                with self._mutex:
+                    if self._waiters == self._holders:
+                        self._recover(self.size - count)
+                    count += self._get(most - count)
+                    if count >= least:
+                        self._waiters -= 1
+                        return count
+                self._pause()
+
+    def _pause(self) -> None:
+        if self._is_over:
+            raise ShipwayError("The run was interrupted.")
+        time.sleep(POLL_SECONDS)
+
+    def _recover(self, free: int) -> None:
+        """While nothing is at work. A Ninja that was killed took its jobs with it."""
+        self._get(self.size)
+        self._put(free)
 
     def _get(self, most: int) -> int:
         if self._pipe is None:

@@ -32,6 +32,7 @@ from shipway.pipeline.workspace import Workspace, open_workspace
 from shipway.shortcut import facts, replay
 from shipway.shortcut.watching import Unrepeatable, Watch, watching
 from shipway.system import git
+from shipway.system.files import matching
 from shipway.system.text import printable
 
 _KEPT = 4
@@ -87,6 +88,7 @@ def _rehearse(task: str, options: Options) -> None:
             return
         require_runnable(workspace, plan)
         report = _idle_run(workspace, task, plan)
+        matching(plan.site.folder / "artifacts", "*")  # A run removes what does not belong there.
         with watch.settled_by(_behind_git_status(plan.site.root, watch)):
             commit, dirty = checkout_of(workspace)
         report = msgspec.structs.replace(report, commit=commit, dirty=dirty)
@@ -124,14 +126,17 @@ def _idle_run(workspace: Workspace, task: str, plan: Plan) -> Report:
 def _behind_git_status(root: Path, watch: Watch) -> list[str]:
     """`git status` goes through every file a second time. This puts what it reads among the facts, but for git's index.
 
-    Returns the index and its like; or nothing where submodules have their own.
+    Returns the index and the attributes from outside; or nothing where submodules have their own.
     """
     paths = git.ask(root, "rev-parse", "HEAD", "--git-path", "index", "--git-path", "info/attributes")
     names, prefix = git.visible_files(root), os.path.join(root, "")  # noqa: PTH118
     if not paths or not names or any(watch.is_folder(prefix + name) for name in names):
         return []
     git.ask(root, "config", "--list")
-    return [str(root / path) for path in paths.splitlines()[1:]]
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/attributes")
+    attributes = [git.ask(root, "config", "--path", "core.attributesFile") or usual, "/etc/gitattributes"]
+    attributes += [folder / ".gitattributes" for folder in root.parents]
+    return [str(root / path) for path in (*paths.splitlines()[1:], *attributes)]
 
 
 def _skipped(worker: Worker, step: Step, before: dict[str, Result]) -> Outcome:

@@ -75,11 +75,13 @@ class Target(Table, frozen=True, kw_only=True):
     """Globs that narrow what reruns the core."""
     timeout: float | None = None
     """Seconds that each step may take."""
-    memory_per_job: str | int = "1 GB"
+    memory_per_job: str = "1 GB"
     """What one compile may need. There are no more jobs than fit in memory."""
 
     def __post_init__(self) -> None:
         _check_timeout(self.timeout)
+        if not re.search("[kmg]", self.memory_per_job.lower()):
+            raise InvalidSetting("memory-per-job", f'cannot be "{self.memory_per_job}". Give a size such as "2 GB".')
         bytes_in(self.memory_per_job, "memory-per-job")
         for key, floor, example in (("glibc", self.glibc, '"2.28"'), ("macos", self.macos, '"14.0", or "host"')):
             if floor is not None and not re.fullmatch(r"\d+(\.\d+){0,2}" + "|host" * (key == "macos"), floor):

@@ -49,8 +49,9 @@ class Watch:
 
     def will_touch(self, path: Path) -> None:
         """Compare this file by content, since every use renews its times."""
-        self._facts["contents"][str(path)] = ""
-        self._facts["contents"][str(path)] = digest(path.read_bytes())
+        if str(path) not in (contents := self._facts["contents"]):
+            contents[str(path)] = ""  # So that reading it is not noted by its times.
+            contents[str(path)] = digest(path.read_bytes())
 
     def look(self, path: str, follow: bool = True, inside: bool = False) -> os.stat_result:
         """`os.stat`. `inside` is for a folder whose entries are about to be listed."""

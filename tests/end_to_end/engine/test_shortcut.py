@@ -116,6 +116,18 @@ def test_the_report_follows_the_commit_the_tags_and_the_index(ready):
     assert ready.report()["dirty"]
 
 
+def test_the_report_follows_attributes_above_the_project(project, tmp_path):
+    project.write({"dos.txt": b"a\r\n"})
+    (outer := type(project)(tmp_path).write({".gitignore": "cache/"})).commit()
+    os.utime(project.root / "dos.txt", (1, 1))
+    project.run("test")
+    assert is_replayed(project)
+    assert not project.report()["dirty"]
+    outer.write({".gitattributes": "*.txt text\n"})
+    project.run("test")
+    assert project.report()["dirty"]
+
+
 def test_a_dep_is_still_checked_and_marked_as_used(project, cache):
     with Server({"/model.bin": b"weights"}) as server:
         project.settings(f'[models.small]\nurl = "{server.url("/model.bin")}"\n').run("test")

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
@@ -36,7 +37,7 @@ def most_at_once(project, folder, generator, expected, *arguments, steps=0, **pr
     document = presets(generator) | {"buildPresets": [{"name": "main", "configurePreset": "main", **preset}]}
     project.write({"work.py": WORK, "CMakeLists.txt": WITHOUT_COMPILER + targets, "CMakePresets.json": document})
     own = (step(f"s{n}", WORK, folder, f"s{n}", expected, after=["configure"]) for n in range(steps))
-    project.settings("[targets.main]\nmemory-per-job = 1\n" + "".join(own)).run("test", *arguments)
+    project.settings("[targets.main]\nmemory-per-job = '1 MB'\n" + "".join(own)).run("test", *arguments)
     return max(int(path.name.rpartition("-")[2]) for path in (folder / "seen").iterdir())
 
 
@@ -47,9 +48,9 @@ def test_ninja_and_the_steps_beside_it_share_the_jobs(project, tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="uses Make")
-def test_another_build_tool_gets_them_all_and_steps_wait(project, tmp_path):
+def test_make_keeps_to_the_budget_too(project, tmp_path):
     need("make")
-    assert most_at_once(project, tmp_path, "Unix Makefiles", 3, "--jobs", 3) == 3
+    assert most_at_once(project, tmp_path, "Unix Makefiles", 2, "--jobs", 3, steps=2) in (2, 3)
 
 
 def test_a_presets_lower_limit_holds(project, tmp_path):
@@ -60,9 +61,15 @@ def test_a_presets_lower_limit_holds(project, tmp_path):
 def test_a_make_below_ninja_is_not_upset_by_the_jobserver(project):
     need("make")
     nested = "add_custom_target(nested ALL make -C ${CMAKE_SOURCE_DIR}/nested)"
-    project.write({"CMakeLists.txt": WITHOUT_COMPILER + nested, "nested/Makefile": b"all:\n\techo made with $(OWN)\n"})
-    project.run("test", MAKEFLAGS="OWN=flags")
-    assert "made with flags" in project.read(".shipway/main/build.log")
+    project.write(
+        {
+            "CMakeLists.txt": WITHOUT_COMPILER + nested,
+            "nested/Makefile": b"all:\n\techo made with $(OWN) and $$CMAKE_BUILD_PARALLEL_LEVEL\n",
+        }
+    )
+    project.run("test", MAKEFLAGS="OWN=flags", CMAKE_BUILD_PARALLEL_LEVEL=2)
+    assert "made with flags and 2" in project.read(".shipway/main/build.log")
+    assert "Jobserver mode" in project.read(".shipway/main/build.log")
 
 
 def test_memory_bounds_the_jobs(project, tmp_path):
@@ -73,7 +80,7 @@ def test_memory_bounds_the_jobs(project, tmp_path):
     with mock.patch.object(limits, "memory", return_value=7 * 10**9):
         assert "lowered from 8 to 2" in project.run("test", "--jobs", 8).out
     assert max(path.name[-1] for path in (tmp_path / "seen").iterdir()) == "2"
-    assert "memory-per-job cannot be" in project.run("test", "--set", "targets.main.memory-per-job=lots", code=2).err
+    assert "memory-per-job cannot be" in project.run("test", "--set", "targets.main.memory-per-job=4", code=2).err
 
 
 def test_what_took_longest_starts_first(project):
@@ -82,12 +89,16 @@ def test_what_took_longest_starts_first(project):
     assert project.steps()["slow"]["started"] < project.steps()["quick"]["started"]
 
 
-def test_steps_wait_for_a_build_that_insists():
-    with (budget := Budget(3)).serving():
+def test_two_long_builds_take_turns_at_the_whole_budget():
+    def build(_):
+        with budget.lending(2, insist=True) as count:
+            is_alone = not budget.take()
+        budget.give_back()
+        return count, is_alone
+
+    with ThreadPoolExecutor() as threads, (budget := Budget(2)).serving():
         assert budget.take() and budget.take()
-        with budget.lending(3, insist=True) as count:
-            budget.give_back()
-            assert (count, budget.take()) == (3, False)
+        assert list(threads.map(build, "ab", timeout=30)) == [(2, True), (2, True)]
         assert [budget.take() for _ in range(3)] == [True, True, False]
 
 

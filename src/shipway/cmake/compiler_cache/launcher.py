@@ -15,6 +15,7 @@ _MAP = "-ffile-prefix-map="
 _BEFORE_A_PATH = ("-I", "-isystem", "-isystem=", "-iquote", "-idirafter")
 _TAKE_A_PATH = ("-c", "-I", "-isystem", "-iquote", "-idirafter", "-include")
 _NOT_DEBUG = ("-g0", "-gno-", "-gencode", "-gcc-")
+_IGNORED_BY_PYTHON = (13, 25)  # SIGPIPE and SIGXFSZ.
 _OWN_FAILURES = tuple(
     f"{tool}{suffix}: {words}".encode()
     for tool in ("ccache", "sccache")
@@ -97,15 +98,16 @@ def _restore_dependencies(file: str | None, up: str, root: str) -> None:
         _write(file, _with_full_paths(_read(file), up, escaped))
 
 
-def _run(command: list[str], environment: dict[str, str]) -> tuple[int, bytes]:
+def _run(command: list[str], environment: dict[str, str], *, capture: bool = True) -> tuple[int, bytes]:
     """The exit code, and what it wrote to its standard error."""
     if sys.platform == "win32":
         import subprocess
 
-        done = subprocess.run(command, env=environment, stderr=subprocess.PIPE, check=False)
-        return done.returncode, done.stderr
+        done = subprocess.run(command, env=environment, stderr=subprocess.PIPE if capture else None, check=False)
+        return done.returncode, done.stderr or b""
     reading, writing = os.pipe()
-    child = os.posix_spawnp(command[0], command, environment, file_actions=[(os.POSIX_SPAWN_DUP2, writing, 2)])
+    actions = [(os.POSIX_SPAWN_DUP2, writing, 2)] * capture
+    child = os.posix_spawnp(command[0], command, environment, file_actions=actions, setsigdef=_IGNORED_BY_PYTHON)
     os.close(writing)
     with open(reading, "rb") as pipe:
         errors = pipe.read()
@@ -113,9 +115,7 @@ def _run(command: list[str], environment: dict[str, str]) -> tuple[int, bytes]:
 
 
 def _plainly(command: list[str]) -> int:
-    code, errors = _run(command, dict(os.environ))
-    sys.stderr.buffer.write(errors)
-    return code
+    return _run(command, dict(os.environ), capture=False)[0]
 
 
 def _for_sccache(command: list[str], environment: dict[str, str], root: str, is_mapped: bool) -> list[str]:
