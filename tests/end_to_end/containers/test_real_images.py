@@ -9,6 +9,7 @@ import pytest
 
 from shipway.containers.building import Build
 from shipway.containers.engines import BUILDERS, find_engine, inspect
+from shipway.engine.budget import Budget
 from shipway.engine.display import Display
 from shipway.engine.job import Job
 from shipway.engine.sources import Sources
@@ -121,7 +122,7 @@ def test_buildah_builds_an_image_that_is_then_found_by_its_content(project, buil
         sources=Sources(root, (), (), hashes),
         display=Display(sys.stdout, root, verbose=True),
         forced=False,
-        jobs=1,
+        budget=Budget(1),
     )
     engine = find_engine(job.environment, root, BUILDERS)
     build = Build(dockerfile=root / "Dockerfile", context=root, arguments={"WHO": "a b"})
