@@ -1,6 +1,5 @@
 """Which major versions of CUDA, cuDNN and TensorRT the deps provide and need, and whether those agree."""
 
-import mmap
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ _PRODUCTS = {
     "TensorRT": r"libnv(?:infer\w*|onnxparser)\.so\.(\d+)[.\d]*|nv(?:infer\w*?|onnxparser)_(\d+)\.dll",
 }
 _STEMS = (b"cudart", b"cublas", b"cudnn", b"nvinfer", b"nvonnxparser")
+_PIECE = 1 << 20
 _DEEPEST = 3  # As in nvidia/cu13/lib and targets/x86_64-linux/lib.
 _WITHOUT_LIBRARIES = re.compile(r"include|share|src|docs?|samples|stubs|sysroot|python[\d.]*|\..*")
 _SHARED_PREFIXES = ("/", "/usr", "/usr/local")
@@ -70,10 +70,13 @@ def _product_of(library: str) -> tuple[str, int] | None:
 
 def _mentions_a_product(path: Path) -> bool:
     """Far cheaper than parsing every library of a toolchain."""
-    if not path.stat().st_size:
-        return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return any(content.find(stem) >= 0 for stem in _STEMS)
+    overlap, piece = max(map(len, _STEMS)), b""
+    with path.open("rb") as file:
+        while more := file.read(_PIECE):
+            piece = piece[-overlap:] + more
+            if any(stem in piece for stem in _STEMS):
+                return True
+    return False
 
 
 def parties(uses: Sequence[Use]) -> dict[str, list[list[Use]]]:

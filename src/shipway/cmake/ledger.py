@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from shipway.cmake.core import Core
-from shipway.engine.listing import Changes, Listing
+from shipway.engine.listing import Changes, HashList, Listing
 from shipway.system import git, state
 from shipway.system.files import remove, walk
 from shipway.system.hashes import Hashes, touched_since
@@ -88,7 +88,7 @@ class Ledger:
 
     def changes(self, kept: str, sources: Listing) -> Changes:
         if kept == sources.digest:
-            return Changes(Listing(self.core.site.root, [], []), {})
+            return Changes(Listing(self.core.site.root, [], HashList()), {})
         return sources.since(self._listing_path(kept) if kept else None)
 
     def changed(self, recorded: dict[str, str]) -> list[str]:

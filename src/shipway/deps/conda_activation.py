@@ -5,6 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
+from shipway.deps.rattler_process import ask
 from shipway.deps.sourcing import bare_environment, changes, source
 from shipway.system.environment import Exports
 
@@ -12,14 +13,11 @@ _BOOKKEEPING = re.compile(r".*CONDA_BACKUP.*|CONDA_(ENV_)?SHLVL.*")
 
 
 def activation(prefix: Path) -> Exports:
-    from rattler import shell
-
     windows = os.name == "nt"
     base = bare_environment()
     # Given no folders, rattler would write this process's own PATH into the script.
     folders = base["PATH"].split(os.pathsep)
-    variables = shell.ActivationVariables(None, folders, shell.PathModificationBehavior.Prepend)
-    script = shell.activate(prefix, variables, shell.Shell.cmd_exe if windows else shell.Shell.bash).script
+    script = ask("activation_script", f"{prefix} cannot be activated", prefix=prefix, folders=folders)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "activate.bat" if windows else "activate.sh")
         # conda itself does not mind the status of a package script's last command.

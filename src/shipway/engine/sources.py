@@ -11,7 +11,7 @@ from itertools import chain, compress, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from shipway.engine.listing import Listing
+from shipway.engine.listing import HashList, Listing
 from shipway.project.patterns import is_glob, matcher
 from shipway.system import git
 from shipway.system.hashes import FOLDER, MISSING, Hashes, touched_since
@@ -25,7 +25,7 @@ class _Selection(NamedTuple):
 
     names: list[str]
     stamps: "array[int]"
-    contents: list[str]
+    contents: HashList
     present: Listing
 
 
@@ -77,9 +77,11 @@ class Sources:
     def edited_during(self, patterns: tuple[str, ...], started_ns: int) -> str | None:
         """A file that a step which began at that moment may have read with other content than `digest` stands for."""
         names, stamps, contents, _ = self._select(patterns)
-        for name, stamp, content in zip(names, stamps, contents, strict=True):
+        for index, (name, stamp) in enumerate(zip(names, stamps, strict=True)):
             path = self._prefix + name
-            if _stamp(_status(path)) != stamp and (touched_since(path, started_ns) or self._look(path)[1] != content):
+            if _stamp(_status(path)) == stamp:
+                continue
+            if touched_since(path, started_ns) or self._look(path)[1] != contents[index]:
                 return name
         return None
 
@@ -87,12 +89,14 @@ class Sources:
         with self._mutex:
             if patterns not in self._selections:
                 names = sorted(chain(self._matching(patterns), self._named(patterns))) if patterns else []
-                names, stamps, contents = [name for name, _ in groupby(names)], array("q"), []
+                names, stamps, contents, is_there = [name for name, _ in groupby(names)], array("q"), HashList(), []
                 for stamp, content in map(self._first_sight, names):
                     stamps.append(stamp)
                     contents.append(content)
-                is_there = [content != MISSING for content in contents]
-                present = Listing(self._root, list(compress(names, is_there)), list(compress(contents, is_there)))
+                    is_there.append(content != MISSING)
+                present = Listing(self._root, names, contents)
+                if not all(is_there):
+                    present = Listing(self._root, [*compress(names, is_there)], HashList(compress(contents, is_there)))
                 self._selections[patterns] = _Selection(names, stamps, contents, present)
             return self._selections[patterns]
 

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -22,6 +21,7 @@ from shipway.runners.tap import read_tap
 from shipway.runners.trx import read_trx
 from shipway.runners.verdict import judge_results
 from shipway.system.files import remove, walk
+from shipway.system.hashes import crc32_of
 
 _REMEDY = "Add tests (a console program prints `ok NAME` for each that passes), or set `has-tests = false`."
 _ASSEMBLY = re.compile(r"(lib|runtimes/[^/]+/lib)/[^/]+/[^/]+\.dll")
@@ -147,7 +147,7 @@ class NuGetTest:
         watched = {name for name, _ in shipped} | {Path(path).name for path in walk(self.context.site.install)}
         for path in map(Path, sorted(walk(assembly.parent))):
             is_watched = path.name in watched and LIBRARY_NAME.fullmatch(path.name)
-            if is_watched and (path.name, zlib.crc32(path.read_bytes())) not in shipped:
+            if is_watched and (path.name, crc32_of(path)) not in shipped:
                 raise ShipwayError(
                     f"The tests got a {path.name} that is not the package's, so they prove nothing. "
                     "Remove the reference or the item that copies it from their project."

@@ -75,16 +75,23 @@ def describe(status: os.stat_result | OSError) -> str:
 
 
 def save(path: Path, facts: Facts, answer: object) -> None:
-    content = json.dumps([facts, answer]).encode()
-    write_atomically(path, b"%08x" % zlib.crc32(content) + content)
+    def pieces() -> Iterator[bytes]:  # In one piece, the paths of a big tree would be in memory four times.
+        checksum = 0
+        for piece in map(str.encode, json.JSONEncoder().iterencode([facts, answer])):
+            checksum = zlib.crc32(piece, checksum)
+            yield piece
+        yield b"%08x" % checksum
+
+    write_atomically(path, pieces())
 
 
 def recall(path: Path) -> Any:
     """The answer in the file, or None if that is absent, damaged or another user's, or a fact has changed."""
     with contextlib.suppress(OSError, struct.error):
         with path.open("rb") as file:
-            is_own, checksum, content = os.fstat(file.fileno()).st_uid == os.geteuid(), file.read(8), file.read()
-        if is_own and checksum == b"%08x" % zlib.crc32(content):
+            status = os.fstat(file.fileno())
+            content, checksum = file.read(max(status.st_size - 8, 0)), file.read()
+        if status.st_uid == os.geteuid() and checksum == b"%08x" % zlib.crc32(content):
             facts, answer = json.loads(content)
             return answer if _hold(facts) else None
     return None

@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 import time
+import zlib
 from collections.abc import Collection
 from pathlib import Path
 
@@ -32,6 +33,14 @@ def sha256_of(path: str | Path) -> str:
         while piece := file.read(_PIECE):
             total.update(piece)
     return total.hexdigest()
+
+
+def crc32_of(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        while piece := file.read(_PIECE):
+            total = zlib.crc32(piece, total)
+    return total
 
 
 def signature(path: str) -> Signature | None:

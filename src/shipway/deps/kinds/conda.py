@@ -1,5 +1,6 @@
 """Conda packages, solved and installed by rattler."""
 
+import functools
 import json
 import math
 import os
@@ -7,11 +8,12 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from shipway.deps.conda_activation import activation
 from shipway.deps.http import Address, timeout_seconds
 from shipway.deps.layout import pick, share
+from shipway.deps.rattler_process import ask
 from shipway.deps.source import Source, leaves_folder, without_host
 from shipway.deps.supply import Fetch, Resolution
 from shipway.deps.unpack import unpack
@@ -21,9 +23,6 @@ from shipway.project.platforms import PLATFORMS, Platform
 from shipway.project.schema import InvalidSetting
 from shipway.system.environment import Exports
 from shipway.system.files import is_link, walk
-
-if TYPE_CHECKING:
-    import rattler
 
 # Stated, not detected, so that every host solves to the same packages.
 _VIRTUAL = {
@@ -62,77 +61,47 @@ class Conda(Source, frozen=True, kw_only=True):
         assert platform
         if platform.conda is None:
             raise ShipwayError(f"Conda has no packages for {platform}. Set `host = true` if {fetch.name} is a tool.")
-        files = []
-        for record in _awaited(
-            self._solve(fetch, platform), f"{', '.join(self.conda)} cannot be solved for {platform}"
-        ):
-            name, version = f"{record.subdir}/{record.file_name}", str(record.version)
-            if record.sha256:
-                files.append(PinnedFile(name=name, version=version, sha256=record.sha256.hex(), size=record.size))
-            else:
-                files.append(fetch.first_sight([Address(record.url)], name, version=version))
-        return Resolution(files)
-
-    async def _solve(self, fetch: Fetch, platform: Platform) -> "list[rattler.RepoDataRecord]":
-        import rattler
-
-        channels = [rattler.Channel(url) for url in self._channel_urls(fetch.supply.root)]
-        subdirs = [rattler.Subdir(name) for name in (platform.conda, "noarch") if name]
-        specs = [rattler.MatchSpec(spec, strict=False) for spec in self.conda]
         with fetch.supply.store.scratch() as scratch:
-            cache = scratch if fetch.afresh else fetch.supply.store.unchecked("indexes/conda")
-            # rattler's limit is on a whole request, and an index can be big.
-            client = rattler.Client.default_client(timeout=math.ceil(10 * timeout_seconds()))
-            gateway = rattler.Gateway(cache_dir=cache, client=client)
-            if self.dependencies:
-                virtual = [
-                    rattler.GenericVirtualPackage(
-                        rattler.PackageName(f"__{name}"), rattler.Version(version), rattler.BuildString("0")
-                    )
-                    for name, version in (_VIRTUAL[platform.os] | self.virtual).items()
-                ]
-                return await rattler.solve(channels, specs, gateway, subdirs, virtual_packages=virtual)
-            newest = []
-            for spec in specs:
-                found = [each for some in await gateway.query(channels, subdirs, [spec], False) for each in some]
-                if not found:
-                    raise ValueError(f"no package matches {spec}")
-                newest.append(max(found, key=lambda each: (each.version, each.build_number, each.file_name)))
-            return newest
+            records = ask(
+                "solve",
+                f"{', '.join(self.conda)} cannot be solved for {platform}",
+                urls=self._channel_urls(fetch.supply.root),
+                subdirs=[platform.conda, "noarch"],
+                specs=self.conda,
+                virtual=_VIRTUAL[platform.os] | self.virtual if self.dependencies else None,
+                cache=scratch if fetch.afresh else fetch.supply.store.unchecked("indexes/conda"),
+                # rattler's limit is on a whole request, and an index can be big.
+                timeout=math.ceil(10 * timeout_seconds()),
+            )
+        files = []
+        for record in records:
+            address = Address(record.pop("url"))
+            if record["sha256"]:
+                files.append(PinnedFile(**record))
+            else:
+                files.append(fetch.first_sight([address], record["name"], version=record["version"]))
+        return Resolution(files)
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
         return [Address(f"{url}/{file.name}") for url in self._channel_urls(fetch.supply.root)]
 
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
-        import rattler
-
-        async def install(cache: Path) -> None:
-            await rattler.install(
-                [await rattler.RepoDataRecord.from_package_archive(path) for path in gathered.values()],
-                folder,
-                cache_dir=cache,
-                platform=rattler.Subdir(PLATFORMS[pin.platform].conda or ""),
-                execute_link_scripts=False,
-                show_progress=False,
-                alternative_target_prefix=root,
-            )
-
-        for path in gathered.values():
-            _check_paths(fetch, path)
+        packages, platform = list(gathered.values()), PLATFORMS[pin.platform]
+        failure = f"The conda packages of {fetch.name} cannot be installed"
+        _check_paths(fetch, packages, failure)
         # A package cache of its own, so that no two prefixes share files, and the damage done to them.
         with fetch.supply.store.scratch() as scratch:
-            if PLATFORMS[pin.platform].os == "macos" and sys.platform != "darwin":
-                _unpack_only(gathered, scratch, folder)
+            if platform.os == "macos" and sys.platform != "darwin":
+                _unpack_only(packages, scratch, folder, failure)
             else:
-                _awaited(install(scratch), f"The conda packages of {fetch.name} cannot be installed")
+                places = {"folder": folder, "prefix": root, "cache": scratch}
+                ask("install", failure, packages=packages, subdir=platform.conda, **places)
             _keep_licences(scratch, folder)
 
     def activate(self, root: Path) -> Exports:
         return Exports() if self.pick else activation(root)
 
     def _channel_urls(self, project: Path) -> list[str]:
-        import rattler
-
         condarc = _condarc()
         alias = os.environ.get("CONDA_CHANNEL_ALIAS") or condarc.get("channel_alias")
         urls = []
@@ -144,35 +113,35 @@ class Conda(Source, frozen=True, kw_only=True):
                 channel = (project / channel).resolve().as_uri()
             elif server and "://" not in channel:
                 channel = f"{server.rstrip('/')}/{channel}"
-            urls.append((channel if "://" in channel else rattler.Channel(channel).base_url).rstrip("/"))
+            urls.append((channel if "://" in channel else _usual_address(channel)).rstrip("/"))
         return urls
 
 
-def _unpack_only(gathered: Mapping[str, Path], scratch: Path, prefix: Path) -> None:
+@functools.cache
+def _usual_address(channel: str) -> str:
+    return str(ask("address", f"{channel} is no conda channel", channel=channel))
+
+
+def _unpack_only(packages: Sequence[Path], scratch: Path, prefix: Path, failure: str) -> None:
     """rattler writes the prefix into Mach-O files and then needs Apple's codesign. Linking needs neither."""
-    from rattler.package_streaming import extract
+    folders = {str(package): scratch / str(index) for index, package in enumerate(packages)}
+    ask("extract", failure, folders=folders)
+    for package in packages:
+        pick(folders[str(package)], prefix, (".", "!info"), package.name)
 
-    for index, path in enumerate(gathered.values()):
-        extract(path, scratch / str(index))
-        pick(scratch / str(index), prefix, (".", "!info"), path.name)
 
-
-def _check_paths(fetch: Fetch, package: Path) -> None:
-    """rattler takes a package's list of files on trust, and aborts the whole process on an absolute path in it."""
-    from rattler import PathsJson
-
-    try:
-        listing = PathsJson.from_package_archive(package)
-    except Exception:  # Old packages have their list in another form, which can be read only from a folder.
-        with fetch.supply.store.scratch() as scratch:
-            unpack(package, scratch, name=package.name, strip_top=False)
-            try:
-                listing = PathsJson.from_package_directory_with_deprecated_fallback(scratch)
-            except Exception:
-                raise ShipwayError(f"{package.name} has no readable list of files. Pin another version.") from None
-    for name in (str(entry.relative_path) for entry in listing.paths):
-        if leaves_folder(name) or ".." in re.split(r"[/\\]", name):
-            raise ShipwayError(f"{package.name} lists {name}, which leads outside its folder. Pin another version.")
+def _check_paths(fetch: Fetch, packages: Sequence[Path], failure: str) -> None:
+    """rattler takes a package's list of files on trust."""
+    for package, names in zip(packages, ask("paths", failure, packages=packages), strict=True):
+        if names is None:  # Old packages have their list in another form, which can be read only from a folder.
+            with fetch.supply.store.scratch() as scratch:
+                unpack(package, scratch, name=package.name, strip_top=False)
+                [names] = ask("paths", failure, packages=[scratch])
+        if names is None:
+            raise ShipwayError(f"{package.name} has no readable list of files. Pin another version.")
+        for name in names:
+            if leaves_folder(name) or ".." in re.split(r"[/\\]", name):
+                raise ShipwayError(f"{package.name} lists {name}, which leads outside its folder. Pin another version.")
 
 
 def _keep_licences(packages: Path, prefix: Path) -> None:
@@ -198,15 +167,3 @@ def _condarc() -> dict[str, Any]:
         except (yaml.YAMLError, TypeError, ValueError):
             raise ShipwayError(f"{path} is not a table in YAML. Correct it.") from None
     return merged
-
-
-def _awaited(work: Any, failure: str) -> Any:
-    import asyncio
-
-    try:
-        return asyncio.run(work)
-    except ShipwayError:
-        raise
-    except Exception as error:  # rattler's errors have no common base.
-        said = re.sub(r"://[^/\s]*@|(?<=/t/)[^/\s]+(?=/)", "***", str(error).strip())
-        raise ShipwayError(f"{failure}. Check the names, the versions and the channels.\n{said}") from None
