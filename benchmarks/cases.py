@@ -13,8 +13,8 @@ from benchmarks.tools import PYTHONS
 
 PLAIN, COLD, SAME = "cold build, no compiler cache", "cold build, empty compiler cache", "nothing changed"
 CORE, TEST, CLONE = "one core file edited", "one Python test edited", "fresh clone, warm compiler cache"
-EMBEDLET, LISTING, FIRST_LISTING = "nothing changed, embedlet", "`nox -l`, 100 presets", "the same, the first time"
-EMBEDLET_COLD = "cold build, embedlet (one run)"
+EMBEDLET, EMBEDLET_COLD = "nothing changed, embedlet", "cold build, embedlet (one run)"
+LISTING, FIRST_LISTING = "`nox -l`, 100 presets", "`nox -l`, 100 presets, first run"
 FILES, FILES_FIRST, FILES_EDITED = (f"100,000 files, {what}" for what in ("nothing changed", "first run", "one edited"))
 
 SHIPWAY, BASELINE, TUNED, EMPTY, GIT = "Shipway", "baseline", "tuned script", "empty nox", "git status"
