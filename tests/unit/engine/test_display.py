@@ -18,11 +18,14 @@ posix = pytest.mark.skipif(os.name == "nt", reason="needs a pty")
 
 
 @contextlib.contextmanager
-def on_a_terminal(project, *arguments):
+def on_a_terminal(project, *arguments, hangup="SIG_DFL"):
     ours, theirs = os.openpty()
     environment = os.environ | {"TERM": "xterm-256color", "COLUMNS": "120", "PYTHONUTF8": "1"}
     environment.pop("NO_COLOR", None)
+    # An ignored signal is inherited, and these tests may themselves run under nohup.
+    before = signal.signal(signal.SIGHUP, signal.Handlers[hangup])
     with running(project, *arguments, stdout=theirs, stderr=theirs, env=environment) as run:
+        signal.signal(signal.SIGHUP, before)
         os.close(theirs)
         with os.fdopen(ours, "rb", buffering=0) as screen:
             yield run, screen
@@ -100,8 +103,20 @@ def test_a_terminal_that_goes_away_still_leaves_a_report(project, tmp_path):
         read_until(screen, "compiling")
         screen.close()
         run.send_signal(signal.SIGHUP)
-        assert run.wait() == 129
+        assert run.wait(timeout=60) == 129
     assert project.statuses() == {"work": "failed"}
+
+
+@posix
+def test_a_run_under_nohup_outlives_its_terminal(project, tmp_path):
+    only_steps(project, step("work", WAIT, tmp_path / "go"))
+    with on_a_terminal(project, "test", hangup="SIG_IGN") as (run, screen):
+        read_until(screen, "compiling")
+        screen.close()
+        run.send_signal(signal.SIGHUP)
+        (tmp_path / "go").touch()
+        assert run.wait(timeout=60) == 0
+    assert project.statuses() == {"work": "passed"}
 
 
 def test_a_closed_pipe_does_not_fail_the_run(project, tmp_path):
