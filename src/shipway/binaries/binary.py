@@ -78,8 +78,3 @@ def version_of(text: str) -> Version:
 
 def version_text(version: Version) -> str:
     return ".".join(map(str, (*version, 0, 0)[: max(2, len(version))]))
-
-
-def text_of(name: str | bytes) -> str:
-    """LIEF gives bytes for a name that is not UTF-8."""
-    return name.decode(errors="surrogateescape") if isinstance(name, bytes) else name

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.binaries import macho_commands, signature
-from shipway.binaries.binary import Binary, text_of
+from shipway.binaries.binary import Binary
 from shipway.errors import ShipwayError
 from shipway.system import process
 from shipway.system.files import remove
@@ -92,7 +92,7 @@ def _edit_with_lief(path: Path, binary: Binary, links: Links) -> None:
     assert file is not None
     for entry in file.dynamic_entries:
         if isinstance(entry, lief.ELF.DynamicEntryLibrary):
-            entry.name = links.renamed.get(text_of(entry.name), text_of(entry.name))
+            entry.name = links.renamed.get(_text_of(entry.name), _text_of(entry.name))
         elif isinstance(entry, lief.ELF.DynamicSharedObject) and links.name:
             entry.name = links.name
     for requirement in file.symbols_version_requirement:
@@ -102,3 +102,8 @@ def _edit_with_lief(path: Path, binary: Binary, links: Links) -> None:
     if paths := ":".join(links.search_paths):
         file.add(lief.ELF.DynamicEntryRpath(paths) if binary.passes_on_paths else lief.ELF.DynamicEntryRunPath(paths))
     file.write(path)
+
+
+def _text_of(name: str | bytes) -> str:
+    """LIEF gives bytes for a name that is not UTF-8."""
+    return name.decode(errors="surrogateescape") if isinstance(name, bytes) else name

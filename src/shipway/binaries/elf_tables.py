@@ -1,7 +1,4 @@
-"""The tables of an ELF file, as the System V ABI lays them out, read without loading the rest of the file.
-
-Every build on Linux needs them. Importing LIEF takes a second and 50 MB, and then it holds the whole file in memory.
-"""
+"""The tables of an ELF file, as the System V ABI lays them out, read without loading the rest of the file."""
 
 import os
 import struct

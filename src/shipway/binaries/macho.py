@@ -1,76 +1,85 @@
 """Read a Mach-O file, thin or universal."""
 
+import mmap
+import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from shipway.binaries.binary import Binary, Version, architecture_named, text_of, version_of
+from shipway.binaries import macho_symbols, mapped
+from shipway.binaries.binary import Binary, Version, version_of
+from shipway.binaries.macho_commands import ID, LOADS, RPATH, SEGMENT, SEGMENT_64, commands, slice_offsets
 
-if TYPE_CHECKING:
-    import lief
+_PROCESSORS = {0x7: "x86", 0xC: "arm", 0x1000007: "x86_64", 0x100000C: "arm64"}
+_NARROW, _WIDE = 0xFEEDFACE, 0xFEEDFACF
+_BIG_ENDIAN = b"\xfe\xed\xfa"
+_PROGRAM = 2
+_ALLOWS_STACK_EXECUTION, _PIE = 0x20000, 0x200000
+_WEAK_LOAD = 0x80000018
+# Where the lowest version of the system stands: in LC_BUILD_VERSION, or else in the older LC_VERSION_MIN_*.
+_MINIMUM_AT = {0x32: 12, 0x24: 8, 0x25: 8, 0x2F: 8, 0x30: 8}
 
 
 def read(path: Path) -> Binary | None:
-    import lief
+    return mapped.read(path, _described)
 
-    config = lief.MachO.ParserConfig()
-    config.parse_dyld_bindings = config.parse_dyld_rebases = False
-    universal = lief.MachO.parse(path, config)
-    slices: list[lief.MachO.Binary] = list(universal) if universal else []
-    size = path.stat().st_size
-    if not slices or not all(len(each.segments) for each in slices):
-        return None
-    if any(each.fat_offset + part.file_offset + part.file_size > size for each in slices for part in each.segments):
-        return None
-    kinds = lief.MachO.LoadCommand.TYPE
-    libraries = [(each.command, text_of(each.name)) for file in slices for each in file.libraries]
-    imports = [{text_of(symbol.name) for symbol in file.imported_symbols} for file in slices]
-    exports = {text_of(symbol.name) for file in slices for symbol in file.exported_symbols}
+
+class _Slice:
+    def __init__(self, content: mmap.mmap, start: int) -> None:
+        magic, processor, self.kind, self._flags = struct.unpack_from("<II4xI8xI", content, start)
+        if magic not in (_NARROW, _WIDE):
+            raise ValueError("a slice has no header")
+        self.architecture = _PROCESSORS.get(processor, "unknown")
+        self._commands = list(commands(content, start))
+        if not 0 < max(self._segment_ends(), default=0) <= len(content) - start:
+            raise ValueError("a slice is cut short")
+        self.symbols = macho_symbols.read(content, start, dict(self._commands), is_wide=magic == _WIDE)
+
+    def texts(self, *kinds: int) -> Iterator[str]:
+        for kind, command in self._commands:
+            if kind in kinds:
+                yield mapped.text_at(command + b"\0", struct.unpack_from("<I", command, 8)[0])
+
+    def minimum_macos(self) -> Version:
+        first = dict(reversed(self._commands))
+        for kind, at in _MINIMUM_AT.items():
+            if kind in first:
+                return version_of(str(struct.unpack_from("<BBH", first[kind], at)[::-1]))
+        return ()
+
+    def unprotected(self) -> Iterator[str]:
+        if self._flags & _ALLOWS_STACK_EXECUTION:
+            yield "nx"
+        if self.kind == _PROGRAM and not self._flags & _PIE:
+            yield "aslr"
+        if "___stack_chk_fail" not in self.symbols.imports:
+            yield "stack-protector"
+
+    def _segment_ends(self) -> Iterator[int]:
+        for kind, command in self._commands:
+            if kind in (SEGMENT, SEGMENT_64):
+                yield sum(struct.unpack_from("<40xQQ" if kind == SEGMENT_64 else "<32xII", command))
+
+
+def _described(content: mmap.mmap) -> Binary:
+    # No Mac still runs the PowerPC slices of old universal files.
+    slices = [_Slice(content, at) for at in slice_offsets(content) if content[at : at + 3] != _BIG_ENDIAN]
+
+    def texts(*kinds: int) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(text for each in slices for text in each.texts(*kinds)))
+
+    exports = {name for each in slices for name in each.symbols.exports}
     return Binary(
         format="Mach-O",
-        architectures=tuple(map(_architecture, slices)),
-        is_library=slices[0].header.file_type != lief.MachO.Header.FILE_TYPE.EXECUTE,
-        name=next((name for kind, name in libraries if kind == kinds.ID_DYLIB), None),
-        needed=tuple(dict.fromkeys(name for kind, name in libraries if kind != kinds.ID_DYLIB)),
-        optional=frozenset(name for kind, name in libraries if kind == kinds.LOAD_WEAK_DYLIB),
-        search_paths=tuple(dict.fromkeys(text_of(each.path) for file in slices for each in file.rpaths)),
+        architectures=tuple(each.architecture for each in slices),
+        is_library=slices[0].kind != _PROGRAM,
+        name=next(iter(texts(ID)), None),
+        needed=texts(*LOADS),
+        optional=frozenset(texts(_WEAK_LOAD)),
+        search_paths=texts(RPATH),
         passes_on_paths=True,
-        minimum_macos={_architecture(file): _minimum_macos(file) for file in slices},
+        minimum_macos={each.architecture: each.minimum_macos() for each in slices},
         exports=tuple(sorted(name.removeprefix("_") for name in exports if not name.startswith(("__mh_", "___dso_")))),
-        calls_dlopen=any("_dlopen" in names for names in imports),
-        unprotected=frozenset(kind for pair in zip(slices, imports, strict=True) for kind in _unprotected(*pair)),
-        has_symbols=any(map(_has_local_symbols, slices)),
+        calls_dlopen=any("_dlopen" in each.symbols.imports for each in slices),
+        unprotected=frozenset(kind for each in slices for kind in each.unprotected()),
+        has_symbols=any(each.symbols.has_local for each in slices),
     )
-
-
-def _architecture(file: "lief.MachO.Binary") -> str:
-    return architecture_named(getattr(file.header.cpu_type, "name", "unknown"))
-
-
-def _minimum_macos(file: "lief.MachO.Binary") -> Version:
-    if file.build_version is not None:
-        return version_of(str(file.build_version.minos))
-    return version_of(str(file.version_min.version)) if file.version_min is not None else ()
-
-
-def _has_local_symbols(file: "lief.MachO.Binary") -> bool:
-    # Apple's strip leaves one, named radr://5614542.
-    return any(symbol.raw_type & 0xE1 != 1 and not text_of(symbol.name).startswith("radr:") for symbol in _table(file))
-
-
-def _table(file: "lief.MachO.Binary") -> Iterator["lief.MachO.Symbol"]:
-    import lief
-
-    return (symbol for symbol in file.symbols if symbol.origin == lief.MachO.Symbol.ORIGIN.SYMTAB)
-
-
-def _unprotected(file: "lief.MachO.Binary", imports: set[str]) -> Iterator[str]:
-    import lief
-
-    header = file.header
-    if header.has(lief.MachO.Header.FLAGS.ALLOW_STACK_EXECUTION):
-        yield "nx"
-    if header.file_type == lief.MachO.Header.FILE_TYPE.EXECUTE and not header.has(lief.MachO.Header.FLAGS.PIE):
-        yield "aslr"
-    if "___stack_chk_fail" not in imports:
-        yield "stack-protector"

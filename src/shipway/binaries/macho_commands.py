@@ -10,8 +10,8 @@ from shipway.errors import ShipwayError
 
 Bytes = bytes | mmap.mmap
 
-_SEGMENT, _SEGMENT_64, _ID, _RPATH = 0x1, 0x19, 0xD, 0x8000001C
-_LOADS = (0xC, 0x20, 0x80000018, 0x8000001F, 0x80000023)
+SEGMENT, SEGMENT_64, ID, RPATH = 0x1, 0x19, 0xD, 0x8000001C
+LOADS = (0xC, 0x20, 0x80000018, 0x8000001F, 0x80000023)
 
 
 def slice_offsets(content: Bytes) -> list[int]:
@@ -43,8 +43,8 @@ def _rewrite(path: Path, name: str | None, renamed: Mapping[str, str], search_pa
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
         for start in slice_offsets(content):
             old = list(commands(content, start))
-            new = [_renamed(kind, command, name, renamed) for kind, command in old if kind != _RPATH]
-            new += [_with_text(struct.pack("<III", _RPATH, 0, 12), entry) for entry in search_paths]
+            new = [_renamed(kind, command, name, renamed) for kind, command in old if kind != RPATH]
+            new += [_with_text(struct.pack("<III", RPATH, 0, 12), entry) for entry in search_paths]
             table, header = b"".join(new), _header_size(content, start)
             # The signature may need a command of its own.
             reserved = 0 if any(kind == 0x1D for kind, _ in old) else 16
@@ -63,10 +63,10 @@ def _header_size(content: Bytes, start: int) -> int:
 
 
 def _renamed(kind: int, command: bytes, name: str | None, renamed: Mapping[str, str]) -> bytes:
-    if kind != _ID and kind not in _LOADS:
+    if kind != ID and kind not in LOADS:
         return command
     offset = struct.unpack_from("<I", command, 8)[0]
-    text = name if kind == _ID else renamed.get(os.fsdecode(command[offset:].partition(b"\0")[0]))
+    text = name if kind == ID else renamed.get(os.fsdecode(command[offset:].partition(b"\0")[0]))
     return _with_text(command[:offset], text) if text else command
 
 
@@ -78,8 +78,8 @@ def _with_text(fields: bytes, text: str) -> bytes:
 
 def _section_offsets(table: Sequence[tuple[int, bytes]]) -> Iterator[int]:
     for kind, command in table:
-        if kind in (_SEGMENT, _SEGMENT_64):
-            first, size, field = (72, 80, 48) if kind == _SEGMENT_64 else (56, 68, 40)
+        if kind in (SEGMENT, SEGMENT_64):
+            first, size, field = (72, 80, 48) if kind == SEGMENT_64 else (56, 68, 40)
             offsets = [struct.unpack_from("<I", command, at + field)[0] for at in range(first, len(command), size)]
-            offsets.append(struct.unpack_from("<40xQ" if kind == _SEGMENT_64 else "<32xI", command)[0])
+            offsets.append(struct.unpack_from("<40xQ" if kind == SEGMENT_64 else "<32xI", command)[0])
             yield from filter(None, offsets)

@@ -1,42 +1,98 @@
-"""Read a PE file."""
+"""Read a PE file, as Microsoft's "PE Format" lays it out."""
 
+import itertools
+import mmap
+import struct
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from shipway.binaries import fatbin
-from shipway.binaries.binary import Binary, architecture_named, text_of
+from shipway.binaries import fatbin, mapped
+from shipway.binaries.binary import Binary
 
+_MACHINES = {0x14C: "x86", 0x1C0: "arm", 0x1C4: "arm", 0x8664: "x86_64", 0xAA64: "arm64"}
 _DLL, _RELOCATIONS_STRIPPED = 0x2000, 0x1
 _DYNAMIC_BASE, _NX_COMPATIBLE = 0x40, 0x100
+_EXPORTS, _IMPORTS, _DELAYED_IMPORTS = 0, 1, 13
+_WIDE, _SYMBOL_SIZE, _SECTION_SIZE = 0x20B, 18, 40
+
+
+class _Section(NamedTuple):
+    name: str
+    address: int
+    size: int
+    offset: int
 
 
 def read(path: Path) -> Binary | None:
-    import lief
+    return mapped.read(path, lambda content: _Image(content).described(path))
 
-    config = lief.PE.ParserConfig()
-    config.parse_signature = config.parse_rsrc = config.parse_reloc = config.parse_exceptions = False
-    file = lief.PE.parse(path, config)
-    size = path.stat().st_size
-    if file is None or any(part.offset + part.sizeof_raw_data > size for part in file.sections if part.offset):
-        return None
-    linked = [text_of(each.name) for each in file.imports]
-    delayed = [text_of(each.name) for each in file.delay_imports]
-    exported = file.get_export()
-    features = file.optional_header.dll_characteristics
-    unprotected = set() if features & _NX_COMPATIBLE else {"dep"}
-    if not features & _DYNAMIC_BASE or file.header.characteristics & _RELOCATIONS_STRIPPED:
-        unprotected.add("aslr")
-    long_names = [text_of(part.coff_string.string) for part in file.sections if part.coff_string]
-    fatbins = [(part.offset, part.sizeof_raw_data) for part in file.sections if text_of(part.name) in fatbin.SECTIONS]
-    return Binary(
-        format="PE",
-        architectures=(architecture_named(getattr(file.header.machine, "name", "unknown").removesuffix("NT")),),
-        is_library=bool(file.header.characteristics & _DLL),
-        name=text_of(exported.name) if exported else None,
-        needed=tuple(dict.fromkeys(linked + delayed)),
-        optional=frozenset(delayed) - frozenset(linked),
-        exports=tuple(sorted(text_of(each.name) for each in exported.entries if each.name)) if exported else (),
-        unprotected=frozenset(unprotected),
-        # MSVC keeps its symbols in a .pdb from the start.
-        has_symbols=file.header.numberof_symbols > 0 or any(name.startswith(".debug_") for name in long_names),
-        gpu_code=fatbin.gpu_code(path, fatbins),
-    )
+
+class _Image:
+    def __init__(self, content: mmap.mmap) -> None:
+        self._content = content
+        header = self._number(60) + 4
+        self._machine, count, symbols_at, self._symbols, size, self._flags = struct.unpack_from(
+            "<HH4xIIHH", content, header
+        )
+        self._long_names = symbols_at and symbols_at + _SYMBOL_SIZE * self._symbols
+        width, self._features = struct.unpack_from("<H68xH", content, optional := header + 20)
+        self._directories = optional + (112 if width == _WIDE else 96)
+        self._sections = [self._section(optional + size + _SECTION_SIZE * index) for index in range(count)]
+
+    def described(self, path: Path) -> Binary:
+        linked = list(self._libraries(_IMPORTS, size=20, name_at=12))
+        delayed = list(self._libraries(_DELAYED_IMPORTS, size=32, name_at=4))
+        exports = self._table(_EXPORTS)
+        unprotected = set() if self._features & _NX_COMPATIBLE else {"dep"}
+        if not self._features & _DYNAMIC_BASE or self._flags & _RELOCATIONS_STRIPPED:
+            unprotected.add("aslr")
+        return Binary(
+            format="PE",
+            architectures=(_MACHINES.get(self._machine, "unknown"),),
+            is_library=bool(self._flags & _DLL),
+            name=self._name(exports + 12) if exports else None,
+            needed=tuple(dict.fromkeys(linked + delayed)),
+            optional=frozenset(delayed) - frozenset(linked),
+            exports=tuple(sorted(self._exported(exports))) if exports else (),
+            unprotected=frozenset(unprotected),
+            # MSVC keeps its symbols in a .pdb from the start.
+            has_symbols=self._symbols > 0 or any(each.name.startswith(".debug_") for each in self._sections),
+            gpu_code=fatbin.gpu_code(path, [(s.offset, s.size) for s in self._sections if s.name in fatbin.SECTIONS]),
+        )
+
+    def _section(self, at: int) -> _Section:
+        short, address, size, offset = struct.unpack_from("<8s4xIII", self._content, at)
+        if offset and offset + size > len(self._content):
+            raise ValueError("a section is cut short")
+        name = mapped.text_at(short + b"\0", 0)
+        if name.startswith("/") and name[1:].isdecimal() and self._long_names:
+            name = mapped.text_at(self._content, self._long_names + int(name[1:]))
+        return _Section(name, address, size, offset)
+
+    def _libraries(self, directory: int, size: int, name_at: int) -> Iterator[str]:
+        """The list ends with a record of zeros."""
+        if table := self._table(directory):
+            yield from itertools.takewhile(bool, map(self._name, itertools.count(table + name_at, size)))
+
+    def _exported(self, table: int) -> Iterator[str]:
+        for index in range(self._number(table + 24)):
+            yield self._name(self._place(self._number(table + 32)) + 4 * index)
+
+    def _table(self, directory: int) -> int:
+        """Its place in the file, or 0 if there is none."""
+        address = directory < self._number(self._directories - 4) and self._number(self._directories + 8 * directory)
+        return address and self._place(address)
+
+    def _name(self, at: int) -> str:
+        """The text whose address stands there."""
+        return mapped.text_at(self._content, self._place(address)) if (address := self._number(at)) else ""
+
+    def _place(self, address: int) -> int:
+        for section in self._sections:
+            if 0 <= address - section.address < section.size:
+                return address - section.address + section.offset
+        raise ValueError("an address lies in no section")
+
+    def _number(self, at: int) -> int:
+        return int(struct.unpack_from("<I", self._content, at)[0])

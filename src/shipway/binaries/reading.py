@@ -1,4 +1,8 @@
-"""Tell whether a file is native code, and read it."""
+"""Tell whether a file is native code, and read it.
+
+The readers load only the tables that they need. Importing LIEF takes a second and 50 MB, and then it holds up to four
+times a file's size. The tests compare each reader with it.
+"""
 
 import struct
 from pathlib import Path
@@ -29,10 +33,6 @@ def read_binary(path: Path) -> Binary | None:
     found = format_of(path)
     if found is None:
         return None
-    if found != "ELF":
-        import lief
-
-        lief.logging.disable()
     binary = {"ELF": elf.read, "Mach-O": macho.read, "PE": pe.read}[found](path)
     if binary is None:
         raise DamagedBinary(f"{path} is a damaged or truncated {found} file. Build or download it again.")

@@ -4,6 +4,7 @@ import hashlib
 import mmap
 import struct
 from pathlib import Path
+from typing import IO
 
 from shipway.binaries.binary import Binary
 from shipway.binaries.macho_commands import Bytes, commands, slice_offsets
@@ -31,12 +32,12 @@ def would_be_refused(path: Path, binary: Binary) -> bool:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         try:
-            return not all(_is_accepted(content, start) for start in slice_offsets(content))
+            return not all(_is_accepted(file, content, start) for start in slice_offsets(content))
         except (struct.error, KeyError):
             return True
 
 
-def _is_accepted(content: Bytes, start: int) -> bool:
+def _is_accepted(file: IO[bytes], content: Bytes, start: int) -> bool:
     command = next((command for kind, command in commands(content, start) if kind == _CODE_SIGNATURE), None)
     if command is None:
         return bool(struct.unpack_from("<I", content, start + 4)[0] != _ARM64)
@@ -44,14 +45,15 @@ def _is_accepted(content: Bytes, start: int) -> bool:
     count = struct.unpack_from(">I", content, blobs + 8)[0]
     places = [blobs + struct.unpack_from(">I", content, blobs + 16 + 8 * index)[0] for index in range(count)]
     directories = [at for at in places if struct.unpack_from(">I", content, at)[0] == _CODE_DIRECTORY]
-    return bool(directories) and all(_pages_match(content, start, directory) for directory in directories)
+    return bool(directories) and all(_pages_match(file, content, start, directory) for directory in directories)
 
 
-def _pages_match(content: Bytes, start: int, directory: int) -> bool:
+def _pages_match(file: IO[bytes], content: Bytes, start: int, directory: int) -> bool:
     hashes, pages, limit, size, algorithm, exponent = struct.unpack_from(">16xI8xIIBBxB", content, directory)
     page_size = 1 << exponent if exponent else limit
+    file.seek(start)  # Pages of the mapping would all stay in memory.
     for index in range(pages):
-        page = content[start + index * page_size : start + min((index + 1) * page_size, limit)]
+        page = file.read(max(min(page_size, limit - index * page_size), 0))
         at = directory + hashes + index * size
         if hashlib.new(_HASHES[algorithm], page).digest()[:size] != content[at : at + size]:
             return False
