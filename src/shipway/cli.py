@@ -69,7 +69,9 @@ def _dispatch(arguments: list[str]) -> bool:
     module, _, function = TASKS[name].function.partition(":")
     task = getattr(imported(module), function)
     from shipway.pipeline.options import Options
+    from shipway.system import memory
 
+    memory.share_one_heap()
     return bool(task(name, Options(arguments=arguments, **vars(parsed))))
 
 

@@ -1,9 +1,7 @@
 """After a run, go through the next one without doing anything. If it would skip every step, keep it as a shortcut."""
 
 import contextlib
-import ctypes
 import dataclasses
-import gc
 import io
 import os
 import struct
@@ -32,7 +30,7 @@ from shipway.pipeline.why import Looking, WouldWork
 from shipway.pipeline.workspace import Workspace, open_workspace
 from shipway.shortcut import facts, replay
 from shipway.shortcut.watching import Unrepeatable, Watch, watching
-from shipway.system import git
+from shipway.system import git, memory
 from shipway.system.files import matching
 from shipway.system.text import printable
 
@@ -75,15 +73,8 @@ def leave_shortcut(task: str, options: Options) -> None:
     # In CI, a run also writes to the service's own files.
     if facts.IS_AVAILABLE and not (options.force or options.bundle or service_of(os.environ)):
         with contextlib.suppress(Unrepeatable, WouldWork, ShipwayError, OSError, struct.error):
-            _release_memory()
+            memory.release()  # What the run knew of a big tree would be in memory twice.
             _rehearse(task, options)
-
-
-def _release_memory() -> None:
-    """What the run knew of a big tree would be in memory twice: glibc keeps what the run's threads freed for them."""
-    gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 def _rehearse(task: str, options: Options) -> None:
