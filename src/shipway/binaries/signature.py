@@ -3,29 +3,22 @@
 import hashlib
 import mmap
 import struct
-import sys
 from pathlib import Path
 from typing import IO
 
 from shipway.binaries.binary import Binary
 from shipway.binaries.macho_commands import Bytes, commands, slice_offsets
 from shipway.errors import ShipwayError
-from shipway.system import process
+from shipway.system import child_python
 
 _CODE_SIGNATURE, _CODE_DIRECTORY, _ARM64 = 0x1D, 0xFADE0C02, 0x100000C
 _HASHES = {1: "sha1", 2: "sha256", 3: "sha256", 4: "sha384"}
-# The path goes along, since a noxfile may have added Shipway's packages.
-_SIGNER = """
-import sys
-sys.path[:] = sys.argv[2:]
-from repairwheel.macos import machosign
-machosign.ad_hoc_sign(sys.argv[1])
-"""
+_SIGNER = "from repairwheel.macos import machosign; machosign.ad_hoc_sign(sys.argv[1])"
 
 
 def sign(path: Path) -> None:
     """Sign ad hoc, as the linker does. The signer holds all of the file, and a process of its own gives that back."""
-    said = process.capture([sys.executable, "-P", "-c", _SIGNER, str(path), *sys.path], cwd=Path.cwd())
+    said = child_python.capture(_SIGNER, path)
     if said.code:
         cause = said.errors.strip().rpartition("\n")[2] or f"status {said.code}"
         raise ShipwayError(f"{path.name} could not be signed ({cause}). Link it with -Wl,-headerpad_max_install_names.")

@@ -98,7 +98,7 @@ async def activation_script(prefix: str, folders: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    name, arguments, sys.path[:] = json.load(sys.stdin)
+    name, arguments = json.load(sys.stdin)
     try:
         reply = {"answer": asyncio.run(globals()[name](**arguments))}
     except Exception as error:  # rattler's errors have no common base.
