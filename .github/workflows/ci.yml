@@ -16,7 +16,7 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.11"}} # v6.2.0
-      - {run: "python -m pip install -e ."}
+      - {run: "python -P -m pip install -e ."}
       - {run: 'invoke ci --matrix=ci ${CI_SINCE:+"--since=$CI_SINCE"} >> "$GITHUB_OUTPUT"', id: plan, env: {CI_SINCE: "${{ github.event.pull_request.base.sha }}"}}
   build:
     needs: [plan]
@@ -27,7 +27,7 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.11"}} # v6.2.0
-      - {run: "python -m pip install -e ."}
+      - {run: "python -P -m pip install -e ."}
       - {uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306, if: "runner.environment == 'github-hosted'", with: {key: "shipway-build-${{ matrix.target }}-${{ hashFiles('shipway.lock') }}", path: "~/.cache/shipway\n~/Library/Caches/shipway\n~/AppData/Local/shipway/Cache"}} # v5.0.3
       - {run: "sudo apt-get update", if: "matrix.target == 'linux_armhf'"}
       - {run: "sudo apt-get install -y qemu-user", if: "matrix.target == 'linux_armhf'"}
@@ -39,7 +39,7 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.11"}} # v6.2.0
-      - {run: "python -m pip install -e ."}
+      - {run: "python -P -m pip install -e ."}
       - {run: ".ci/run"}
   unit:
     runs-on: ${{ matrix.runner }}
@@ -48,7 +48,7 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.11"}} # v6.2.0
-      - {run: "python -m pip install -e ."}
+      - {run: "python -P -m pip install -e ."}
       - {run: "uv run --extra dev pytest"}
   windows:
     runs-on: windows-2025
@@ -56,5 +56,5 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.11"}} # v6.2.0
-      - {run: "python -m pip install -e ."}
+      - {run: "python -P -m pip install -e ."}
       - {run: "uv run --extra dev pytest tests/windows"}

@@ -28,7 +28,7 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.11"}} # v6.2.0
-      - {run: "python -m pip install -e ."}
+      - {run: "python -P -m pip install -e ."}
       - {run: "sudo apt-get update", if: "matrix.target == 'linux_armhf'"}
       - {run: "sudo apt-get install -y qemu-user", if: "matrix.target == 'linux_armhf'"}
       - {run: 'nox -s "$CI_TARGET" -- --bundle bundles ${CI_STRICT:+--strict} ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {CI_TARGET: "${{ matrix.target }}", CI_STRICT: "${{ matrix.strict }}"}}
@@ -42,6 +42,6 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.11"}} # v6.2.0
-      - {run: "python -m pip install -e ."}
+      - {run: "python -P -m pip install -e ."}
       - {uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131, with: {pattern: "bundle-*", path: bundles}} # v7.0.0
-      - {run: 'invoke release --publish --from bundles --allow-untested=linux_cuda_trt --allow-untested=android_arm64 ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {TWINE_PASSWORD: "${{ secrets.TWINE_PASSWORD }}", NUGET_API_KEY: "${{ secrets.NUGET_API_KEY }}", MAVEN_PASSWORD: "${{ secrets.MAVEN_PASSWORD }}", REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}", REGISTRY_USERNAME: "${{ secrets.REGISTRY_USERNAME }}", GITHUB_TOKEN: "${{ secrets.GITHUB_TOKEN }}"}}
+      - {run: 'shipway release --publish --from bundles --allow-untested=linux_cuda_trt --allow-untested=android_arm64 ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {TWINE_PASSWORD: "${{ secrets.TWINE_PASSWORD }}", NUGET_API_KEY: "${{ secrets.NUGET_API_KEY }}", MAVEN_PASSWORD: "${{ secrets.MAVEN_PASSWORD }}", REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}", REGISTRY_USERNAME: "${{ secrets.REGISTRY_USERNAME }}", GITHUB_TOKEN: "${{ secrets.GITHUB_TOKEN }}"}}

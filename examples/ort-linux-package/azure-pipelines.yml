@@ -15,7 +15,7 @@ jobs:
     steps:
       - {checkout: self, fetchDepth: "1", fetchTags: "false"}
       - {task: UsePythonVersion@0, inputs: {versionSpec: "3.12"}}
-      - {bash: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {bash: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {task: Cache@2, inputs: {key: 'shipway | "$(Agent.OS)" | build | "$(CI_TARGET)" | shipway.toml', path: "$(SHIPWAY_CACHE)"}}
       - {bash: 'invoke "$CI_TASK" --target="$CI_TARGET" --bundle bundles --strict ${CI_INPUT_CUDA:+"--set=vars.cuda=$CI_INPUT_CUDA"}', env: {CI_INPUT_CUDA: "${{ trim(parameters.cuda) }}"}}
       - {task: PublishTestResults@2, condition: "always()", inputs: {testResultsFiles: ".shipway/*/*.xml", testRunTitle: "$(CI_TARGET)"}}
@@ -32,7 +32,7 @@ jobs:
     steps:
       - {checkout: self, fetchDepth: "1", fetchTags: "false"}
       - {task: UsePythonVersion@0, inputs: {versionSpec: "3.12"}}
-      - {bash: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {bash: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {task: Cache@2, inputs: {key: 'shipway | "$(Agent.OS)" | test | "$(CI_TARGET)" | shipway.toml', path: "$(SHIPWAY_CACHE)"}}
       - {task: DownloadPipelineArtifact@2, inputs: {artifactName: "bundle-build-$(CI_TARGET)", targetPath: "$(Build.SourcesDirectory)/bundles"}}
       - {bash: 'invoke test --target="$CI_TARGET" --from bundles --strict ${CI_INPUT_CUDA:+"--set=vars.cuda=$CI_INPUT_CUDA"}', env: {CI_INPUT_CUDA: "${{ trim(parameters.cuda) }}"}}

@@ -13,7 +13,7 @@ jobs:
     steps:
       - {checkout: self, fetchDepth: "0", fetchTags: "true"}
       - {task: UsePythonVersion@0, inputs: {versionSpec: "3.12"}}
-      - {bash: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {bash: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {bash: 'invoke "$CI_TASK" --target="$CI_TARGET" --bundle bundles --strict ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"} ${CI_INPUT_CUDA:+"--set=vars.cuda=$CI_INPUT_CUDA"}', env: {CI_INPUT_VERSION: "${{ trim(parameters.version) }}", CI_INPUT_CUDA: "${{ trim(parameters.cuda) }}"}}
       - {task: PublishTestResults@2, condition: "always()", inputs: {testResultsFiles: ".shipway/*/*.xml", testRunTitle: "$(CI_TARGET)"}}
       - {task: CopyFiles@2, condition: "always()", inputs: {Contents: ".shipway/*/report.*\n.shipway/*/*.log\n.shipway/*/*.xml", TargetFolder: "$(Build.ArtifactStagingDirectory)"}}
@@ -29,7 +29,7 @@ jobs:
     steps:
       - {checkout: self, fetchDepth: "0", fetchTags: "true"}
       - {task: UsePythonVersion@0, inputs: {versionSpec: "3.12"}}
-      - {bash: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {bash: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {task: DownloadPipelineArtifact@2, inputs: {artifactName: "bundle-build-$(CI_TARGET)", targetPath: "$(Build.SourcesDirectory)/bundles"}}
       - {bash: 'invoke test --target="$CI_TARGET" --from bundles --strict ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"} ${CI_INPUT_CUDA:+"--set=vars.cuda=$CI_INPUT_CUDA"}', env: {CI_INPUT_VERSION: "${{ trim(parameters.version) }}", CI_INPUT_CUDA: "${{ trim(parameters.cuda) }}"}}
       - {task: PublishTestResults@2, condition: "always()", inputs: {testResultsFiles: ".shipway/*/*.xml", testRunTitle: "$(CI_TARGET)"}}
@@ -43,7 +43,7 @@ jobs:
     steps:
       - {checkout: self, fetchDepth: "0", fetchTags: "true"}
       - {task: UsePythonVersion@0, inputs: {versionSpec: "3.12"}}
-      - {bash: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {bash: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {task: DownloadPipelineArtifact@2, inputs: {itemPattern: "bundle-*/**", targetPath: "$(Build.SourcesDirectory)/bundles"}}
-      - {bash: 'invoke release --from bundles ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"} ${CI_INPUT_CUDA:+"--set=vars.cuda=$CI_INPUT_CUDA"}', env: {CI_INPUT_VERSION: "${{ trim(parameters.version) }}", CI_INPUT_CUDA: "${{ trim(parameters.cuda) }}"}}
+      - {bash: 'shipway release --from bundles ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"} ${CI_INPUT_CUDA:+"--set=vars.cuda=$CI_INPUT_CUDA"}', env: {CI_INPUT_VERSION: "${{ trim(parameters.version) }}", CI_INPUT_CUDA: "${{ trim(parameters.cuda) }}"}}
       - {publish: dist, artifact: dist}

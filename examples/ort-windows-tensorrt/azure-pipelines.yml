@@ -13,7 +13,7 @@ jobs:
     steps:
       - {checkout: self, fetchDepth: "1", fetchTags: "false"}
       - {task: UsePythonVersion@0, inputs: {versionSpec: "3.12"}}
-      - {bash: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {bash: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {task: Cache@2, inputs: {key: 'shipway | "$(Agent.OS)" | build | "$(CI_TARGET)" | shipway.toml', path: "$(SHIPWAY_CACHE)"}}
       - {bash: "invoke fetch --target=win_trt --mirror=mirror --url-list=cmake/deps.txt"}
       - {bash: 'nox -s "$CI_TARGET" -- --strict'}

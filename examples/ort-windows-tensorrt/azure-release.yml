@@ -13,7 +13,7 @@ jobs:
     steps:
       - {checkout: self, fetchDepth: "0", fetchTags: "true"}
       - {task: UsePythonVersion@0, inputs: {versionSpec: "3.12"}}
-      - {bash: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {bash: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {bash: "invoke fetch --target=win_trt --mirror=mirror --url-list=cmake/deps.txt"}
       - {bash: 'nox -s "$CI_TARGET" -- --bundle bundles --strict ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {CI_INPUT_VERSION: "${{ trim(parameters.version) }}"}}
       - {task: PublishTestResults@2, condition: "always()", inputs: {testResultsFiles: ".shipway/*/*.xml", testRunTitle: "$(CI_TARGET)"}}
@@ -27,7 +27,7 @@ jobs:
     steps:
       - {checkout: self, fetchDepth: "0", fetchTags: "true"}
       - {task: UsePythonVersion@0, inputs: {versionSpec: "3.12"}}
-      - {bash: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {bash: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {task: DownloadPipelineArtifact@2, inputs: {itemPattern: "bundle-*/**", targetPath: "$(Build.SourcesDirectory)/bundles"}}
-      - {bash: 'invoke release --from bundles ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {CI_INPUT_VERSION: "${{ trim(parameters.version) }}"}}
+      - {bash: 'shipway release --from bundles ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {CI_INPUT_VERSION: "${{ trim(parameters.version) }}"}}
       - {publish: dist, artifact: dist}

@@ -31,7 +31,7 @@ def test_each_target_gets_its_platforms_runner_and_one_command(project):
     runners = {row["target"]: row["runner"] for row in build["strategy"]["matrix"]["include"]}
     assert runners == {"main": "ubuntu-24.04", "mac": "macos-15"}
     commands = [step["run"] for step in build["steps"] if "run" in step]
-    assert commands == [f"python -m pip install '{SOURCE}'", 'nox -s "$CI_TARGET" -- --strict']
+    assert commands == [f"python -P -m pip install '{SOURCE}'", 'nox -s "$CI_TARGET" -- --strict']
     assert "hashFiles('shipway.lock')" in str(build) and "actions/cache" not in project.read(RELEASE)
     assert build["steps"][0]["with"] == {"persist-credentials": False, "fetch-depth": 0, "submodules": "recursive"}
 

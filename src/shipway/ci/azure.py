@@ -2,11 +2,11 @@
 
 import json
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from shipway.ci.matrix import Row, hosted_runner, is_hosted
+from shipway.ci.user_text import shell_command
 from shipway.ci.workflow import BUNDLES, RESULTS, Job, Workflow
 from shipway.ci.yaml_text import document, entries, flow, indented, item, nested
 from shipway.errors import UsageError
@@ -92,8 +92,13 @@ def _pool(labels: Sequence[str]) -> dict[str, str]:
 
 
 def _checkout(workflow: Workflow, *, history: bool, sources: bool = True) -> _Step:
-    submodules = "recursive" if sources and workflow.has_submodules else None
-    return {"checkout": "self", "fetchDepth": 0 if history else 1, "fetchTags": history, "submodules": submodules}
+    return {
+        "checkout": "self",
+        "fetchDepth": 0 if history else 1,
+        "fetchTags": history,
+        "submodules": "recursive" if sources and workflow.has_submodules else None,
+        "lfs": True if sources and workflow.has_lfs else None,
+    }
 
 
 def _run(workflow: Workflow, command: str, secrets: Mapping[str, str]) -> dict[str, object]:
@@ -160,9 +165,12 @@ def _steps(workflow: Workflow, job: Job, install: Sequence[_Step]) -> list[_Step
         steps.append(_download({"artifactName": f"bundle-build-{folder}"}))
     for step, targets in job.setup:
         what = (
-            {"task": step.uses, "inputs": step.inputs or None}
+            {
+                "task": step.uses,
+                "inputs": _inputs(step) or None,
+            }
             if isinstance(step, SetupAction)
-            else {"bash": shlex.join(step.run)}
+            else {"bash": shell_command(step.run)}
         )
         steps.append({**what, "condition": _is_among(targets) if targets else None})
     # A step's variables cannot depend on the row, so targets with other secrets get a step of their own.
@@ -184,6 +192,10 @@ def _steps(workflow: Workflow, job: Job, install: Sequence[_Step]) -> list[_Step
         condition = None if is_build or not workflow.ci.release.allow_partial else "always()"
         steps.append({"publish": saved, "artifact": f"bundle-{job.name}-{folder}", "condition": condition})
     return steps
+
+
+def _inputs(step: SetupAction) -> dict[str, str | int | bool]:
+    return step.inputs | {key: f"$({name})" for key, name in step.secrets.items()}
 
 
 def _cache(workflow: Workflow, name: str) -> _Step:
@@ -224,4 +236,6 @@ def _check(workflow: Workflow, name: str, check: CiCheck, install: Sequence[_Ste
         "timeoutInMinutes": workflow.ci.timeout_minutes,
         "strategy": {"matrix": {system: {"CI_IMAGE": hosted_runner("azure", system)} for system in check.platforms}},
     }
-    return _job(head, [_checkout(workflow, history=workflow.needs_history), *install, {"bash": shlex.join(check.run)}])
+    return _job(
+        head, [_checkout(workflow, history=workflow.needs_history), *install, {"bash": shell_command(check.run)}]
+    )

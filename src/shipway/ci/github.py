@@ -1,12 +1,12 @@
 """GitHub Actions: ci.yml and release.yml."""
 
 import json
-import shlex
 from collections.abc import Sequence
 
 from shipway.ci import github_steps
 from shipway.ci.github_steps import download, expression, opening, run, upload
 from shipway.ci.matrix import Row, hosted_runner, is_hosted
+from shipway.ci.user_text import shell_command
 from shipway.ci.workflow import Job, Workflow, if_set
 from shipway.ci.yaml_text import document, entries, flow, nested
 from shipway.manifest import DIST
@@ -127,5 +127,5 @@ def _check(workflow: Workflow, name: str, check: CiCheck) -> list[str]:
         "timeout-minutes": workflow.ci.timeout_minutes,
         "strategy": {"fail-fast": False, "matrix": {"runner": runners}} if runners[1:] else None,
     }
-    steps = [*opening(workflow, history=workflow.needs_history), run(shlex.join(check.run))]
+    steps = [*opening(workflow, history=workflow.needs_history), run(shell_command(check.run))]
     return nested(name, [*entries(head), *nested("steps", steps)])

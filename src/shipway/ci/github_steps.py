@@ -1,8 +1,8 @@
 """The steps of a job on GitHub Actions, each on one line."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 
+from shipway.ci.user_text import shell_command
 from shipway.ci.workflow import BUNDLES, RESULTS, Job, Workflow
 from shipway.ci.yaml_text import flow
 from shipway.project import lock
@@ -37,6 +37,7 @@ def opening(workflow: Workflow, *, history: bool, sources: bool = True, clean: b
         "persist-credentials": False,
         "fetch-depth": 0 if history else None,
         "submodules": "recursive" if sources and workflow.has_submodules else None,
+        "lfs": True if sources and workflow.has_lfs else None,
         "clean": None if clean else False,
     }
     return [
@@ -66,9 +67,9 @@ def of_targets(workflow: Workflow, job: Job) -> list[str]:
         steps.append(download(f"bundle-build-{folder}"))
     for step, targets in job.setup:
         what = (
-            {"uses": step.uses, "with": step.inputs or None}
+            {"uses": step.uses, "with": _inputs(step) or None}
             if isinstance(step, SetupAction)
-            else {"run": shlex.join(step.run)}
+            else {"run": shell_command(step.run)}
         )
         steps.append("- " + flow({**what, "if": _is_among(targets) or None}))
     variables = {variable: expression(f"matrix.{key}") for variable, key in job.variables.items()}
@@ -79,6 +80,10 @@ def of_targets(workflow: Workflow, job: Job) -> list[str]:
     if job.saves_bundle:
         steps.append(upload(f"bundle-{job.name}-{folder}", f"{BUNDLES}/{folder}" if is_build else BUNDLES))
     return steps
+
+
+def _inputs(step: SetupAction) -> dict[str, str | int | bool]:
+    return step.inputs | {key: expression(f"secrets.{name}") for key, name in step.secrets.items()}
 
 
 def _cache(workflow: Workflow, name: str) -> str:

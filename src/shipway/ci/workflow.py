@@ -1,17 +1,18 @@
 """What the jobs of a workflow do, whichever service runs them. Each is one command for bash."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shipway.ci.credentials import Credentials, publishing_credentials
 from shipway.ci.installing import pip_arguments
 from shipway.ci.matrix import Row
+from shipway.ci.user_text import is_plain, require_plain_names, shell_command
 from shipway.errors import UsageError
 from shipway.project.version import VersionTag
 from shipway.settings import Project
 from shipway.settings.ci import Ci, Provider, SetupAction, SetupCommand
+from shipway.system import git
 from shipway.system.environment import variable_name
 
 BUNDLES = "bundles"
@@ -107,6 +108,7 @@ class Workflow:
         self.has_plan = self.limits_to_affected or "target" in self.ci.inputs
         """Whether a first job works out the rows of the others."""
         self.has_submodules = (project.root / ".gitmodules").is_file()
+        self.has_lfs = bool(git.lfs_files(project.root))
         # A release's notes list the commits since the last tag.
         self.needs_history = is_release or isinstance(project.settings.version, VersionTag | None)
         self.credentials: Credentials = publishing_credentials(project.settings, provider)
@@ -131,7 +133,8 @@ class Workflow:
 
     @property
     def install_command(self) -> str:
-        return shlex.join(["python", "-m", "pip", "install", *pip_arguments(self.project.root)])
+        # Without -P, Python would run a pip.py of the project's, also in the job that holds the credentials.
+        return shell_command(["python", "-P", "-m", "pip", "install", *pip_arguments(self.project.root)])
 
     def plan_command(self, since: str) -> str:
         words = [self._program, "ci", "--matrix=release" if self.is_release else "--matrix=ci"]
@@ -142,10 +145,11 @@ class Workflow:
     @property
     def release_command(self) -> str:
         release, publishes = self.ci.release, bool(self.project.settings.publish)
-        words = [self._program, "release", *["--publish"] * publishes, "--from", BUNDLES]
+        # Never invoke, which would load the project's tasks.py beside the credentials.
+        words = ["shipway", "release", *["--publish"] * publishes, "--from", BUNDLES]
         words += ["--overwrite"] * (release.overwrite and publishes) + ["--allow-partial"] * release.allow_partial
         words += [f"--allow-untested={name}" for name in release.allow_untested]
-        return " ".join([shlex.join(words), *(each.argument for each in self.inputs)])
+        return " ".join([shell_command(words), *(each.argument for each in self.inputs)])
 
     def _job(self, name: str, rows: Sequence[Row], words: list[str], *, saves_bundle: bool) -> Job:
         strict = {row.settings.strict for row in rows}
@@ -159,7 +163,8 @@ class Workflow:
     def _inputs(self) -> list[Input]:
         usual = {"target": "all", "version": "the project's own", **self.project.settings.variables}
         keys = dict.fromkeys([*["version"] * self.is_release, *self.ci.inputs])
-        return [Input(key, f"{key.removeprefix('vars.')} (if empty: {usual[key] or 'none'})") for key in keys]
+        shown = {key: usual[key] if is_plain(usual[key], self.provider) else "as in the settings" for key in keys}
+        return [Input(key, f"{key.removeprefix('vars.')} (if empty: {shown[key] or 'none'})") for key in keys]
 
     def _mentions(self, file: str, module: str) -> bool:
         path = self.project.root / file
@@ -167,16 +172,23 @@ class Workflow:
 
     def _check(self) -> None:
         key = self.project.key
+        require_plain_names(self.project, self.provider, [row.target for row in self.rows])
         for each in self.inputs:
             is_plain = re.fullmatch(r"(vars\.)?[A-Za-z][\w-]*", each.key, re.ASCII)
             if not is_plain or sum(other.variable == each.variable for other in self.inputs) > 1:
                 raise UsageError(f"{key('ci', 'inputs')} has {each.key}, which cannot name an input. Rename the var.")
         for row in self.rows:
-            for name in sorted({*self.ci.secrets, *row.settings.secrets} & set(self.credentials.secrets)):
-                place = key("ci", "secrets") if name in self.ci.secrets else key("ci", "targets", row.target, "secrets")
-                raise UsageError(f"{place} would give a build {name}, which can publish. Use another secret there.")
-            for step in row.settings.setup:
-                if isinstance(step, SetupAction) and ("/" in step.uses) != (self.provider == "github"):
+            actions = [step for step in row.settings.setup if isinstance(step, SetupAction)]
+            given = {
+                key("ci", "secrets"): self.ci.secrets,
+                key("ci", "targets", row.target, "secrets"): row.settings.secrets,
+                key("ci", "targets", row.target, "setup"): [name for step in actions for name in step.secrets.values()],
+            }
+            for place, names in given.items():
+                if name := next((name for name in names if name in self.credentials.secrets), None):
+                    raise UsageError(f"{place} would give a build {name}, which can publish. Use another secret there.")
+            for step in actions:
+                if ("/" in step.uses) != (self.provider == "github"):
                     raise UsageError(
                         f"{key('ci', 'targets', row.target, 'setup')} uses {step.uses}, which {self.provider} does "
                         "not have. Name that service's own, or a command with `run`."

@@ -18,6 +18,7 @@ from shipway.deps.supply import Fetch, credentials_for, same_origin
 from shipway.errors import ShipwayError
 from shipway.project.lock import PinnedFile
 from shipway.system import process
+from shipway.system.secrets import without_secrets
 from shipway.system.tools import script
 
 # pip's setting, then the variables through which uv takes it; the first is the one to set.
@@ -93,7 +94,9 @@ def _pip_settings() -> dict[str, str]:
 def resolve(fetch: Fetch, requirements: Iterable[str], python: str, *, dependencies: bool = True) -> list[Release]:
     """One answer for every platform, and for every Python from `python` on."""
     store = fetch.supply.store
-    environment = {**os.environ, **index_variables(), **uv_variables(store)}
+    # uv may build a stranger's sdist to learn its requirements.
+    logins = {name: value for name, value in os.environ.items() if name.startswith("UV_INDEX_")}
+    environment = without_secrets(os.environ) | logins | index_variables() | uv_variables(store)
     options = ["--universal", "--python-version", python, "--python", sys.executable, "--no-sources", "--quiet"]
     options += [] if dependencies else ["--no-deps"]
     options += ["--refresh"] if fetch.afresh else []

@@ -10,6 +10,7 @@ from typing import TextIO
 
 from shipway.engine.ci_services import defused, service_of
 from shipway.evidence import Artifact, Report, StepReport
+from shipway.system.secrets import masked
 from shipway.system.streams import forgiving
 from shipway.system.text import printable, size_text
 
@@ -101,7 +102,8 @@ class Display:
 
 
 def as_text(text: str) -> str:
-    """Neither a terminal nor a CI service takes any of it for a command."""
+    """Without secrets, and so that neither a terminal nor a CI service takes any of it for a command."""
+    text = masked(text)
     return defused(text) if service_of(os.environ) else printable(text)
 
 

@@ -1,6 +1,7 @@
 """Pick the telling part out of a failed command's output."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from shipway.system.text import printable
@@ -18,12 +19,7 @@ _ERROR = re.compile(
 
 def excerpt(log: Path, offset: int) -> list[str]:
     """The first errors with the lines that follow them, since later ones tend to be their echo; then the end."""
-    try:
-        with log.open("rb") as file:
-            file.seek(max(offset, log.stat().st_size - _SEARCHED_BYTES))
-            text = file.read(_SEARCHED_BYTES).decode(errors="replace")
-    except OSError:
-        return []
+    text = _tail(log, offset)
     lines = [line[:_LINE_LENGTH].rstrip() for line in printable(text).splitlines() if line.strip()]
     if len(lines) <= _MOST_LINES:
         return lines
@@ -40,3 +36,18 @@ def excerpt(log: Path, offset: int) -> list[str]:
         shown += ["...", lines[index]] if index != previous + 1 else [lines[index]]
         previous = index
     return shown
+
+
+def mentioned(log: Path, names: Iterable[str]) -> list[str]:
+    """Those of the names that stand in the log as whole words."""
+    text = _tail(log, 0)
+    return [name for name in names if name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", text)]
+
+
+def _tail(log: Path, offset: int) -> str:
+    try:
+        with log.open("rb") as file:
+            file.seek(max(offset, log.stat().st_size - _SEARCHED_BYTES))
+            return file.read(_SEARCHED_BYTES).decode(errors="replace")
+    except OSError:
+        return ""

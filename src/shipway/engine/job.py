@@ -22,6 +22,8 @@ from shipway.project.placeholders import fill
 from shipway.system import process
 from shipway.system.environment import Exports
 from shipway.system.hashes import Hashes
+from shipway.system.rewriting import Rewriter
+from shipway.system.secrets import masks_for
 
 # A value that no placeholder can name.
 COMMIT_TIME = "commit time"
@@ -80,6 +82,8 @@ class Job:
     wrote: set[str] = field(default_factory=set)
     """Those of them that the step made itself, and that nobody therefore edited while it ran."""
     started_ns: int = field(default_factory=time.time_ns)
+    aliases: dict[str, str] = field(default_factory=dict)
+    """By the path of a scratch copy, that of its original, which the log names in its place."""
     last_command: str | None = None
     last_command_offset: int = 0
     _log: BinaryIO | None = None
@@ -107,19 +111,23 @@ class Job:
     def attempt(self, command: Command, variables: Mapping[str, str] | None = None) -> int:
         """Run a command into the log and return its exit code."""
         arguments = self.arguments(command)
-        self.last_command = process.quote(arguments)
+        rewriter = self._rewriter(variables or {})
+        self.last_command = os.fsdecode(rewriter.rewrite(os.fsencode(process.quote(arguments))))
         self._announce(f"$ {self.last_command}")
         spent = (time.time_ns() - self.started_ns) / 1e9
         # Not part of the step's environment, or every commit would rebuild everything.
         dated = {"SOURCE_DATE_EPOCH": str(self.epoch)} if self.epoch and self.step.role == "make" else {}
-        return self.place.run(
-            arguments,
-            cwd=Path(self.fill(str(command.cwd))),
-            environment={**dated, **self.environment, **(variables or {})},
-            output=self._write,
-            timeout=self.step.timeout and max(self.step.timeout - spent, 0.001),
-            announce=self._announce,
-        )
+        try:
+            return self.place.run(
+                arguments,
+                cwd=Path(self.fill(str(command.cwd))),
+                environment={**dated, **self.environment, **(variables or {})},
+                output=lambda piece: self._write(rewriter.feed(piece)),
+                timeout=self.step.timeout and max(self.step.timeout - spent, 0.001),
+                announce=self._announce,
+            )
+        finally:
+            self._write(rewriter.flush())
 
     def run(self, command: Command, variables: Mapping[str, str] | None = None, remedy: str = "") -> None:
         if code := self.attempt(command, variables):
@@ -136,7 +144,14 @@ class Job:
         return self.place.capture(list(map(str, arguments)), cwd=cwd, environment=self.environment)
 
     def note(self, line: str) -> None:
-        self._write(line.encode(errors="backslashreplace") + b"\n")
+        self._write(self._rewriter({}).rewrite(line.encode(errors="backslashreplace")) + b"\n")
+
+    def mask_results(self) -> None:
+        """A test runner writes what the tests print into its JUnit file, past the log."""
+        if self.junit_path.is_file() and (masks := masks_for(self.environment)):
+            content = self.junit_path.read_bytes()
+            if (rewritten := Rewriter(masks).rewrite(content)) != content:
+                self.junit_path.write_bytes(rewritten)
 
     def progress(self, label: str) -> Callable[[int, int | None], None]:
         return lambda done, total: self.display.progress(self.step.name, label, done, total)
@@ -144,6 +159,9 @@ class Job:
     def close(self) -> None:
         if self._log:
             self._log.close()
+
+    def _rewriter(self, variables: Mapping[str, str]) -> Rewriter:
+        return Rewriter(self.aliases | masks_for(self.environment, variables))
 
     def _announce(self, line: str) -> None:
         self.note(line)

@@ -15,7 +15,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from shipway.engine.display import Display, encodable, took_time
+from shipway.engine.display import Display, as_text, encodable, took_time
 from shipway.evidence import Report, StepReport
 from shipway.system.text import printable, size_text
 
@@ -85,7 +85,7 @@ class TerminalDisplay(Display):
         )
 
     def _text(self, text: str, style: str = "") -> Text:
-        return Text(encodable(printable(text), self._stream), style)
+        return Text(encodable(as_text(text), self._stream), style)
 
     def _board(self) -> RenderableType:
         board = Table.grid(padding=(0, 1), expand=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import time
 import traceback
 from collections.abc import Collection, Mapping, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from shipway.engine.budget import Budget
 from shipway.engine.display import Display
-from shipway.engine.excerpt import excerpt
+from shipway.engine.excerpt import excerpt, mentioned
 from shipway.engine.job import CannotRun, Job, Result
 from shipway.engine.memory import Memory
 from shipway.engine.place import HOST
@@ -21,6 +22,7 @@ from shipway.evidence import Status, StepReport
 from shipway.project.placeholders import fill
 from shipway.system.environment import Exports, compose
 from shipway.system.hashes import Hashes
+from shipway.system.secrets import is_withheld, masked
 from shipway.system.text import printable
 
 
@@ -39,6 +41,9 @@ class Worker:
     values: Mapping[str, str]
     tools: Exports
     secrets: Collection[str]
+    """The variables that the settings name as tokens or credentials."""
+    granted: Collection[str]
+    """The credentials that every step of the target may see."""
     forced: Collection[str]
     budget: Budget
     hashes: Hashes
@@ -54,7 +59,8 @@ class Worker:
         variables = {name: fill(value, values) for name, value in step.recipe.variables.items()}
         exports = [self.tools, *(result.exports for result in before.values())]
         place = step.placement.find(before) if step.placement else HOST
-        recipe = dataclasses.replace(step.recipe, variables=variables)
+        credentials = (*step.recipe.credentials, *self.granted)
+        recipe = dataclasses.replace(step.recipe, variables=variables, credentials=credentials)
         return Job(
             step=step,
             folder=self.folder,
@@ -88,6 +94,8 @@ class Worker:
             with contextlib.suppress(OSError):
                 job.note(traceback.format_exc())
         shown = excerpt(job.log_path, job.last_command_offset) if status == "failed" and job.last_command else ()
+        if status == "failed" and (missed := self._missed_secret(job)):
+            reason = f"{reason}\n{missed} is kept from this step as a secret. To grant it, list it in `credentials`."
         with contextlib.suppress(OSError):
             if reason and status != "cached":
                 job.note(reason)
@@ -97,7 +105,7 @@ class Worker:
             status=status,
             started=round(began - self.created, 3),
             seconds=round(time.monotonic() - began, 3),
-            reason=reason and printable(reason),
+            reason=reason and printable(masked(reason, job.environment)),
             log=self.log_of(step),
             tests=job.result.tests,
         )
@@ -108,6 +116,12 @@ class Worker:
         with contextlib.suppress(OSError):
             path.open("ab").close()
         return path.relative_to(self.root).as_posix()
+
+    def _missed_secret(self, job: Job) -> str | None:
+        """A variable that was kept from the step, and that the output of its failed command names."""
+        withheld = [name for name in os.environ if is_withheld(name) or name in self.secrets]
+        missing = [name for name in withheld if name not in job.environment]
+        return next(iter(mentioned(job.log_path, missing)), None) if job.last_command else None
 
     def _fetch(self, job: Job) -> Status:
         job.step.action(job)
@@ -122,6 +136,9 @@ class Worker:
         self.memory.forget(job)
         job.junit_path.unlink(missing_ok=True)
         job.note(f"This step runs because {recalled}.")
-        job.step.action(job)
+        try:
+            job.step.action(job)
+        finally:
+            job.mask_results()
         self.memory.remember(job, fingerprint)
         return "passed"

@@ -58,6 +58,7 @@ class Plan:
     installed: Mapping[str, System] = dataclasses.field(default_factory=dict)
     overrides: Sequence[str] = ()
     secrets: Sequence[str] = ()
+    granted: Sequence[str] = ()
     generated: Sequence[Path] = ()
     build_folders: Sequence[Path] = ()
     gathers: Sequence[str] = ()
@@ -204,6 +205,7 @@ class _Planner:
             installed=draft.installed,
             overrides=draft.overrides,
             secrets=[*self.settings.secrets, *(credentials_of(cache.tool) if cache and not cache.warnings else ())],
+            granted=target.credentials,
             compiler_cache=cache,
             generated=draft.generated,
             gathers=[

@@ -19,7 +19,7 @@ from shipway.project.lock import Lock
 from shipway.project.platforms import find_platform, host_platform
 from shipway.project.version import IS_GUESS, Found, find_version, normalise
 from shipway.settings import Project, find_root, load_project
-from shipway.system import git
+from shipway.system import git, secrets
 from shipway.system.tools import cache_folder
 
 
@@ -63,6 +63,7 @@ class Workspace:
 @contextlib.contextmanager
 def open_workspace(options: Options) -> Iterator[Workspace]:
     project = load_project(find_root(Path.cwd()), options.set)
+    secrets.declare([*project.settings.secrets, *project.settings.ci.all_secrets])
     supply = Supply(
         root=project.root,
         lock=Lock(project.root),

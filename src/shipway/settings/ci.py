@@ -29,10 +29,14 @@ class SetupAction(Table, frozen=True, kw_only=True):
     """An action as OWNER/NAME@COMMIT, or an Azure task as NAME@MAJOR."""
     inputs: dict[str, str | int | bool] = {}
     """The action's or the task's inputs."""
+    secrets: dict[str, str] = {}
+    """More inputs, each with the name of the service's secret that it gets."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\./\S+|\S+@\S+", self.uses):
             raise InvalidSetting("uses", "names no version. Write OWNER/NAME@COMMIT, ./FOLDER, or Azure's TASK@MAJOR.")
+        for name in self.secrets.values():
+            check_variable("secrets", name)
 
 
 class SetupCommand(Table, frozen=True, kw_only=True):
@@ -122,7 +126,7 @@ class Ci(Table, frozen=True, kw_only=True):
     clean: bool = True
     """Whether your own runners start from an empty workspace."""
     secrets: tuple[str, ...] = ()
-    """The service's secrets that builds and tests get."""
+    """The service's secrets that the build and test jobs get."""
     targets: dict[str, CiTarget] = {}
     """Each target's runners and options."""
     checks: dict[str, CiCheck] = {}
@@ -142,3 +146,8 @@ class Ci(Table, frozen=True, kw_only=True):
             if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or name in ("plan", "build", "test"):
                 problem = "is no usable name for a job. Use letters, digits and _, and not plan, build or test."
                 raise InvalidSetting(f"checks.{name}", problem)
+
+    @property
+    def all_secrets(self) -> list[str]:
+        """Those that any build or test job gets from the service."""
+        return [*self.secrets, *(name for target in self.targets.values() for name in target.secrets)]

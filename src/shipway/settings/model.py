@@ -49,6 +49,8 @@ class Target(Table, frozen=True, kw_only=True):
     """CMake variables."""
     env: dict[str, str] = {}
     """Variables for every step."""
+    credentials: tuple[str, ...] = ()
+    """The variables with secrets that all its steps may see."""
     build_type: str | None = None
     """CMAKE_BUILD_TYPE, or the configuration to build."""
     build_targets: tuple[str, ...] = ()
@@ -86,6 +88,8 @@ class Target(Table, frozen=True, kw_only=True):
         for key, floor, example in (("glibc", self.glibc, '"2.28"'), ("macos", self.macos, '"14.0", or "host"')):
             if floor is not None and not re.fullmatch(r"\d+(\.\d+){0,2}" + "|host" * (key == "macos"), floor):
                 raise InvalidSetting(key, f'cannot be "{floor}". Give a version such as {example}.')
+        for name in self.credentials:
+            check_variable("credentials", name)
         if not all(self.env_scripts):
             raise InvalidSetting("env-scripts", "has an empty entry. Name a script, and then its arguments.")
 
@@ -191,6 +195,7 @@ class Settings(Table, frozen=True, kw_only=True):
         """The variables that only what names them may see."""
         parts = [part for source in (*self.deps.values(), *self.models.values()) for part in source.all_parts]
         named = [
+            *(each.credentials for each in self.targets.values()),
             *(each.credentials for each in self.packages.values()),
             *(each.credentials for each in self.steps.values()),
             *(each.secrets for each in self.publish.values()),

@@ -8,19 +8,13 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from shipway.system.secrets import is_withheld
+
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, " ".join(patterns).split())), re.IGNORECASE)
 
 
-_CREDENTIALS = _any_of(
-    "TWINE_* UV_PUBLISH_* UV_INDEX_*_USERNAME UV_INDEX_*_PASSWORD *PYPI_*TOKEN* *PYPI_*PASSWORD",
-    "GITHUB_TOKEN GH_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN GITEA_TOKEN",
-    "NUGET_*KEY NUGET_*TOKEN NUGET_*PASSWORD NuGetPackageSourceCredentials_* VSS_NUGET_*",
-    "MAVEN_USERNAME MAVEN_*PASSWORD MAVEN_*TOKEN MAVEN_GPG_* REGISTRY_PASSWORD REGISTRY_AUTH_FILE DOCKER_PASSWORD",
-    "HF_TOKEN HUGGING_FACE_HUB_TOKEN CONDA_TOKEN ANACONDA_API_TOKEN",
-    "ACTIONS_ID_TOKEN_REQUEST_* ACTIONS_RUNTIME_TOKEN SYSTEM_ACCESSTOKEN SYSTEM_OIDCREQUESTURI CI_JOB_TOKEN",
-)
 STORE_CREDENTIALS = (
     *("CCACHE_REMOTE_STORAGE", "CCACHE_SECONDARY_STORAGE", "SCCACHE_AZURE_CONNECTION_STRING", "SCCACHE_WEBDAV_TOKEN"),
     *("SCCACHE_REDIS", "SCCACHE_REDIS_CLUSTER_ENDPOINTS", "SCCACHE_MEMCACHED", "SCCACHE_ENDPOINT"),
@@ -31,7 +25,7 @@ STORE_CREDENTIALS = (
         for part in ("ENDPOINT", "USERNAME", "PASSWORD")
     ),
 )
-"""Those of a compiler cache's remote store, whose address may hold a password. A project's own launcher needs them."""
+"""Those of a compiler cache's remote store, whose address may hold a password. No test gets them."""
 _INDEX_ADDRESSES = _any_of("PIP_*INDEX_URL PIP_FIND_LINKS UV_*INDEX UV_*INDEX_URL UV_FIND_LINKS CONDA_CHANNEL_ALIAS")
 # A GTEST_FILTER that reaches the build narrows the tests that gtest_discover_tests registers, for good.
 _FOR_TESTS = _any_of("GTEST_* CTEST_* PYTEST_*")
@@ -103,7 +97,7 @@ def _admitted(variables: Mapping[str, str], recipe: Recipe, secrets: Collection[
     kept = {}
     for name, value in variables.items():
         if _spelled(name) not in granted:
-            if _CREDENTIALS.match(name) or _spelled(name) in secret:
+            if is_withheld(name) or _spelled(name) in secret:
                 continue
             if recipe.runs_tests and _spelled(name) in STORE_CREDENTIALS:
                 continue

@@ -43,6 +43,11 @@ def tracked_files(folder: Path) -> list[str]:
     return [name for name in (ask(folder, "ls-files", "-z") or "").split("\0") if name]
 
 
+def lfs_files(folder: Path) -> list[str]:
+    """The tracked files whose content is kept in Git LFS."""
+    return [name for name in (ask(folder, "ls-files", "-z", ":(attr:filter=lfs)") or "").split("\0") if name]
+
+
 def commit_and_time(folder: Path) -> tuple[str, str] | None:
     answer = (ask(folder, "log", "-1", "--no-show-signature", "--format=%H %ct") or "").split()
     return (answer[0], answer[1]) if len(answer) == 2 else None

@@ -19,7 +19,7 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.12"}} # v6.2.0
-      - {run: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {run: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {run: 'nox -s "$CI_TARGET" -- --bundle bundles --strict ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {CI_TARGET: "${{ matrix.target }}", HF_TOKEN: "${{ secrets.HF_TOKEN }}"}}
       - {uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f, if: "always()", with: {name: "logs-build-${{ matrix.target }}", path: ".shipway/*/report.*\n.shipway/*/*.log\n.shipway/*/*.xml", include-hidden-files: true, overwrite: true}} # v6
       - {uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f, if: "always()", with: {name: "bundle-build-${{ matrix.target }}", path: "bundles/${{ matrix.target }}", include-hidden-files: true, overwrite: true}} # v6
@@ -30,7 +30,7 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.12"}} # v6.2.0
-      - {run: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {run: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131, with: {pattern: "bundle-*", path: bundles}} # v7.0.0
-      - {run: 'invoke release --from bundles ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}'}
+      - {run: 'shipway release --from bundles ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}'}
       - {uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f, if: "always()", with: {name: dist, path: dist, include-hidden-files: true, overwrite: true}} # v6

@@ -25,7 +25,7 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.12"}} # v6.2.0
-      - {run: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {run: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306, if: "runner.environment == 'github-hosted'", with: {key: "shipway-build-${{ matrix.target }}-${{ hashFiles('shipway.lock') }}", path: "~/.cache/shipway\n~/Library/Caches/shipway\n~/AppData/Local/shipway/Cache"}} # v5.0.3
       - {run: 'nox -s "$CI_TARGET" -- ${CI_STRICT:+--strict} ${CI_JOBS:+"--jobs=$CI_JOBS"}', env: {CI_TARGET: "${{ matrix.target }}", CI_STRICT: "${{ matrix.strict }}", CI_JOBS: "${{ matrix.jobs }}", BAZEL_CACHE_CREDENTIALS: "${{ secrets.BAZEL_CACHE_CREDENTIALS }}"}}
       - {uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f, if: "always()", with: {name: "logs-build-${{ matrix.target }}", path: ".shipway/*/report.*\n.shipway/*/*.log\n.shipway/*/*.xml", include-hidden-files: true, overwrite: true}} # v6

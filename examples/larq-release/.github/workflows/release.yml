@@ -26,7 +26,7 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.12"}} # v6.2.0
-      - {run: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {run: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {run: 'nox -s "$CI_TARGET" -- --bundle bundles ${CI_STRICT:+--strict} ${CI_JOBS:+"--jobs=$CI_JOBS"} ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {CI_TARGET: "${{ matrix.target }}", CI_STRICT: "${{ matrix.strict }}", CI_JOBS: "${{ matrix.jobs }}", BAZEL_CACHE_CREDENTIALS: "${{ secrets.BAZEL_CACHE_CREDENTIALS }}"}}
       - {uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f, if: "always()", with: {name: "logs-build-${{ matrix.target }}", path: ".shipway/*/report.*\n.shipway/*/*.log\n.shipway/*/*.xml", include-hidden-files: true, overwrite: true}} # v6
       - {uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f, if: "always()", with: {name: "bundle-build-${{ matrix.target }}", path: "bundles/${{ matrix.target }}", include-hidden-files: true, overwrite: true}} # v6
@@ -40,6 +40,6 @@ jobs:
     steps:
       - {uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd, with: {persist-credentials: false, fetch-depth: 0}} # v6.0.2
       - {uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405, with: {python-version: "3.12"}} # v6.2.0
-      - {run: "python -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
+      - {run: "python -P -m pip install 'shipway @ git+https://example.org/shipway.git@v1'"}
       - {uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131, with: {pattern: "bundle-*", path: bundles}} # v7.0.0
-      - {run: 'invoke release --publish --from bundles --allow-partial --allow-untested=linux_armhf --allow-untested=android_arm64 --allow-untested=android_x64 ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {GITHUB_TOKEN: "${{ secrets.GITHUB_TOKEN }}", REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}", REGISTRY_USERNAME: "${{ secrets.REGISTRY_USERNAME }}"}}
+      - {run: 'shipway release --publish --from bundles --allow-partial --allow-untested=linux_armhf --allow-untested=android_arm64 --allow-untested=android_x64 ${CI_INPUT_VERSION:+"--version=$CI_INPUT_VERSION"}', env: {GITHUB_TOKEN: "${{ secrets.GITHUB_TOKEN }}", REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}", REGISTRY_USERNAME: "${{ secrets.REGISTRY_USERNAME }}"}}

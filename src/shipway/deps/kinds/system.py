@@ -12,6 +12,7 @@ from shipway.project.schema import InvalidSetting
 from shipway.system import process
 from shipway.system.environment import variable_name
 from shipway.system.files import matching
+from shipway.system.secrets import without_secrets
 
 
 class System(Source, frozen=True, kw_only=True):
@@ -88,7 +89,7 @@ class System(Source, frozen=True, kw_only=True):
     def _read_version(self, folder: Path, found: Path) -> str:
         try:
             if self.version_command:
-                answer = process.capture(self.version_command, cwd=folder)
+                answer = process.capture(self.version_command, cwd=folder, environment=without_secrets(os.environ))
                 text = answer.output + answer.errors
             else:
                 path = folder / self.version_file if self.version_file else found
