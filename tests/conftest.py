@@ -5,7 +5,7 @@ import pytest
 from support.project import PRESETS, WITHOUT_COMPILER, Project
 
 # These tests may themselves run in CI, whose annotations, summary and compiler caches they must leave alone.
-_OF_CI = ("GITHUB_", "TF_BUILD", "BUILD_REASON", "BUILD_SOURCESDIRECTORY", "CCACHE_", "SCCACHE_", "DISTCC_")
+_OF_CI = ("GITHUB_", "TF_BUILD", "BUILD_REASON", "BUILD_SOURCE", "CI_COMMIT_", "CCACHE_", "SCCACHE_", "DISTCC_")
 
 
 def pytest_addoption(parser):

@@ -75,7 +75,7 @@ def _examine(workspace: Workspace, name: str) -> bool:
 
 def _lacks(workspace: Workspace, plan: Plan) -> Iterator[_Lack]:
     site, settings = plan.site, workspace.project.settings
-    if reason := obstacle(plan):
+    if reason := obstacle(plan, workspace.supply):
         yield _Lack(reason + (f" {_install('engine', site.host)}" if "container engine" in reason else ""), True)
         return
     target = workspace.targets.all[site.target]

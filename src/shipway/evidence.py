@@ -95,8 +95,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     """A hash of the --set and --define with which it was built."""
     overrides: tuple[str, ...]
     """The deps and models that a local folder stood in for."""
-    ignored: tuple[str, ...] = ()
-    """The files that the build read although git ignores them."""
+    clean_copy: bool = False
+    """Whether it ran in a private copy of the sources, with empty build folders."""
+    sources: str | None = None
+    """The hash of what that copy held."""
+    unlocked: tuple[str, ...] = ()
+    """What the run had to pin, since the lock did not."""
     packages: tuple[str, ...] = ()
     """Every step of the target that makes an artifact, whether or not it ran."""
     left_out: str | None = None
@@ -115,8 +119,12 @@ def is_tested(required: set[str], evidence: tuple[Evidence, ...]) -> bool:
 
 
 def read_versioned(path: Path, kind: type[T], newest: int) -> T:
+    return decode_versioned(path.read_bytes(), str(path), kind, newest)
+
+
+def decode_versioned(content: bytes, path: str, kind: type[T], newest: int) -> T:
     try:
-        document = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        document = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8))
         found = document.get("format") if isinstance(document, dict) else None
         if isinstance(found, int) and found > newest:
             raise UsageError(f"{path} has format {found}, and this Shipway reads up to {newest}. Upgrade Shipway.")

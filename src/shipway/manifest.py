@@ -1,17 +1,20 @@
 """manifest.json: what a release folder holds, and what is known about each file."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
 from shipway.errors import UsageError
-from shipway.evidence import Evidence, read_versioned
+from shipway.evidence import Evidence, decode_versioned, read_versioned
 from shipway.project.lock import Pin
+from shipway.system.hashes import digest_of
 
 DIST = "dist"
 FILE_NAME = "manifest.json"
 SUMS = "SHA256SUMS"
 FORMAT = 1
+NOT_CHOSEN = "It was not chosen with --target."
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):
@@ -52,7 +55,9 @@ class Built(msgspec.Struct, frozen=True, kw_only=True):
     missing: tuple[str, ...] = ()
     """The packaging steps that made nothing."""
     overrides: tuple[str, ...] = ()
-    ignored: tuple[str, ...] = ()
+    clean_copy: bool = False
+    sources: str | None = None
+    unlocked: tuple[str, ...] = ()
     left_out: str | None = None
     floating: tuple[Pin, ...] = ()
 
@@ -66,7 +71,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """A hash of --set and --define."""
     targets: tuple[Built, ...]
     absent: dict[str, str] = {}
-    """Why each of the other chosen targets is not there."""
+    """Why each other target is not there."""
     artifacts: tuple[Item, ...]
     records: tuple[Item, ...] = ()
     """The SBOM, the provenance and the notes."""
@@ -80,3 +85,13 @@ def read_manifest(folder: Path) -> Manifest:
     if not (folder / FILE_NAME).is_file():
         raise UsageError(f"{folder} has no {FILE_NAME}. Name a folder that `shipway release` wrote.")
     return read_versioned(folder / FILE_NAME, Manifest, FORMAT)
+
+
+def decode_manifest(content: bytes, name: str) -> Manifest:
+    return decode_versioned(content, name, Manifest, FORMAT)
+
+
+def options_of(targets: Iterable[Built]) -> str:
+    """One hash for the --set and --define of them all."""
+    digests = sorted({each.options for each in targets})
+    return digests[0] if len(digests) == 1 else digest_of(digests)[:16]

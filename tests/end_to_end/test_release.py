@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 
 import pytest
 
@@ -92,8 +91,7 @@ def test_the_gate_lists_every_problem_at_once(project, share, tmp_path):
         "deps.sdk = { system = 'sdk.h', hint = 'Ask the vendor.' }\ndeps.local.url = 'file:///nowhere.tgz'\n"
         "publish.small = { kind = 'directory', path = '../small', max-size = 10, targets = 'other' }\n"
     )
-    releasable(project, more).write({".gitignore": "secret.cmake\n", "secret.cmake": ""})
-    project.write({"CMakeLists.txt": project.read("CMakeLists.txt") + "include(secret.cmake)"})
+    releasable(project, more).write({"data.txt": "edited"})
     (tmp_path / "local").mkdir()
     run = project.run("release", SHIPWAY_DEP_LOCAL=tmp_path / "local")
     assert "phone: cannot be built here. sdk was not found" in run.out
@@ -102,8 +100,7 @@ def test_the_gate_lists_every_problem_at_once(project, share, tmp_path):
         "The target phone is missing",
         "demo-1.2.3-mac.zip of mac is not tested",
         "came from a dirty tree",
-        "main was built from secret.cmake, which git ignores",
-        "twin was built with a local override of local",
+        "twin has a local override of local",
         f"Two artifacts are named {MAIN}, from main and from twin",
         f"small: {OTHER} is",
     ):
@@ -160,8 +157,7 @@ def test_an_edit_after_the_release_stops_its_publishing(demo, share):
 
 def built_elsewhere(demo, folder, target, *options, **variables):
     demo.git("clone", ".", machine := folder.parent / f"machine-{folder.name}-{target}")
-    Project(machine).run("test", "--target", target, *options, code=None, **variables)
-    shutil.copytree(machine / ".shipway" / target, folder / target, dirs_exist_ok=True)
+    Project(machine).run("test", "--target", target, "--bundle", folder, *options, code=None, **variables)
 
 
 def test_what_other_machines_built_is_gathered(demo, tmp_path, share):
@@ -208,7 +204,8 @@ def test_verify_and_publish_refuse_a_changed_folder(demo, share, name, change, m
 def test_format_1_keeps_opening(demo):
     stored = REPOSITORY / "tests/formats"
     assert "verified, 1 artifacts" in demo.run("verify", stored / "release-1").out
-    demo.run("release", "--from", stored / "report-1", "--target", "main", "--strict")
+    [problem] = blockers(demo.run("release", "--from", stored / "report-1", "--target", "main"))
+    assert problem.startswith("main was not built in a clean copy") and manifest(demo)["artifacts"][0]["tested"]
 
 
 @pytest.mark.parametrize(
@@ -221,3 +218,33 @@ def test_an_unreadable_manifest_is_explained(demo, text, message):
 
 def test_a_checkout_that_git_cannot_read_is_not_taken_for_a_clean_one(demo):
     assert "git cannot read" in demo.write({".git/HEAD": "damaged"}).run("release", code=2).err
+
+
+def test_a_target_that_is_added_later_extends_the_records(demo, share, tmp_path):
+    demo.run("release", "--target", "main", "--publish")
+    assert json.loads((share / "manifest.json").read_text())["absent"] == {"other": "It was not chosen with --target."}
+    demo.git("clone", ".", tmp_path / "another machine")
+    Project(tmp_path / "another machine").run("release", "--target", "other", "--publish")
+    joint = snapshot(share)
+    assert (
+        "verified, 2 artifacts" in demo.run("verify", share).out and json.loads(joint["manifest.json"])["absent"] == {}
+    )
+    for record in ("SHA256SUMS", "sbom.cdx.json", "provenance.intoto.json"):
+        assert MAIN.encode() in joint[record] and OTHER.encode() in joint[record]
+    for again in (["--target", "main"], []):
+        assert "uploaded" not in demo.run("release", *again, "--publish").out and snapshot(share) == joint
+
+
+def test_a_target_of_another_commit_does_not_join_a_release(demo, share):
+    demo.run("release", "--target", "main", "--publish")
+    before = snapshot(share)
+    demo.commit()
+    assert "is there already" in demo.run("release", "--target", "other", "--publish", code=1).err
+    assert snapshot(share) == before
+
+
+def test_the_records_of_a_gathered_release_are_those_of_its_commit(demo, tmp_path):
+    demo.write({"CHANGELOG.md": "## 1.2.3\n\nCommitted.\n"}).commit()
+    demo.run("test", "--target", "main", "--bundle", tmp_path / "out")
+    demo.write({"CHANGELOG.md": "## 1.2.3\n\nEdited.\n"}).run("release", "--target", "main", "--from", tmp_path / "out")
+    assert demo.read("dist/RELEASE_NOTES.md") == "# demo 1.2.3\n\nCommitted.\n"

@@ -18,6 +18,7 @@ pytestmark = [
 
 WHEEL = '[packages.python]\nkind = "wheel"\npath = "python"\n'
 QUICK = f"{WHEEL}sdist = false\n"
+WITH_CORE = f'{WHEEL}sdist = "with-core"\n'
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def test_the_core_compiles_once_for_three_pythons_and_one_abi3_wheel_serves_two(
             + '[tool.scikit-build]\nwheel.py-api = "cp312"\n'
         }
     )
-    answer.settings(f'{WHEEL}pythons = ["3.13", "3.11", "3.12"]')
+    answer.settings(f'{QUICK}pythons = ["3.13", "3.11", "3.12"]')
     answer.run("test", "--define", f"CMAKE_C_COMPILER_LAUNCHER={launcher}")
     assert [path.name.split("-")[2:4] for path in wheels(answer)] == [["cp311", "cp311"], ["cp312", "abi3"]]
     compiles = (answer.root.parent / "compiles").read_text().split()
@@ -54,7 +55,6 @@ def test_the_core_compiles_once_for_three_pythons_and_one_abi3_wheel_serves_two(
         each["path"].rpartition("/")[2]: [e["step"] for e in each["evidence"]] for each in answer.report()["artifacts"]
     }
     assert evidence[wheels(answer)[1].name] == ["test:native", "test:python:3.12", "test:python:3.13"]
-    assert evidence["answer-1.0.0.tar.gz"] == ["test:native", "test:python:sdist"]
     assert all(each["tested"] for each in answer.report()["artifacts"])
     assert any(name.startswith("answer.libs/libanswer") for name in zipfile.ZipFile(wheels(answer)[0]).namelist())
 
@@ -109,8 +109,12 @@ def test_a_file_left_out_of_the_sdist_fails_its_test(answer):
     answer.write(
         {"python/pyproject.toml": answer.read("python/pyproject.toml") + '[tool.scikit-build]\nsdist.exclude = ["*.c"]'}
     )
-    answer.settings(WHEEL).run("test", code=1)
+    answer.settings(WITH_CORE).run("test", code=1)
     assert {each["kind"]: each["tested"] for each in answer.report()["artifacts"]} == {"wheel": True, "sdist": False}
+    assert [each["step"] for each in answer.report()["artifacts"][1]["evidence"]] == [
+        "test:native",
+        "test:python:sdist",
+    ]
 
 
 def test_requirements_come_from_groups_and_files_and_a_command_or_a_step_can_be_the_test(answer):
@@ -189,7 +193,8 @@ def test_a_commit_gives_the_same_bytes_in_another_folder_at_another_time(answer,
         }
     )
     answer.settings(
-        '[packages]\nc.kind = "archive"\nz = { kind = "archive", format = "zip" }\ntool.kind = "executable"\n' + WHEEL
+        '[packages]\nc.kind = "archive"\nz = { kind = "archive", format = "zip" }\ntool.kind = "executable"\n'
+        + WITH_CORE
     )
     answer.commit()
     answer.git("clone", ".", tmp_path / "another, longer folder")

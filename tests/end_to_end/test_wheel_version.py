@@ -52,7 +52,7 @@ def problems(project, version):
 def test_a_static_version_and_the_name_are_replaced_before_repair_and_the_core_is_not_rebuilt(tmp_path):
     check = "def test_it():\n    from importlib.metadata import version\n    assert version('answer-gpu') == '2.0.0rc1'"
     answer = library(tmp_path / "answer").write({"python/tests/test_version.py": check})
-    answer.settings('[packages.python]\nkind = "wheel"\npath = "python"\nname = "answer-gpu"')
+    answer.settings('[packages.python]\nkind = "wheel"\npath = "python"\nname = "answer-gpu"\nsdist = "with-core"')
     answer.run("build")
     answer.run("test", "--set", "version=2.0.0rc1")
     assert answer.statuses()["build"] == "cached"

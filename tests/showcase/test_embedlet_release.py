@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 
 from shipway.system.tools import cache_folder
 from support.binaries import output
@@ -23,6 +24,11 @@ RELEASE = [
     *("release", "--publish", "--version=1.0.0rc1", "--target=linux_x64", "--target=win_x64", "--target=macos_arm64"),
     *("--target=linux_image", "--allow-untested=win_x64", "--allow-untested=macos_arm64"),
 ]
+# Files that git ignores, each where a build or a package would pick it up.
+LITTER = [
+    *("embedlet/include/stdint.h", "embedlet/python/src/embedlet/.env", "embedlet/java/src/main/java/Stray.java"),
+    *("embedlet/dotnet/Stray.cs", "Directory.Build.props", "conftest.py", "build/linux_x64_cpu/CMakeCache.txt"),
+]
 
 
 def test_embedlet_is_released_and_comes_back_working(tmp_path, monkeypatch):
@@ -30,6 +36,8 @@ def test_embedlet_is_released_and_comes_back_working(tmp_path, monkeypatch):
     use_buildah(tmp_path / "storage", monkeypatch)
     Project(REPOSITORY).git("clone", ".", tmp_path / "embedlet")
     project = Project(tmp_path / "embedlet")
+    project.write(dict.fromkeys(LITTER, "#error litter\nlitter(") | {".git/info/exclude": "\n".join(LITTER)})
+    assert project.git("status", "--porcelain") == ""
     for name in ("index", "registry"):
         (tmp_path / name).mkdir()
     with (
@@ -53,6 +61,9 @@ def test_embedlet_is_released_and_comes_back_working(tmp_path, monkeypatch):
         logs = "".join(path.read_text(errors="replace") for path in project.root.glob(".shipway/*/*.log"))
         assert not any(secret in first + again + logs for secret in (gitea.token, SECRET, PASSWORD))
         project.run("verify", "dist")
+        for wheel in project.root.glob("dist/*.whl"):
+            with zipfile.ZipFile(wheel) as archive:
+                assert not [name for name in archive.namelist() if name.endswith(".env")]
 
         [page] = json.loads(gitea.ask("GET", f"/api/v1/repos/{gitea.user}/embedlet/releases"))
         assert (page["tag_name"], page["prerelease"], page["draft"]) == ("v1.0.0rc1", True, False)

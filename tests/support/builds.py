@@ -74,9 +74,9 @@ def edit_unseen(path, old, new):
 
 def by_hand(project, program, *arguments, **variables):
     """Run cmake or ctest as a user would, without Shipway."""
-    from shipway.system.tools import cmake_folder, tool_path
+    from shipway.system.tools import cache_folder, cmake_folder, tool_path
 
-    path = os.pathsep.join([*tool_path(), os.environ["PATH"]])
+    path = os.pathsep.join([*tool_path(cache_folder()), os.environ["PATH"]])
     command = [cmake_folder() / program, *arguments]
     environment = os.environ | {"PATH": path} | variables
     done = subprocess.run(command, cwd=project.root, env=environment, capture_output=True, text=True)

@@ -61,11 +61,11 @@ def saved_image(*layers, architecture="amd64", **defaults):
     return tar(blobs | {name: json.dumps(value).encode() for name, value in documents.items()})
 
 
-def image_bytes(*layers, **details):
+def image_bytes(*layers, labels=None, **details):
     with tempfile.TemporaryDirectory() as folder:
         saved, artifact = Path(folder, "saved"), Path(folder, "artifact")
         saved.write_bytes(saved_image(*layers, **details))
-        repack(saved, artifact, {}, 0, Path(folder))
+        repack(saved, artifact, labels or {}, 0, Path(folder))
         return artifact.read_bytes()
 
 

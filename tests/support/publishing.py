@@ -52,7 +52,7 @@ def publisher_from(text, kind):
 def publish(publisher, release, dry_run=False):
     """Publish under the name `it`, and give the lines that were said."""
     lines = []
-    flow.publish({"it": publisher}, release, dry_run, lines.append)
+    flow.publish({"it": publisher}, lambda name: release, dry_run, lines.append)
     return lines
 
 

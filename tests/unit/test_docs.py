@@ -11,7 +11,7 @@ from shipway.settings.model import Settings
 from shipway.surface import OPTIONS, TASKS
 from support.project import REPOSITORY
 
-PAGES = {path: path.read_text(encoding="utf-8") for path in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]}
+PAGES = {path: path.read_text(encoding="utf-8") for path in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]}
 MANUAL = "\n".join(text for path, text in PAGES.items() if path.name != "reference.md")
 EXAMPLES = {
     f"{path.stem}-{index}": example

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from shipway.manifest import Built, Item, Manifest
 from shipway.project.lock import Pin, PinnedFile
+from shipway.project.version_tags import Tags
 from shipway.release.notes import make_notes
 from shipway.release.provenance import make_provenance
 from shipway.release.records import NOTES, PROVENANCE, SBOM, make_records
@@ -57,7 +58,7 @@ def release(commit=COMMIT):
 
 
 def test_the_sbom_is_valid_and_lists_the_platforms_pins_and_what_each_artifact_bundles(tmp_path):
-    text = make_records(release(), PINS, tmp_path)[SBOM].decode()
+    text = make_records(release(), PINS, Tags(tmp_path, None))[SBOM].decode()
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
     sbom = json.loads(text)
     assert sorted(each["purl"] for each in sbom["components"] if "purl" in each) == PURLS
@@ -71,7 +72,7 @@ def test_the_sbom_is_valid_and_lists_the_platforms_pins_and_what_each_artifact_b
 
 
 def test_the_provenance_ties_the_artifacts_to_the_commit_and_the_pins(tmp_path):
-    statement = json.loads(make_records(release(), PINS, tmp_path)[PROVENANCE])
+    statement = json.loads(make_records(release(), PINS, Tags(tmp_path, None))[PROVENANCE])
     assert statement["_type"] == "https://in-toto.io/Statement/v1"
     assert statement["predicateType"] == "https://slsa.dev/provenance/v1"
     assert statement["subject"][1] == {"name": "demo.whl", "digest": {"sha256": "1" * 64}}
@@ -84,9 +85,9 @@ def test_the_provenance_ties_the_artifacts_to_the_commit_and_the_pins(tmp_path):
 def test_without_git_the_same_release_gives_the_same_bytes_in_any_order(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     manifest = release(None)
-    records = make_records(manifest, PINS, tmp_path)
+    records = make_records(manifest, PINS, Tags(tmp_path, None))
     shuffled = msgspec.structs.replace(manifest, artifacts=manifest.artifacts[::-1])
-    assert make_records(shuffled, PINS[::-1], tmp_path) == records
+    assert make_records(shuffled, PINS[::-1], Tags(tmp_path, None)) == records
     assert records[NOTES].startswith(b"# demo 2.0\n\nNo git history")
 
 
@@ -106,6 +107,10 @@ def test_the_remote_is_named_without_credentials(project, remote, shown):
     assert definition["externalParameters"].get("source") == definition["resolvedDependencies"][0].get("uri") == shown
 
 
+def notes_of(manifest, root, changelog=None):
+    return make_notes(manifest, Tags(root, manifest.commit), changelog)
+
+
 def test_the_notes_start_after_the_release_before_and_show_subjects_as_text(project, tmp_path):
     project.commit()
     project.git("tag", "v1.0")
@@ -117,9 +122,38 @@ def test_the_notes_start_after_the_release_before_and_show_subjects_as_text(proj
     manifest = release(project.git("rev-parse", "HEAD"))
     project.git("clone", "--depth=1", project.root.as_uri(), tmp_path / "shallow")
     project.commit()
-    lines = [each.children for each in MarkdownIt().parse(make_notes(manifest, project.root)) if each.children]
+    lines = [each.children for each in MarkdownIt().parse(notes_of(manifest, project.root)) if each.children]
     assert {part.type for line in lines for part in line} == {"text"}
     shown = [line[0].content.split(" (")[0] for line in lines]
     assert shown == ["demo 2.0", "Changes since v1.0", *subjects[::-1]]
-    assert "shallow clone" in make_notes(manifest, tmp_path / "shallow")
-    assert "No git history" in make_notes(release(), project.root)
+    assert "shallow clone" in notes_of(manifest, tmp_path / "shallow")
+    assert "No git history" in notes_of(release(), project.root)
+
+
+@pytest.mark.parametrize(("version", "since"), [("2.0", "v1.0"), ("2.0rc2", "v2.0rc1")])
+def test_a_final_releases_notes_start_at_the_final_one_before(project, version, since):
+    for tag in ("v1.0", "v3.0rc1", "v2.0rc1", f"v{version}"):
+        commit = project.commit()
+        project.git("tag", tag)
+    assert f"Changes since {since}\n" in notes_of(
+        msgspec.structs.replace(release(commit), version=version), project.root
+    )
+
+
+def test_a_name_in_the_notes_mentions_nobody(project):
+    project.commit()
+    project.git("commit", "--allow-empty", "--message", "Use @property, says @team/core to a@example.org")
+    notes = notes_of(release(project.git("rev-parse", "HEAD")), project.root)
+    assert "Use `@property`, says `@team/core` to a@example.org" in notes
+
+
+@pytest.mark.parametrize("heading", ["## [2.0] - 2026-01-05", "## v2.0", "Version 2.0\n-----------"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_the_notes_are_the_changelogs_section_where_it_has_the_version(tmp_path, heading, line_end):
+    section = "### Added\n\n- [Speed], thanks to @someone\n\n```python\n# 1.0 stays\n@decorated\n```"
+    changelog = f"# Changelog\n\n## 2.0.1\n\nLater.\n\n{heading}\n\n{section}\n\n## 2.0rc1\n\nEarlier.\n\n"
+    changelog += "[speed]: https://example.org/@speed\n[other]: https://example.org\n"
+    assert notes_of(release(), tmp_path, changelog.replace("\n", line_end)) == (
+        f"# demo 2.0\n\n{section.replace('@someone', '`@someone`')}\n\n[speed]: https://example.org/@speed\n"
+    )
+    assert "No git history" in notes_of(release(), tmp_path, "## 2.0rc1\n\nEarlier.\n")

@@ -7,6 +7,7 @@ from shipway.errors import UsageError
 from shipway.pipeline.options import Options
 from shipway.pipeline.workspace import open_workspace
 from support.project import Project
+from support.releasing import releasable
 
 WHEEL = '[packages.p]\nkind = "wheel"\npath = "python"\n'
 
@@ -88,3 +89,105 @@ def test_a_clone_that_may_lack_the_tag_is_doubted_only_where_tags_decide(project
 
 def test_a_wheels_name_must_be_one_that_an_index_takes(project):
     assert "packages.p.name is no name" in project.settings(f'{WHEEL}name = "a b"').run("plan", code=2).err
+
+
+def test_the_commits_own_tag_beats_a_higher_one_before_it(project):
+    for tag in ("v2.0.0rc1", "v1.0.1"):
+        project.commit()
+        project.git("tag", tag)
+    assert version(project) == "1.0.1"
+
+
+@pytest.mark.parametrize("variable", ["GITHUB_REF", "BUILD_SOURCEBRANCH"])
+def test_of_two_tags_on_a_commit_the_one_that_started_the_run_counts(project, monkeypatch, variable):
+    project.commit()
+    for tag in ("v2.0.0rc1", "v2.0.0"):
+        project.git("tag", tag)
+    assert version(project) == "2.0.0"
+    monkeypatch.setenv(variable, "refs/tags/v2.0.0rc1")
+    assert version(project) == "2.0.0rc1"
+
+
+@pytest.mark.parametrize(
+    ("tags", "started_by", "refusal"),
+    [
+        (["v2.0.0rc1"], None, "tagged v2.0.0rc1, and the project's version is 2.0.0"),
+        (["v2.0.0-final-2"], None, "v2.0.0-final-2, which is not understood as a version, and the project's is 2.0.0"),
+        (["release-2.1.0"], None, "tagged release-2.1.0, and"),
+        (["v2.0.0rc1", "v2.0.0"], "v2.0.0rc1", "started by the tag v2.0.0rc1, and the project's version is 2.0.0"),
+        ([], "v2.1.0", "started by the tag v2.1.0"),
+        (["v2.0.0rc1", "v2.0.0"], None, None),
+        (["mylib/v2.0", "nightly"], "nightly", None),
+        (["v2.0.0", "other-3.1"], None, None),
+        (["deployed-20260105"], None, None),
+    ],
+)
+def test_a_tag_that_disagrees_with_the_stated_version_stops_the_publishing(project, tags, started_by, refusal):
+    releasable(project, 'version = "2.0.0"\n')
+    for tag in tags:
+        project.git("tag", tag)
+    variables = {"GITHUB_REF": f"refs/tags/{started_by}"} if started_by else {}
+    out = project.run("release", "--dry-run", **variables).out
+    assert refusal in out if refusal else "What would block" not in out
+
+
+def test_an_unrelated_repository_around_the_project_lends_it_no_version(tmp_path, project):
+    outer = Project(tmp_path)
+    outer.git("init")
+    outer.git("commit", "--allow-empty", "--message", "Something else")
+    outer.git("tag", "v7.7.7")
+    assert version(project) == "1.2.3"
+    outer.commit()
+    assert version(project) == "7.7.8.dev1"
+
+
+def test_a_build_number_is_a_version_unless_a_package_cannot_have_one(project):
+    project.commit()
+    project.git("tag", "b6123")
+    assert version(project) == "b6123"
+    project.write({"python/pyproject.toml": ""}).commit()
+    assert version(project) == "b6124.dev1"
+    assert version(project.settings(WHEEL)) == "1.2.3"
+    assert "cannot have the version b7" in project.run("plan", "--version", "b7", code=2).err
+
+
+@pytest.mark.parametrize(("given", "numbers"), [("1.1.1.dev1", "1.1.1"), ("1.2.0rc1+gpu", "1.2.0"), ("b6123", "6123")])
+def test_cmake_takes_the_numeric_version(project, given, numbers):
+    lists = 'cmake_minimum_required(VERSION 3.25)\nproject(a VERSION ${V} LANGUAGES NONE)\nmessage("is ${a_VERSION}.")'
+    project.write({"CMakeLists.txt": lists}).settings('targets.main.defines.V = "{version_numeric}"')
+    project.run("build", "--version", given)
+    assert f"is {numbers}." in project.read(".shipway/main/configure.log")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("VERSION", "2.4.0~rc1\r\n", "2.4.0rc1"),
+        ("VERSION", "# Bumped since 1.0\n2.4.0 rc1\n", "2.4.0rc1"),
+        ("VERSION", "2.4.0-SNAPSHOT", "2.4.0.dev0"),
+        ("VERSION", "b6123\n", "b6123"),
+        ("NEWS", "2.4.0 (2026-01-05)\n  * Needs CUDA 12.8\n\n2.3.1 (2025-06-01)\n", "2.4.0"),
+        ("CHANGELOG.md", "# Changes\nSee https://example.org/1.1.0\n## Unreleased\n## [2.4.0]\n## [2.3.0]\n", "2.4.0"),
+        (
+            "a.h",
+            '/* Apache License,\n * Version 2.0 */\n#define A_ABI_VERSION "3.1"\n#define A_VERSION "2.4.0"',
+            "2.4.0",
+        ),
+        ("a.h", "// GPL-3.0\n#define A_VERSION_MAJOR 2\n#define A_VERSION_MINOR 4\n#define A_VERSION_PATCH 0", "2.4.0"),
+        ("a.py", '"""Since 1.0."""\n__version__: str = "2.4.0"\n', "2.4.0"),
+        ("CMakeLists.txt", "cmake_minimum_required(VERSION 3.25)\nproject(a\n  VERSION 2.4.0)\n", "2.4.0"),
+        ("Cargo.toml", '[package]\nlicense = "Apache-2.0"\nversion = "2.4.0"\n', "2.4.0"),
+        ("pom.xml", '<?xml version="1.0"?><modelVersion>4.0.0</modelVersion><version>2.4.0</version>', "2.4.0"),
+        ("pom.xml", "<version>2.4.0</version><dependency><version>5.1</version></dependency>", "is ambiguous"),
+        ("CHANGELOG.md", "## 1.0\n## 2.4.0\n", "is ambiguous"),
+        ("CHANGELOG.md", "## 2.5.0 (unreleased)\n## 2.4.0\n", "is ambiguous"),
+        ("a.h", '#define A_VERSION "2.4.0"\n#define A_VERSION_SUFFIX "rc1"\n', "is ambiguous"),
+        ("a.h", "// SPDX-License-Identifier: Apache-2.0\n", "has no version"),
+    ],
+)
+def test_a_version_file_is_read_rightly_or_called_ambiguous(project, name, text, expected):
+    project.settings(f'version.file = "more/{name}"').write({f"more/{name}": text.encode()})
+    if " " in expected:
+        assert expected in project.run("plan", code=2).err
+    else:
+        assert found(project)[0] == expected

@@ -4,23 +4,20 @@ import contextlib
 import itertools
 import os
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from shipway.cmake.core import Core, with_options
 from shipway.cmake.ledger import Ledger, is_intact
 from shipway.cmake.ninja import Ninja, read_log
+from shipway.cmake.outputs import logged_outputs
 from shipway.cmake.parallel import LEVEL, VARIABLES, sharing_jobs, tool_in
 from shipway.engine.job import CommandFailed, Job, exit_text
 from shipway.engine.listing import Changes, Listing
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
-from shipway.system import git
 from shipway.system.environment import Recipe
-from shipway.system.files import STATE_FOLDER
 from shipway.system.hashes import FOLDER, digest_of, touched_since
-from shipway.system.tools import cache_folder
 
 _UNKNOWN = "edited during the build"
 _MAKE_FAILED = 2
@@ -56,6 +53,7 @@ def _build(core: Core, job: Job) -> None:
     ledger = Ledger(core, job.hashes)
     settle_if_cut_short(ledger, job)
     causes, command = ledger.causes, job.step.commands[0]
+    ledger.take_stock(Ninja(core, job).outputs() if _uses_ninja(core) else logged_outputs(core))
     if causes.build_command != (now := digest_of(job.arguments(command), job.step.settings)):
         # A program that this command no longer builds must not stay around to be tested.
         ledger.discard_all_but_objects()
@@ -83,7 +81,7 @@ def _build(core: Core, job: Job) -> None:
     tool = tool_in(core.build) if stated.keys().isdisjoint(VARIABLES) else None
     with job.compiling(core.site.root, preset_variables), sharing_jobs(job, tool, is_long=True, most=own_limit) as jobs:
         # Without a number, it keeps CMake from passing on the level, which is still there for nested builds.
-        options = ["--parallel", *([str(jobs)] if jobs else []), *["--clean-first"] * causes.needs_cleaning]
+        options = ["--parallel", *([str(jobs)] if jobs else [])]
         code = job.attempt(Command.of(*with_options(command.arguments, *options), cwd=command.cwd), variables)
     if not _was_cut_short(core, job, code):
         causes.needs_cleaning, ledger.made.is_whole = False, not code
@@ -93,16 +91,6 @@ def _build(core: Core, job: Job) -> None:
     job.last_command = None
     job.reads.update(causes.reads.keys() - ledger.made.configured.keys())
     job.result.digest = digest_of(ledger.made.built)
-    job.result.ignored = _ignored_sources(core, {*job.reads, *causes.scripts})
-
-
-def _ignored_sources(core: Core, reads: set[str]) -> list[str]:
-    """A commit does not say what went into a build that read these. Tools and generated files are not sources."""
-    root = core.site.root
-    tools = [cache_folder(), Path(sys.prefix), root / ".nox", root / STATE_FOLDER]
-    others = [folder for folder in (core.build, *core.foreign, *tools) if not root.is_relative_to(folder)]
-    inside = [path for path in map(Path, reads) if path.is_relative_to(root) and path.is_file()]
-    return git.ignored(root, [path for path in inside if not any(map(path.is_relative_to, others))])
 
 
 def _uses_ninja(core: Core) -> bool:
@@ -157,9 +145,11 @@ def _prepare_other_tool(ledger: Ledger, outdated: set[str]) -> None:
         with contextlib.suppress(OSError):
             causes.needs_cleaning |= Path(path).stat().st_mtime_ns <= causes.build_ended
     if causes.needs_cleaning or ledger.changed(ledger.made.built):
-        # `clean` alone would spare the objects of a target that is switched off for now.
-        ledger.discard(ledger.made.built)
-        causes.needs_cleaning = True
+        # Not by the tool's own `clean`, which also removes generated files that came with the sources.
+        objects = (path for path in ledger.files() if ledger.is_among_objects(path))
+        compiled = [path for path in objects if path not in ledger.made.configured and not path.endswith(".make")]
+        logged = filter(ledger.ownership.is_inside, logged_outputs(ledger.core))
+        ledger.discard([*ledger.made.built, *compiled, *logged])
 
 
 def settle_if_cut_short(ledger: Ledger, job: Job) -> None:
@@ -172,7 +162,7 @@ def settle_if_cut_short(ledger: Ledger, job: Job) -> None:
 def _settle(ledger: Ledger, job: Job, *, whole: bool) -> None:
     core, causes, made = ledger.core, ledger.causes, ledger.made
     written = set(ledger.written_since(causes.build_started))
-    reads = set(causes.reads)
+    reads, logged = set(causes.reads), logged_outputs(core)
     if _uses_ninja(core):
         log = read_log(core.build)
         finished = {path for path, entry in log.items() if causes.log_before.get(path) != entry}
@@ -190,6 +180,12 @@ def _settle(ledger: Ledger, job: Job, *, whole: bool) -> None:
                 written = set()
     else:
         reads |= set(_make_reads(ledger))
+        if not whole:  # Anyone may have written there since the build was cut short.
+            known = logged | made.built.keys() | made.configured.keys()
+            written = {path for path in written if path in known or ledger.is_among_objects(path)}
+        outside = (path for path in logged if not ledger.ownership.is_inside(path))
+        written.update(path for path in outside if touched_since(path, causes.build_started, follow=False))
+    ledger.ownership.note_step(written, logged, has_built=whole)
     digests = {path: digest for path, digest in ledger.digests(written).items() if digest != FOLDER}
     for path, digest in digests.items():
         (made.configured if path in made.configured else made.built)[path] = digest

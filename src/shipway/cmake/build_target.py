@@ -8,6 +8,7 @@ from pathlib import Path
 from shipway.cmake.core import Core
 from shipway.cmake.ledger import Ledger
 from shipway.cmake.ninja import read_log
+from shipway.cmake.outputs import logged_outputs
 from shipway.cmake.parallel import sharing_jobs, tool_in
 from shipway.engine.job import Job
 from shipway.engine.step import Command
@@ -32,6 +33,7 @@ def target_built(core: Core, job: Job, target: str) -> Iterator[Collection[str]]
         vouched = ledger.made.built.keys() | ledger.made.configured.keys()
         memory = core.site.folder / "state" / ".extra.json"
         earlier = read_log(core.build) if "Ninja" in core.generator else state.load(memory, list[str]) or []
+        ledger.ownership.take_stock({*vouched, *earlier})
         ledger.discard(path for path in earlier if path not in vouched and Path(path).is_relative_to(core.build))
         state.save(memory, [])
         started = memory.stat().st_mtime_ns
@@ -39,5 +41,6 @@ def target_built(core: Core, job: Job, target: str) -> Iterator[Collection[str]]
             with sharing_jobs(job, tool_in(core.build)):
                 job.run(target_command(core, target))
         finally:
-            state.save(memory, ledger.written_since(started))
+            state.save(memory, written := ledger.written_since(started))
+            ledger.ownership.note_step(written, logged_outputs(core))
         yield vouched

@@ -11,17 +11,20 @@ from typing import Any
 from shipway.cmake.build import settle_if_cut_short
 from shipway.cmake.core import Core, define_options, read_cache
 from shipway.cmake.ledger import Causes, Ledger, is_intact
-from shipway.cmake.ninja import Ninja, read_log
+from shipway.cmake.ninja import Ninja
+from shipway.cmake.outputs import logged_outputs
 from shipway.cmake.toolchain import compiler_candidates, hidden_compiler_settings
 from shipway.engine.job import Job
 from shipway.engine.listing import Listing
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
 from shipway.system.environment import Recipe, relevant
-from shipway.system.files import ignore_in_git, remove
+from shipway.system.files import ignore_in_git
 from shipway.system.hashes import digest_of
 
 _CLIENT = "client-shipway"
+_LONGEST_TICK = 2
+"""In seconds, of any file system's clock."""
 # The build tool compares these with CMake's inputs, so they must keep their new times.
 _TIMED = re.compile(r"(\.ninja|\.cmake|\.check_cache|\.stamp|\.stamp\.\w+|/Makefile2?|/CMakeCache\.txt)$")
 
@@ -66,10 +69,12 @@ def configure_step(core: Core, needs: tuple[str, ...]) -> Step:
 def _configure(core: Core, job: Job) -> None:
     if not (core.source / "CMakeLists.txt").is_file():
         raise ShipwayError(f"{core.source} has no CMakeLists.txt. Set `source` to the folder that has it.")
-    if not core.build.exists() or not any(core.build.iterdir()):
-        ignore_in_git(core.build)
+    _refuse_another_projects_build(core)
     ledger = Ledger(core, job.hashes)
     settle_if_cut_short(ledger, job)
+    ledger.take_stock()
+    if not core.build.exists() or not any(core.build.iterdir()):
+        ignore_in_git(core.build)
     environment = job.environment | core.preset_environment(job.environment)
     before, sources = ledger.causes, job.sources.contents(core.inputs)
     toolchain, options = _keys(core, job, environment)
@@ -90,14 +95,12 @@ def _configure(core: Core, job: Job) -> None:
     for kind in ("cmakeFiles-v1", "toolchains-v1"):
         (query / kind).touch()
         # CMake names a reply by its content and keeps any file of that name, even a damaged one.
-        for reply in core.build.glob(f".cmake/api/v1/reply/{kind}-*.json"):
-            remove(reply)
+        ledger.discard(map(str, core.build.glob(f".cmake/api/v1/reply/{kind}-*.json")))
     try:
         job.run(job.step.commands[0])
     finally:
-        ledger.made.configured = ledger.digests(
-            {*ledger.made.configured, *ledger.written_since(started)} - {*ledger.made.built}
-        )
+        ledger.ownership.note_step(written := ledger.written_since(started))
+        ledger.made.configured = ledger.digests({*ledger.made.configured, *written} - {*ledger.made.built})
         ledger.save()
     _check_platform(core)
 
@@ -107,7 +110,7 @@ def _configure(core: Core, job: Job) -> None:
         ledger.discard(ledger.made.built)
     if "Ninja" in core.generator:
         # Those of other configurations go too: an edit made while they sit out would never reach them.
-        Ninja(core, job).remove_dead_outputs()
+        ledger.discard(Ninja(core, job).dead_outputs())
         ledger.discard([path for path in ledger.made.built if not os.path.lexists(path)])
     elif not cache_is_kept:
         ledger.discard_all_but_objects()
@@ -118,6 +121,14 @@ def _configure(core: Core, job: Job) -> None:
     job.reads.update(scripts, compilers)
     job.wrote.update(path for path in scripts if Path(path).is_relative_to(core.build))  # As FetchContent does.
     job.result.digest = digest_of(ledger.made.configured, compilers, causes.toolchain)
+
+
+def _refuse_another_projects_build(core: Core) -> None:
+    """CMake would refuse too. Within the project, such a cache only shows that the checkout was copied."""
+    theirs = Path(read_cache(core.build).get("CMAKE_HOME_DIRECTORY") or core.source).resolve()
+    is_shared = not any(map(core.build.is_relative_to, (core.site.root, core.presets_folder)))
+    if is_shared and theirs.is_dir() and theirs != core.source.resolve() and not theirs.is_relative_to(core.site.root):
+        raise ShipwayError(f"{core.build} holds the build of {theirs}. Give the preset another binaryDir.")
 
 
 def _keys(core: Core, job: Job, environment: Mapping[str, str]) -> tuple[str, str]:
@@ -132,16 +143,18 @@ def _keys(core: Core, job: Job, environment: Mapping[str, str]) -> tuple[str, st
 
 
 def _discard_everything(ledger: Ledger, sources: Listing) -> None:
-    """Also in a folder that someone else configured, where only the tools' own files and copies can be told apart."""
+    """Also in a folder that someone else configured, where only the tools' own files can be told apart."""
     build = ledger.core.build
     theirs = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|CTestTestfile\.cmake|\.ninja_log|\.ninja_deps)$)")
     files = list(ledger.files())
     found = [path for path in files if theirs.search(ledger.relative(path))]
     if str(build / "CMakeCache.txt") in files:
-        # file(COPY) gives a copy the time of its source, and leaves alone any file that has it.
+        # file(COPY) gives a copy the time of its source, and renews only a copy whose time differs.
         stamps = set(map(_name_and_second, files)).intersection(map(_name_and_second, sources)) - {None}
-        found += [path for path in files if not sources.get(path) and _name_and_second(path) in stamps]
-    logged = [path for path in read_log(build) if Path(path).is_relative_to(build)]
+        for path in files:
+            if not sources.get(path) and not os.path.islink(path) and _name_and_second(path) in stamps:  # noqa: PTH114
+                os.utime(path, (os.lstat(path).st_mtime - _LONGEST_TICK,) * 2)
+    logged = filter(ledger.ownership.is_inside, logged_outputs(ledger.core))
     ledger.discard([path for path in (*logged, *found) if not re.match(r"_deps/[^/]+-src/", ledger.relative(path))])
     ledger.discard([*ledger.made.built, *ledger.made.configured])
     ledger.causes = Causes()
@@ -166,7 +179,7 @@ def _prepare_cache(ledger: Ledger, job: Job, options: str, sources: Listing) -> 
     causes.needs_cleaning |= any(map(ledger.is_among_objects, damaged))
     # Make keeps what it knows of headers among the objects.
     ledger.discard([*damaged, *(path for path in configured if not ledger.is_among_objects(path))])
-    remove(ledger.core.build / "CMakeCache.txt")
+    ledger.discard([str(ledger.core.build / "CMakeCache.txt")])
     return False
 
 

@@ -11,9 +11,11 @@ from pathlib import Path
 import msgspec
 
 from shipway.cmake.core import Core
+from shipway.cmake.outputs import logged_outputs
+from shipway.cmake.ownership import Ownership
 from shipway.engine.listing import Changes, HashList, Listing
-from shipway.system import git, state
-from shipway.system.files import remove, walk
+from shipway.system import state
+from shipway.system.files import remove
 from shipway.system.hashes import Hashes, touched_since
 
 # The tools' own bookkeeping, and downloads that they keep track of themselves.
@@ -69,7 +71,7 @@ class Ledger:
         listings = {self.causes.configured_from, self.causes.built_from} - {""}
         if any(hashes.file(str(self._listing_path(digest))) != digest for digest in listings):
             self.causes = Causes()
-        self._tracked: dict[Path, set[str]] = {}
+        self.ownership = Ownership(core)
 
     def save(self) -> int:
         """Returns the present moment by the file system's own clock, which lags the system's."""
@@ -99,7 +101,12 @@ class Ledger:
         return [path for path, digest in recorded.items() if self.hashes.file(path) != digest]
 
     def files(self) -> Iterator[str]:
-        return walk(self.core.build, skip=[str(path) for path in self.core.foreign])
+        return self.ownership.files()
+
+    def take_stock(self, outputs: Iterable[str] = ()) -> None:
+        """Before a command that writes into the build folder, or the given outputs."""
+        logged = filter(self.ownership.is_inside, logged_outputs(self.core))
+        self.ownership.take_stock({*self.made.configured, *self.made.built, *logged}, outputs)
 
     def written_since(self, moment: int) -> list[str]:
         written = (path for path in self.files() if touched_since(path, moment, follow=False))
@@ -112,13 +119,14 @@ class Ledger:
         return {path: self.hashes.entry(path) for path in sorted(paths) if os.path.lexists(path)}
 
     def discard(self, paths: Iterable[str]) -> None:
-        """Remove files so that they are made again. What git tracks is never removed."""
+        """Remove files so that they are made again, as far as they are the build's own."""
+        digests = {}
         for path in list(paths):
-            if self.made.built.pop(path, None) is not None:
-                self.made.is_whole = False
-            self.made.configured.pop(path, None)
-            if not self._is_tracked(path) and (Path(path).is_symlink() or not Path(path).is_dir()):
-                remove(Path(path))
+            built, configured = self.made.built.pop(path, None), self.made.configured.pop(path, None)
+            self.made.is_whole &= built is None
+            digests[path] = built or configured
+        if digests:
+            self.ownership.remove(digests)
 
     def discard_all_but_objects(self) -> None:
         self.discard(path for path in self.made.built if not self.is_among_objects(path))
@@ -131,12 +139,6 @@ class Ledger:
 
     def is_among_objects(self, path: str) -> bool:
         return ".dir/" in self.relative(path)
-
-    def _is_tracked(self, path: str) -> bool:
-        folder = self.core.build if path.startswith(f"{self.core.build}{os.sep}") else self.core.site.root
-        if folder not in self._tracked:
-            self._tracked[folder] = set(git.tracked_files(folder))
-        return path.removeprefix(f"{folder}{os.sep}").replace(os.sep, "/") in self._tracked[folder]
 
     def _listing_path(self, digest: str) -> Path:
         return self._causes_path.with_name(f".sources-{digest[:16]}")
@@ -158,13 +160,11 @@ def is_intact(core: Core, hashes: Hashes, *, built: bool) -> bool:
     return all(hashes.entry(path) == digest for path, digest in (made.built if built else made.configured).items())
 
 
-def made_files(core: Core) -> list[str]:
-    """All in the build folder that CMake, the build tool or Shipway put there."""
+def clean_build(core: Core) -> None:
+    """Remove all in the build folder that CMake, the build tool or Shipway put there."""
     ledger = Ledger(core, Hashes())
-    recorded = ledger.made.configured | ledger.made.built
-    if not recorded:
-        return []
-    relative = {path: ledger.relative(path) for path in ledger.files()}
-    return [
-        path for path, name in relative.items() if path in recorded or _UNRECORDED.search(name) or "CMakeFiles/" in name
-    ]
+    if recorded := {*ledger.made.configured, *ledger.made.built}:
+        ledger.take_stock()
+        recorded |= logged_outputs(core)
+        made = [path for path in ledger.files() if path in recorded or ledger.ownership.is_cmakes(path)]
+        ledger.ownership.remove(dict.fromkeys(made), prune=True)

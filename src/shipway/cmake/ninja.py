@@ -69,13 +69,22 @@ class Ninja:
             self._tool(["query", *list(named)[start : start + _PATHS_PER_CALL]], from_rules)
         return set(map(self._full, found))
 
-    def remove_dead_outputs(self) -> None:
-        self._tool(["cleandead"], lambda _: None)
+    def outputs(self) -> set[str]:
+        """All that the build may write."""
+        lines: list[str] = []
+        self._tool(["targets", "all"], lines.append)
+        return {self._full(name) for name, _, rule in (line.rpartition(": ") for line in lines) if rule != "phony"}
+
+    def dead_outputs(self) -> set[str]:
+        """Those that it once made and no longer names. Ninja would remove them even from among the sources."""
+        lines: list[str] = []
+        self._tool(["cleandead"], lines.append, options=["-n"])
+        return {self._full(line.removeprefix("Remove ")) for line in lines if line.startswith("Remove ")}
 
     def _full(self, name: str) -> str:
         return os.path.normpath(self._build / name)
 
-    def _tool(self, arguments: list[str], take: Callable[[str], object]) -> None:
+    def _tool(self, arguments: list[str], take: Callable[[str], object], options: Collection[str] = ()) -> None:
         """Line by line, since a big project's list of headers runs to hundreds of megabytes."""
         rest, last = b"", ""
 
@@ -85,6 +94,6 @@ class Ninja:
             for line in lines:
                 take(last := os.fsdecode(line.removesuffix(b"\r")))
 
-        command = [*self._command, "-t", *arguments]
+        command = [*self._command, *options, "-t", *arguments]
         if self._job.place.run(command, cwd=self._build, environment=self._job.environment, output=split):
             raise ShipwayError(f"{process.quote(command)} failed in {self._build}: {last}. Run again with --force.")

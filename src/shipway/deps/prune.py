@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ from shipway.deps.store import Store, manifest_of
 from shipway.system.files import remove, walk
 from shipway.system.locks import Busy, locked
 
-# Nothing else is touched, since SHIPWAY_CACHE may name a folder that holds other things too.
-KINDS = ("files", "trees", "git", "environments", "builds", "pins", "indexes", "scratch")
+# SHIPWAY_CACHE may name a folder that holds other things too, even within these.
+KINDS = ("files", "trees", "git", "environments", "builds", "pins", "indexes", "scratch", "checkouts")
 
 
 @dataclass(frozen=True)
@@ -29,19 +28,14 @@ def prune(store: Store, days: float, dry_run: bool) -> Iterator[Usage]:
     """Every entry, with what became of it."""
     for kind in KINDS:
         parent = store.root / kind
-        for folder in sorted(filter(_is_entry, parent.iterdir())) if parent.is_dir() else ():
-            name = f"{kind}/{folder.name}"
+        for folder in sorted(filter(Path.is_dir, parent.iterdir())) if parent.is_dir() else ():
+            if not store.has_made(name := f"{kind}/{folder.name}"):
+                continue
             try:
                 with store.mutex(name, wait=False):
                     yield _prune_one(store, name, days, dry_run)
             except Busy:
                 yield Usage(name, _size(folder), 0, in_use=True, removed=False)
-
-
-def _is_entry(folder: Path) -> bool:
-    """One that a kill left has no manifest, but its name ends in a key."""
-    has_key = re.search(r"(^|-)[0-9a-f]{12,}$", folder.name) is not None
-    return folder.is_dir() and (has_key or manifest_of(folder).is_file())
 
 
 def _prune_one(store: Store, name: str, days: float, dry_run: bool) -> Usage:
@@ -63,7 +57,7 @@ def _prune_one(store: Store, name: str, days: float, dry_run: bool) -> Usage:
 def _leased(leases: Path) -> set[str]:
     """The entries that running builds use. The lease of a run that was killed is no longer locked."""
     names: set[str] = set()
-    for lease in leases.glob("*.txt"):
+    for lease in leases.glob(f"{'[0-9a-f]' * 32}.txt"):
         with contextlib.suppress(FileNotFoundError):
             try:
                 with locked(lease.with_suffix(".lock"), wait=False):

@@ -2,21 +2,22 @@
 
 import os
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from shipway.deps.assembly import Assembly, Provided
 from shipway.deps.kinds import System
+from shipway.deps.store import Store
 from shipway.deps.supply import Fetch, Missing, Supply
 from shipway.deps.variables import is_search_path
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError, UsageError
-from shipway.system import git
+from shipway.system import git, state
 from shipway.system.environment import Exports, merged, variable_name
-from shipway.system.files import is_link, matching, remove
-from shipway.system.hashes import digest_of
+from shipway.system.files import is_link, link_folder, matching
+from shipway.system.hashes import FOLDER, MISSING, digest_of
+from shipway.system.removal import ANY_CONTENT, remove_made
 
 SUBMODULES = "fetch:.gitmodules"
 
@@ -44,7 +45,7 @@ def fetch_step(assembly: Assembly, group: str, supply: Supply) -> Step:
             content = job.hashes.listing(override, skip=[str(override / ".git")])
             provided = Provided(override, digest_of(str(override), content), remarks=[remark])
         elif isinstance(dep, System):
-            root, version = dep.find(name, supply.root)
+            root, version = dep.find(name, supply.local_roots)
             marks = [job.hashes.file(str(path)) for path in matching(root, dep.system)]
             remark = f"Found {f'{version} ' if version else ''}in {root}."
             provided = Provided(root, digest_of(str(root), version, marks), remarks=[remark])
@@ -84,56 +85,68 @@ def hand_over(job: Job, assembly: Assembly, group: str, provided: Provided) -> N
     result.floating = provided.floating
 
 
-def link_step(name: str, group: str, link: Path, needs: tuple[str, ...]) -> Step:
+def link_step(name: str, group: str, link: Path, needs: tuple[str, ...], store: Store) -> Step:
     def points_there(job: Job) -> bool:
         return is_link(link) and link.resolve() == Path(job.values[f"{group}.{name}"]).resolve()
 
     def action(job: Job) -> None:
-        if link.exists() and not is_link(link):
-            raise ShipwayError(f"{link} is in the way of the link to {name}. Remove it, or change `link`.")
-        remove(link)
-        link.parent.mkdir(parents=True, exist_ok=True)
         root = Path(job.values[f"{group}.{name}"])
-        if sys.platform == "win32":  # A junction needs no privilege, and a symlink does.
-            import _winapi
-
-            _winapi.CreateJunction(str(root), str(link))
-        else:
-            link.symlink_to(root, target_is_directory=True)
         job.result.digest = digest_of(str(link), str(root))
+        if points_there(job):
+            return
+        # Only Shipway links into its cache, so such a link is its own even when the record is gone.
+        is_into_cache = is_link(link) and link.resolve().is_relative_to(store.root)
+        remove_made({str(link): ANY_CONTENT if is_into_cache else made_links(job.folder).get(str(link), MISSING)})
+        if os.path.lexists(link):
+            raise ShipwayError(f"{link} is in the way of the link to {name}. Remove it, or change `link`.")
+        made = {str(folder): FOLDER for folder in link.parents if not folder.exists()}
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link_folder(link, root)
+        made[str(link)] = job.hashes.entry(str(link))
+        record = job.folder / "state" / f".link.{name}.json"
+        state.save(record, (state.load(record, dict[str, str]) or {}) | made)
 
     summary = f"link {link} to {{{group}.{name}}}"
     return Step(name=f"link:{name}", action=action, needs=needs, summary=summary, settings=summary, intact=points_there)
 
 
+def made_links(folder: Path) -> dict[str, str]:
+    """The links that the steps of the target with this state folder have made, and the folders for them."""
+    records = (state.load(path, dict[str, str]) or {} for path in folder.glob("state/.link.*.json"))
+    return {link: entry for record in records for link, entry in record.items()}
+
+
 def submodules_step(supply: Supply) -> Step | None:
     """Only those that are missing: one that the user has moved to another commit stays there."""
-    top = next((folder for folder in (supply.root, *supply.root.parents) if (folder / ".git").exists()), None)
+    top = supply.repository
     if top is None or not (top / ".gitmodules").is_file():
         return None
 
     def action(job: Job) -> None:
-        # The sessions of `nox --parallel` share one checkout.
-        with supply.store.mutex(f"submodules/{digest_of(str(top))[:16]}"):
-            initialise(job)
+        def run(arguments: Sequence[str], owner: Path, remedy: str) -> None:
+            job.run(Command.of(*arguments, cwd=owner), remedy=remedy)
 
-    def initialise(job: Job) -> None:
+        job.environment = git.git_environment()
+        job.result.idle = not initialise_submodules(top, supply, run)
+        job.result.digest = "initialised"
+
+    return Step(name=SUBMODULES, role="fetch", action=action, summary="initialise missing submodules")
+
+
+def initialise_submodules(top: Path, supply: Supply, run: Callable[[Sequence[str], Path, str], None]) -> bool:
+    """Whether any was missing. `run` takes a command, its folder and the remedy for its failure."""
+    # The sessions of `nox --parallel` share one checkout.
+    with supply.store.mutex(f"submodules/{digest_of(str(top))[:16]}"):
         missing = [(owner, path) for owner, path in _empty_submodules(top) if git.ask(owner, "ls-files", "--", path)]
         if missing and supply.offline:
             raise Missing(
                 [f"the submodule {path} (a mirror cannot hold it: initialise it first)" for _, path in missing]
             )
-        job.environment = git.git_environment()
         for owner, path in missing:
             # Without --force, git leaves a clone empty that was cut short before its checkout.
-            job.run(
-                Command.of("git", "submodule", "update", "--init", "--force", "--recursive", "--", path, cwd=owner),
-                remedy=f"Check the address of the submodule {path}, and your git credentials.",
-            )
-        job.result.digest = "initialised"
-        job.result.idle = not missing
-
-    return Step(name=SUBMODULES, role="fetch", action=action, summary="initialise missing submodules")
+            command = ["git", "submodule", "update", "--init", "--force", "--recursive", "--", path]
+            run(command, owner, f"Check the address of the submodule {path}, and your git credentials.")
+    return bool(missing)
 
 
 def _empty_submodules(top: Path) -> Iterator[tuple[Path, str]]:

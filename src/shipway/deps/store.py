@@ -20,6 +20,7 @@ from shipway.system.hashes import Hashes, Signature, signature
 from shipway.system.locks import locked
 
 PARTIAL = ".partial"
+_LOCKS = "locks"
 
 
 class Contents(msgspec.Struct):
@@ -53,8 +54,11 @@ def manifest_of(folder: Path) -> Path:
 
 
 class Store:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, spare: Path | None = None) -> None:
+        """`spare` gets all that would be added to a cache that is read-only."""
         self.root = root
+        is_read_only = any(path.exists() and not os.access(path, os.W_OK) for path in (root, root / _LOCKS))
+        self.writable = spare if spare and is_read_only else root
         self._mutex = threading.Lock()
         self._lease: tuple[Path, contextlib.ExitStack] | None = None
 
@@ -67,7 +71,11 @@ class Store:
         is_current: Callable[[Path], bool] = lambda folder: True,
     ) -> Entry:
         """The entry `kind/key`, which `make` fills when it is missing, damaged or no longer current."""
-        folder = self.root / name
+        if self.writable != self.root:
+            folder = self.root / name
+            if (manifest := _checked(folder, movable, refresh=False)) and is_current(folder):
+                return Entry(folder, manifest.exports, manifest.remarks, is_new=False)
+        folder = self.writable / name
         with self.using(name):
             if (manifest := _checked(folder, movable)) and is_current(folder):
                 os.utime(manifest_of(folder))
@@ -86,11 +94,19 @@ class Store:
             return Entry(folder, contents.exports, contents.remarks, is_new=True)
 
     def has(self, name: str) -> bool:
-        return manifest_of(self.root / name).is_file()
+        return manifest_of(self.folder_of(name)).is_file()
+
+    def folder_of(self, name: str) -> Path:
+        """Where the entry is, if it is anywhere."""
+        return self.writable / name if manifest_of(self.writable / name).is_file() else self.root / name
+
+    def has_made(self, name: str) -> bool:
+        """An entry gets its lock before its folder, so a folder without one is somebody else's."""
+        return self._lock_of(name).is_file()
 
     def unchecked(self, name: str) -> Path:
         """A folder whose content is not Shipway's to vouch for, such as another tool's cache."""
-        folder = self.root / name
+        folder = self.writable / name
         with self.using(name):
             folder.mkdir(parents=True, exist_ok=True)
             manifest_of(folder).touch()
@@ -100,13 +116,15 @@ class Store:
     def scratch(self) -> Iterator[Path]:
         """A folder on the cache's file system. What a kill leaves of it is pruned."""
         name = f"scratch/{uuid.uuid4().hex[:12]}"
-        self._note_use(name)
-        folder = self.root / name
-        folder.mkdir(parents=True)
+        folder = self.writable / name
+        with self.using(name):
+            folder.mkdir(parents=True)
         try:
             yield folder
         finally:
             remove(folder)
+            with contextlib.suppress(OSError):
+                self._lock_of(name).unlink()
 
     @contextlib.contextmanager
     def using(self, name: str) -> Iterator[None]:
@@ -116,7 +134,7 @@ class Store:
             yield
 
     def mutex(self, name: str, *, wait: bool = True) -> contextlib.AbstractContextManager[None]:
-        return locked(self.root / "locks" / name.replace("/", "."), wait=wait)
+        return locked(self._lock_of(name), wait=wait)
 
     def close(self) -> None:
         with self._mutex:
@@ -128,10 +146,13 @@ class Store:
                         each.unlink()
                 self._lease = None
 
+    def _lock_of(self, name: str) -> Path:
+        return self.writable / _LOCKS / name.replace("/", ".")
+
     def _note_use(self, name: str) -> None:
         with self._mutex:
             if self._lease is None:
-                path = self.root / "leases" / f"{uuid.uuid4().hex}.txt"
+                path = self.writable / "leases" / f"{uuid.uuid4().hex}.txt"
                 (held := contextlib.ExitStack()).enter_context(locked(path.with_suffix(".lock")))
                 self._lease = path, held
             with self._lease[0].open("a", encoding="utf-8") as lease:
@@ -152,7 +173,7 @@ def _describe(folder: Path, known: dict[str, str]) -> dict[str, tuple[Signature 
     return {path[start:]: (signature(path), known.get(path[start:]) or hashes.entry(path)) for path in paths}
 
 
-def _checked(folder: Path, movable: bool) -> _Manifest | None:
+def _checked(folder: Path, movable: bool, refresh: bool = True) -> _Manifest | None:
     """Files that a tool adds later, as vcpkg does to its own folder, are let be."""
     manifest = state.load(manifest_of(folder), _Manifest)
     if manifest is None or not folder.is_dir() or not (movable or manifest.folder == str(folder)):
@@ -165,6 +186,6 @@ def _checked(folder: Path, movable: bool) -> _Manifest | None:
         if Hashes().entry(prefix + name) not in (digest, f"{digest}+x"):
             return None
         manifest.files[name] = now, digest
-    if doubtful:
+    if doubtful and refresh:
         state.save(manifest_of(folder), manifest)
     return manifest

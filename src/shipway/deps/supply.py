@@ -114,6 +114,10 @@ class Supply:
     root: Path
     lock: Lock
     store: Store
+    repository: Path | None = None
+    """The top of the project's git repository."""
+    working_root: Path | None = None
+    """The project in the user's own folder, where `root` is a clean copy of it."""
     offline: bool = False
     for_one_run: bool = False
     """Whether --set changes the settings, so that a new pin must not replace the project's."""
@@ -123,10 +127,22 @@ class Supply:
     """The mirror that gets a copy of all that is fetched."""
     floated: dict[tuple[str, str, str], Pin] = field(default_factory=dict)
     """What each floating dep turned out to be, so that all targets of a run get the same."""
+    unlocked: set[str] = field(default_factory=set)
+    """The names of what the run had to pin, since neither the lock nor the settings did."""
+
+    @property
+    def local_roots(self) -> list[Path]:
+        """Where a relative path to something on this machine starts, such as an installed SDK or a local repository."""
+        return [self.root, self.working_root] if self.working_root else [self.root]
+
+    def lacking(self, wants: Iterable[Want]) -> list[Want]:
+        """Those that the lock has to pin, and does not."""
+        needed = [want for want in wants if not (want.floating or want.stated or want.optional)]
+        return [want for want in needed if not self.lock.find(*want.key)]
 
     def local_copy(self, file: PinnedFile) -> Path | None:
         """In the cache or the mirror, and not yet verified."""
-        copies = [self.store.root / _entry(file) / file.base_name] if self.store.has(_entry(file)) else []
+        copies = [self.store.folder_of(_entry(file)) / file.base_name] if self.store.has(_entry(file)) else []
         copies += [self.mirror.file(file)] if self.mirror else []
         return next(filter(Path.is_file, copies), None)
 
@@ -161,6 +177,8 @@ class Fetch:
         if not want.stated and self.supply.offline:
             raise Missing([f"a pin in {FILE_NAME} for {want.source.identity}"])
         pin = self.resolve(want)
+        if not want.stated:
+            self.supply.unlocked.add(want.name)
         if self.supply.for_one_run and any(other.name == pin.name for other in self.supply.lock.pins):
             self.supply.lock.hold(pin)
         elif not self.supply.strict:
@@ -200,7 +218,7 @@ class Fetch:
         """
         store = self.supply.store
         entry = f"pins/{digest_of([address.url for address in addresses], name, sha256, sha512)[:32]}"
-        memo = store.root / entry / "seen.json"
+        memo = store.writable / entry / "seen.json"
         with store.using(entry), store.scratch() as scratch:
             if seen := state.load(memo, tuple[float, PinnedFile]):
                 # Another process may have got it while this one was already running.
@@ -259,7 +277,8 @@ class Fetch:
     def _float(self, want: Want) -> Pin:
         if pin := self.supply.floated.get(want.key):
             return pin
-        memo = self.supply.store.unchecked(f"pins/{digest_of(str(self.supply.root), want.key)[:32]}") / "floating.json"
+        key = digest_of(str(self.supply.local_roots[-1]), want.key)
+        memo = self.supply.store.unchecked(f"pins/{key[:32]}") / "floating.json"
         if self.supply.offline:
             pin = (self.supply.mirror and self.supply.mirror.floating(want.key)) or state.load(memo, Pin)
             if pin is None:

@@ -19,6 +19,8 @@ class Display:
     def __init__(self, stream: TextIO, root: Path, verbose: bool) -> None:
         self._stream = forgiving(stream)
         self._root = root
+        self.shown_root = root
+        """Where the user will find the logs and artifacts, which a run in a clean copy brings back."""
         self._verbose = verbose
         self._mutex = threading.RLock()
         self._partial_lines: dict[str, bytes] = {}
@@ -97,7 +99,7 @@ class Display:
 
     def _near(self, path: str) -> str:
         """The path as it can be opened from where the user is."""
-        full = self._root / path
+        full = self.shown_root / path
         return str(full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full)
 
 

@@ -19,7 +19,7 @@ _ERROR = re.compile(
 
 def excerpt(log: Path, offset: int) -> list[str]:
     """The first errors with the lines that follow them, since later ones tend to be their echo; then the end."""
-    text = _tail(log, offset)
+    text = tail(log, offset)
     lines = [line[:_LINE_LENGTH].rstrip() for line in printable(text).splitlines() if line.strip()]
     if len(lines) <= _MOST_LINES:
         return lines
@@ -29,10 +29,10 @@ def excerpt(log: Path, offset: int) -> list[str]:
             chosen.update(dict.fromkeys(range(max(index - 1, 0), min(index + 6, len(lines)))))
         if len(chosen) >= _MOST_LINES:
             break
-    tail = range(len(lines) - (_TAIL_LINES if chosen else _MOST_LINES), len(lines))
+    end = range(len(lines) - (_TAIL_LINES if chosen else _MOST_LINES), len(lines))
     shown: list[str] = []
     previous = -1
-    for index in sorted({*chosen, *tail}):
+    for index in sorted({*chosen, *end}):
         shown += ["...", lines[index]] if index != previous + 1 else [lines[index]]
         previous = index
     return shown
@@ -40,11 +40,11 @@ def excerpt(log: Path, offset: int) -> list[str]:
 
 def mentioned(log: Path, names: Iterable[str]) -> list[str]:
     """Those of the names that stand in the log as whole words."""
-    text = _tail(log, 0)
+    text = tail(log, 0)
     return [name for name in names if name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", text)]
 
 
-def _tail(log: Path, offset: int) -> str:
+def tail(log: Path, offset: int = 0) -> str:
     try:
         with log.open("rb") as file:
             file.seek(max(offset, log.stat().st_size - _SEARCHED_BYTES))

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -43,10 +43,10 @@ class Result(msgspec.Struct):
     """Worth telling even though the step succeeded."""
     kinds: dict[str, str] = {}
     """For an artifact that is not of its package's kind, such as a signature."""
+    declined: bool = False
+    """A packaging step found that its artifact should not be made, and says why in its remark."""
     bundled: list[str] = []
     """The libraries in the artifact that are not the project's own."""
-    ignored: list[str] = []
-    """The project's files that it read although git ignores them."""
     floating: list[Pin] = []
     compiler_cache: CacheUse | None = None
     idle: bool = False
@@ -75,6 +75,10 @@ class Job:
     display: Display
     forced: bool
     budget: Budget
+    tools: Exports
+    """What every step's environment starts with, after the user's."""
+    secrets: Collection[str]
+    """The variables that the settings name as tokens or credentials."""
     place: Place = HOST
     result: Result = field(default_factory=Result)
     reads: set[str] = field(default_factory=set)

@@ -14,10 +14,17 @@ from typing import NamedTuple
 from shipway.engine.listing import HashList, Listing
 from shipway.project.patterns import is_glob, matcher
 from shipway.system import git
+from shipway.system.files import is_link
 from shipway.system.hashes import FOLDER, MISSING, Hashes, touched_since
 
 _GENERATED = {".git", ".shipway", ".nox", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _MARKS_A_GENERATED_FOLDER = {"pyvenv.cfg", "CACHEDIR.TAG"}
+
+
+def is_a_tools_folder(path: Path) -> bool:
+    """Whether it is a cache, an environment or a build that some tool keeps in the project."""
+    marks = (*_MARKS_A_GENERATED_FOLDER, "CMakeCache.txt")
+    return path.name in _GENERATED or any(os.path.lexists(path / mark) for mark in marks)
 
 
 class _Selection(NamedTuple):
@@ -68,6 +75,19 @@ class Sources:
 
     def contents(self, patterns: tuple[str, ...]) -> Listing:
         return self._select(patterns).present
+
+    def names_in(self, folder: Path) -> list[str]:
+        """By the same rule, the files of any folder as they are now, relative to it."""
+        return list(self._list(folder, "", frozenset()))
+
+    def written_since(self, folder: Path, moment_ns: int) -> Iterator[str]:
+        """The paths of the files that were written there, whether or not git ignores them."""
+        for current, folders, files in os.walk(folder):
+            paths = [os.path.join(current, name) for name in (*folders, *files) if name not in _GENERATED]  # noqa: PTH118
+            paths = [] if "pyvenv.cfg" in files else [path for path in paths if path not in self._generated]
+            below = {path for path in paths if os.path.isdir(path) and not is_link(Path(path))}  # noqa: PTH112
+            folders[:] = map(os.path.basename, below)
+            yield from (path for path in paths if path not in below and touched_since(path, moment_ns, follow=False))
 
     def unmatched(self, patterns: tuple[str, ...]) -> list[str]:
         """The patterns that name no file, as a misspelt one does."""

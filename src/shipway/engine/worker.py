@@ -72,6 +72,8 @@ class Worker:
             display=self.display,
             forced=step.name in self.forced,
             budget=self.budget,
+            tools=self.tools,
+            secrets=self.secrets,
             place=place,
         )
 

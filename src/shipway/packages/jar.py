@@ -6,6 +6,7 @@ import posixpath
 import re
 import shutil
 from pathlib import Path
+from typing import ClassVar
 
 from shipway.cmake.core import define_texts
 from shipway.deps.source import Defines, leaves_folder
@@ -31,6 +32,8 @@ _MAVEN_FILTER = re.compile(r"-D\s*(test|groups|excludedGroups|surefire\.(in|ex)c
 
 
 class Jar(Package, frozen=True, kw_only=True, tag="jar"):
+    copies_sources: ClassVar[bool] = True
+
     path: str = "."
     """The Gradle or Maven project's folder."""
     glue: str | None = None
@@ -101,7 +104,7 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
     def _make(self, tool: Tool, defines: dict[str, str], making: Making) -> Path:
         job, root, stage = making.job, making.context.site.root, making.scratch / "stage"
         tool.copy_sources(job)
-        own = making.own_file()
+        own = making.own_file(root=tool.sources.root)
         if own and own.suffix != ".jar":
             raise ShipwayError(f"{own.name} is not a .jar file. Correct the package's `output`.")
         jar, pom = (own, tool.pom(job)) if own else tool.package(job)

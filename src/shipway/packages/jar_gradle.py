@@ -64,9 +64,11 @@ class Gradle(Tool):
     def _run(self, job: Job, command: Command, jar: str = "") -> int:
         shutil.copyfile(FILES / "shipway.gradle", self.scratch / "shipway.gradle")
         # Without one, Gradle would look above the copy, and find the project's own.
-        above = [folder for folder in (self.folder, *self.folder.parents) if folder.is_relative_to(self.top)]
+        above = [folder for folder in (self.folder, *self.folder.parents) if folder.is_relative_to(self.sources.top)]
         if not any((folder / name).is_file() for folder in above for name in _SETTINGS):
-            (self.folder / _SETTINGS[0]).touch()
+            name = self.context.project_name if self.path == "." else self.folder.name
+            quoted = name.replace("\\", "\\\\").replace("'", "\\'")
+            (self.folder / _SETTINGS[0]).write_text(f"rootProject.name = '{quoted}'\n", encoding="utf-8")
         home = Path(job.environment.get("GRADLE_USER_HOME") or Path.home() / ".gradle")
         job.reads.update(map(str, (home / "gradle.properties", home / "init.gradle", *home.glob("init.d/*"))))
         variables = {"SHIPWAY_ANSWERS": str(empty_folder(self._answers)), "SHIPWAY_JAR": jar}

@@ -9,12 +9,15 @@ from xml.parsers.expat import ExpatError
 from packaging.version import Version
 
 from shipway.errors import ShipwayError
+from shipway.project.version_text import is_build_number
 
 _QUALIFIERS = {"a": "alpha", "b": "beta", "rc": "rc"}
 
 
 def maven_version(text: str) -> str:
     """Keeps the order of versions. Maven sorts a word that it does not know, such as dev, after the release."""
+    if is_build_number(text):
+        return text.replace(".dev", "-alpha0-dev")
     version = Version(text)
     parts = [".".join(map(str, version.release))]
     parts += [f"{_QUALIFIERS[version.pre[0]]}{version.pre[1]}"] if version.pre else []

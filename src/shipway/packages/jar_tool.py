@@ -1,6 +1,5 @@
 """What Gradle and Maven have in common: each runs on a copy of the project, since it writes beside its sources."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from shipway.errors import ShipwayError
 from shipway.packages.jar_jdk import java_variables
 from shipway.packages.jar_pom import Pom, maven_version
 from shipway.packages.package import Context
+from shipway.packages.source_copy import SourceCopy
 from shipway.system.process import find_program
 
 FILES = Path(__file__).with_name("jar_files")
@@ -35,13 +35,12 @@ class Tool:
     """The folder that it builds into."""
 
     @property
-    def top(self) -> Path:
-        """Stands for the root. Gradle may name the artifact after it, so the name is not the checkout's."""
-        return self.scratch / "source" / self.context.project_name
+    def sources(self) -> SourceCopy:
+        return SourceCopy(self.context, self.scratch, self.context.site.root / self.path, (self.output, ".gradle"))
 
     @property
     def folder(self) -> Path:
-        return self.top / self.path
+        return self.sources.folder
 
     def package_command(self) -> Command:
         raise NotImplementedError
@@ -61,19 +60,9 @@ class Tool:
         raise NotImplementedError
 
     def copy_sources(self, job: Job) -> None:
-        """The step's inputs. Where those are the whole repository, only the Java project."""
-        root = self.context.site.root
-        stale = [root / self.path / name for name in (self.output, ".gradle")]
-        patterns = (self.path, *(each for each in job.step.inputs if each != "."))
-        self.folder.mkdir(parents=True, exist_ok=True)
-        for path in map(Path, job.sources.contents(patterns)):
-            if path.is_relative_to(root) and path.is_file() and not any(map(path.is_relative_to, stale)):
-                copy = self.top / path.relative_to(root)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(path, copy)
-                copy.chmod(copy.stat().st_mode | 0o200)
+        self.sources.make(job)
         if not any((self.folder / name).is_file() for name in self.build_files):
-            raise ShipwayError(f"The build file in {self.path} is ignored by git or by `inputs`. Stop ignoring it.")
+            raise ShipwayError(f"The build file in {self.path} is ignored by git. Stop ignoring it.")
 
     def attempt(self, job: Job, command: Command, variables: Mapping[str, str]) -> int:
         java = java_variables(job, self.context.supply.store)
@@ -97,7 +86,7 @@ class Tool:
             return [self.program]
         on_windows = self.context.site.host.os == "windows"
         for folder in (self.folder, *self.folder.parents):
-            if folder.is_relative_to(self.top) and (wrapper := folder / self.wrappers[on_windows]).is_file():
+            if folder.is_relative_to(self.sources.top) and (wrapper := folder / self.wrappers[on_windows]).is_file():
                 wrapper.chmod(0o755)  # A checkout that was made on Windows lacks the bit.
                 return [str(wrapper)]
         if not found:

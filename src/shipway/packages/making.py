@@ -17,7 +17,7 @@ from shipway.engine.job import Job
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages.package import Context, Package
-from shipway.project.placeholders import fill
+from shipway.project.placeholders import fill, fill_early
 from shipway.project.schema import canonical
 from shipway.system.environment import Exports, Recipe, extend
 from shipway.system.files import empty_folder, is_link, remove, walk
@@ -102,16 +102,20 @@ class Making:
         command = _signing_command(words, self.context, str(file))
         self.job.run(command, credentials, remedy="Check the signing command, and the variables in `credentials`.")
 
-    def own_file(self, names: Mapping[str, str] | None = None) -> Path | None:
-        """The file that the project packs itself, if it does. `names` are placeholders as file names take them."""
+    def own_file(self, names: Mapping[str, str] | None = None, root: Path | None = None) -> Path | None:
+        """The file that the project packs itself, if it does. `names` are placeholders as file names take them.
+
+        `root` is a copy of the project for the package's `command` to run in.
+        """
         package, job, core = self.package, self.job, self.context.core
         if not package.output:
             return None
-        values = {**job.values, **(names or {})}
+        root = root if root and package.command else self.context.site.root
+        values = {**job.values, **(names or {}), "project": root.as_posix()}
         pattern = fill(package.output, {name: glob.escape(value) for name, value in values.items()})
 
         def matches() -> list[Path]:
-            found = glob.glob(os.path.join(glob.escape(str(self.context.site.root)), pattern), recursive=True)  # noqa: PTH118, PTH207
+            found = glob.glob(os.path.join(glob.escape(str(root)), pattern), recursive=True)  # noqa: PTH118, PTH207
             return sorted(path for path in map(Path, found) if path.is_file())
 
         before = {path: signature(str(path)) for path in matches()}
@@ -125,7 +129,8 @@ class Making:
             return Path(shutil.copy(found[0], empty_folder(self.scratch / "own")))
 
         if package.command:
-            job.run(Command.of(*_with_python(package.command), cwd=self.context.site.root))
+            words = [fill_early(word, {"project": root.as_posix()}) for word in package.command]
+            job.run(Command.of(*_with_python(words), cwd=root))
             return take(lambda path: False)
         if package.build_target and core:
             with target_built(core, job, fill(package.build_target, values)) as vouched:
@@ -171,7 +176,7 @@ def making_step(
     name: str,
     package: Package,
     context: Context,
-    make: Callable[[Making], Path],
+    make: Callable[[Making], Path | None],
     *,
     summary: str = "",
     commands: Sequence[Command] = (),
@@ -181,7 +186,7 @@ def making_step(
     settings: str = "",
     cannot_run: str | None = None,
 ) -> Step:
-    """`make` returns the artifact, which it has put into `Making.folder`."""
+    """`make` returns the artifact, which it has put into `Making.folder`, or None if it declines to make one."""
     site, core = context.site, context.core
     folder, scratch = context.artifacts(name), site.scratch(name.replace(":", "."))
     if package.build_target and not core:
@@ -194,6 +199,10 @@ def making_step(
         try:
             with job.compiling(site.root):
                 artifact = make(making)
+            if artifact is None:
+                job.result.declined = True
+                remove(scratch)
+                return
             if context.is_incomplete:
                 artifact = artifact.rename(artifact.with_name(_marked_incomplete(artifact.name)))
             companions = set(folder.iterdir()) - {artifact}

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 from pathlib import Path
+from typing import ClassVar
 
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages import dotnet
@@ -21,6 +22,8 @@ _SYMBOLS = (".snupkg", ".symbols.nupkg")
 
 
 class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
+    takes_build_numbers: ClassVar[bool] = False
+
     path: str = "."
     """The project file to pack, or its folder."""
     id: str | None = None

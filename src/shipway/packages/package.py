@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 
@@ -41,9 +42,13 @@ class Context:
     deps: tuple[str, ...]
     tools: tuple[str, ...]
     """The deps that a package's test gets too: those for the host, and no SDK."""
+    compilers: tuple[str, ...]
+    """Those of them that the whole target builds with."""
     toolchain: tuple[str, ...]
     """For a cross build: its compiler and its emulator."""
     models: tuple[str, ...]
+    generated: tuple[Path, ...]
+    """The lock, and what the settings say that steps put among the sources."""
 
     def artifacts(self, step: str) -> Path:
         return self.site.folder / "artifacts" / file_name(step.partition(":")[2])
@@ -68,6 +73,10 @@ class Product:
     step: str
     """The step whose result lists the artifacts."""
 
+    @property
+    def package(self) -> str:
+        return self.step.split(":")[1]
+
 
 @dataclass(frozen=True, kw_only=True)
 class TestBed:
@@ -91,6 +100,11 @@ class Packaging:
 
 
 class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
+    takes_build_numbers: ClassVar[bool] = True
+    """Whether its version may be one such as b6123."""
+    copies_sources: ClassVar[bool] = False
+    """Whether it is built in a scratch copy of the sources."""
+
     inputs: tuple[str, ...] = ALL_FILES
     """Globs that narrow what reruns it."""
     deps: tuple[str, ...] = ()
@@ -136,6 +150,11 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
+
+    @property
+    def source_folders(self) -> tuple[str, ...]:
+        """Those of a binding, which may lie outside the project's own."""
+        return ()
 
     def gathers(self, target: str) -> tuple[str, ...]:
         """The other targets whose artifacts go into this target's, and which therefore run first."""

@@ -36,8 +36,20 @@ class PythonProject:
         return value
 
     @property
+    def backend(self) -> str:
+        return str(self._get("build-system", "build-backend") or "setuptools.build_meta:__legacy__")
+
+    @property
+    def backend_path(self) -> list[str]:
+        return self._list("build-system", "backend-path")
+
+    def builds_on(self, core: Path) -> bool:
+        """Whether it takes the core with this source folder as installed, and does not compile it itself."""
+        return not core.is_relative_to(self.folder) and self.is_self_contained
+
+    @property
     def uses_scikit_build(self) -> bool:
-        return str(self._get("build-system", "build-backend")).startswith("scikit_build_core")
+        return self.backend.startswith("scikit_build_core")
 
     @property
     def builds_with_ninja(self) -> bool:

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Sequence
+from typing import ClassVar, Literal
 
 from shipway.cmake.core import define_texts
 from shipway.deps.interpreters import Interpreter
@@ -13,6 +14,7 @@ from shipway.errors import UsageError
 from shipway.packages.checking import audit_step
 from shipway.packages.package import Context, Package, Packaging, Product, TestBed
 from shipway.packages.python_project import PythonProject, read_requirements
+from shipway.packages.sdist import Sdist
 from shipway.packages.wheel_build import WheelBuild
 from shipway.packages.wheel_cross import ForeignPython
 from shipway.packages.wheel_repair import repair_tools
@@ -22,14 +24,17 @@ from shipway.project.schema import InvalidSetting
 
 
 class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
+    takes_build_numbers: ClassVar[bool] = False
+    copies_sources: ClassVar[bool] = True
+
     path: str = "."
     """The folder with the binding's pyproject.toml."""
     name: str | None = None
     """Another name for the distribution."""
     pythons: tuple[str, ...] = ()
     """By default the running one."""
-    sdist: bool | None = None
-    """Whether to make one too."""
+    sdist: bool | Literal["with-core"] | None = None
+    """Whether to make one too; by default if it builds on its own. with-core puts the core's sources into it."""
     defines: Defines = {}
     """CMake variables for the binding."""
     bundle: tuple[str, ...] = ()
@@ -58,6 +63,10 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
         check_requirements("test-requirements", self.test_requirements)
         if self.test_command and self.tests:
             raise InvalidSetting("tests", "has no effect beside test-command. Keep one of them.")
+
+    @property
+    def source_folders(self) -> tuple[str, ...]:
+        return (self.path,)
 
     def plan(self, name: str, context: Context) -> Packaging:
         site = context.site
@@ -124,11 +133,24 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
             tester = test(python, made)
             steps.append(tester.wheel_step(f"test:{name}{suffix(python)}", project.folder, paths, self.test_command))
             beds.append(TestBed(suffix=suffix(python), needs=steps[-1].needs, enter=tester.enter, has_python=True))
-        if site.is_native and (self.sdist or (self.sdist is None and not self.output and project.is_self_contained)):
-            made, builder = f"package:{name}:sdist", build(pythons[0])
-            steps += [builder.sdist_step(made), test(pythons[0], made).sdist_step(f"test:{name}:sdist", builder)]
-            products.append(Product("sdist", made))
         wants = [each.want for each in requirements]
+        if site.is_native and (self.sdist or (self.sdist is None and not self.output)):
+            if self.sdist == "with-core" and not context.core:
+                raise UsageError(
+                    f"{context.key}.sdist is with-core, and {site.target} has no CMake build. Set it to true."
+                )
+            made, builder = f"package:{name}:sdist", build(pythons[0])
+            if self.build_requirements:  # Whoever builds the sdist gets only what it declares.
+                declared = Requirements(f"{name}:sdist", tuple(project.build_requirements), oldest, pythons[:1])
+                builder = dataclasses.replace(builder, requirements=declared)
+                steps.append(declared.step(context.supply))
+                wants.append(declared.want)
+            tester = test(pythons[0], made)
+            sdist = Sdist(
+                builder=builder, tester=tester, is_required=bool(self.sdist), with_core=self.sdist == "with-core"
+            )
+            steps += sdist.steps(f"test:{name}:sdist")
+            products.append(Product("sdist", made))
         for python in self.pythons:
             own = interpreters[python].wants
             wants += own if python in running else [dataclasses.replace(each, is_spared=lambda _: True) for each in own]

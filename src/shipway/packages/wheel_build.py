@@ -1,6 +1,5 @@
 """Build a wheel against the installed core, or an sdist."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +17,12 @@ from shipway.errors import ShipwayError
 from shipway.packages.making import Making, making_step
 from shipway.packages.package import Context, Package
 from shipway.packages.python_project import PythonProject
+from shipway.packages.source_copy import SourceCopy
 from shipway.packages.wheel_cross import ForeignPython
 from shipway.packages.wheel_repair import repair, repair_command, repair_tools
-from shipway.packages.wheel_sdist import stamp_sdist
 from shipway.packages.wheel_stamp import EMBEDS_VERSION, announce_version, stamp_wheel
+
+_LEFTOVERS = ("build/lib", "build/lib.*", "build/temp.*", "build/bdist.*", "**/*.egg-info", "_skbuild", "dist")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,7 @@ class WheelBuild:
 
     def wheel_step(self, name: str) -> Step:
         site = self.context.site
-        build = self._command(self.project.folder, "wheel", site.scratch(file_name(name)), self.defines)
+        build = self.command(self.project.folder, "wheel", site.scratch(file_name(name)), self.defines)
         return making_step(
             name,
             self.package,
@@ -68,41 +69,28 @@ class WheelBuild:
             settings=f"{self.package.audit_for(site).glibc} {site.floor} {EMBEDS_VERSION}",
         )
 
-    def sdist_step(self, name: str) -> Step:
-        def make(making: Making) -> Path:
-            announce_version(making.job)
-            sdist = self.build(making.job, self.project.folder, "sdist", making.scratch)
-            return Path(shutil.move(stamp_sdist(making, sdist, self.distribution), making.folder))
-
-        command = self._command(self.project.folder, "sdist", self.context.site.scratch(file_name(name)), {})
-        return making_step(
-            name,
-            self.package,
-            self.context,
-            make,
-            commands=[command],
-            needs=self.needs,
-            values={"python": "{python}"},
-            files=[self.project.path],
-            settings=EMBEDS_VERSION,
-        )
+    def sources_in(self, scratch: Path) -> SourceCopy:
+        return SourceCopy(self.context, scratch, self.project.folder, _LEFTOVERS)
 
     def _make_wheel(self, making: Making) -> Path:
         announce_version(making.job)
+        copy = self.sources_in(making.scratch)
+        if self.package.command or not self.package.output:
+            copy.make(making.job)
         if self.package.output:
             self._enter(making.job)
-        wheel = making.own_file(self._names)
-        wheel = wheel or self.build(making.job, self.project.folder, "wheel", making.scratch, making.loader_variables)
+        wheel = making.own_file(self._names, copy.root)
+        wheel = wheel or self.build(making.job, copy.folder, "wheel", making.scratch, making.loader_variables)
         return repair(making, stamp_wheel(making, wheel, self.distribution), self.bundle)
 
     def build(self, job: Job, folder: Path, form: str, scratch: Path, loader: Mapping[str, str] | None = None) -> Path:
         """`form` is wheel or sdist. `loader` lets the build load the core, as a stub generator does."""
         self._enter(job)
         core = self.context.core
-        on_core = (
-            core is not None and not core.source.is_relative_to(self.project.folder) and self.project.is_self_contained
-        )
+        on_core = core is not None and self.project.builds_on(core.source)
         defines = self.context.binding_defines(on_core=on_core) | dict(self.defines) if form == "wheel" else {}
+        if "SHIPWAY_PATH_MAP" in defines:
+            defines["SHIPWAY_PATH_MAP"] += f";{self.sources_in(scratch).root.as_posix()}=."
         variables = uv_variables(self.context.supply.store)
         if self.foreign:
             defines |= self.foreign.defines(job, defines.get("CMAKE_PROJECT_TOP_LEVEL_INCLUDES", ""))
@@ -111,7 +99,7 @@ class WheelBuild:
         if form == "wheel" and uses_ninja and self._shares_detection(job, folder, scratch / "build"):
             job.note("What CMake found out about the compilers is taken from the core's build.")
         with sharing_jobs(job, "ninja" if uses_ninja else None, is_long=core is None):
-            job.run(self._command(folder, form, scratch, defines), variables)
+            job.run(self.command(folder, form, scratch, defines), variables)
         built = list((scratch / form).glob("*.whl" if form == "wheel" else "*.tar.gz"))
         if len(built) != 1:
             raise ShipwayError(f"Building {folder} gave {len(built)} files, not one {form}. Check its build backend.")
@@ -119,8 +107,7 @@ class WheelBuild:
 
     def _shares_detection(self, job: Job, folder: Path, build: Path) -> bool:
         core, package = self.context.core, self.package
-        # An sdist is tested as a stranger would build it.
-        if core is None or job.step.role == "test" or job.place is not HOST or package.env or package.deps:
+        if core is None or job.place is not HOST or package.env or package.deps:
             return False
         if self.project.steers_cmake or any(name.startswith(("SKBUILD_", "CMAKE_ARGS")) for name in job.environment):
             return False
@@ -131,7 +118,7 @@ class WheelBuild:
         base = self.interpreter.path(job)
         shared_environment(job, self.context.supply, base, self.requirements, self.interpreter.version).enter(job)
 
-    def _command(self, folder: Path, form: str, scratch: Path, defines: Mapping[str, str]) -> Command:
+    def command(self, folder: Path, form: str, scratch: Path, defines: Mapping[str, str]) -> Command:
         arguments = uv("build", folder, f"--{form}", "--no-build-isolation", "--no-config", "--python", "{python}")
         arguments += ["--out-dir", str(scratch / form)]
         if self.project.uses_scikit_build and form == "wheel":

@@ -10,27 +10,17 @@ from shipway.deps.environments import Environment, install
 from shipway.deps.interpreters import Interpreter
 from shipway.deps.requirements import Requirements
 from shipway.deps.supply import Fetch
-from shipway.deps.unpack import unpack
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step, file_name
 from shipway.errors import ShipwayError
 from shipway.packages.checking import artifact_of, fresh_scratch, stranger_step
-from shipway.packages.making import Making, enter_core
 from shipway.packages.package import Context, Package
-from shipway.packages.wheel_build import WheelBuild
 from shipway.packages.wheel_cross import ForeignPython
-from shipway.packages.wheel_stamp import Identity
 from shipway.runners.verdict import judge_command, judge_results
 
 _REMEDY = "Add tests, name their folder in the package's `tests`, or set `has-tests = false` if it has none."
 
-# Windows loads an extension's libraries only from folders that the program names.
-_IMPORT = (
-    "import os, sys; "
-    "folders = filter(os.path.isdir, os.environ.get('SHIPWAY_DLL_FOLDERS', '').split(os.pathsep)); "
-    "kept = [os.add_dll_directory(os.path.abspath(folder)) for folder in folders]; "
-    "list(map(__import__, sys.argv[1:]))"
-)
+_IMPORT = "import sys; list(map(__import__, sys.argv[1:]))"
 _EMULATED_START = """\
 import os, site, sys
 site.addsitedir(os.path.dirname(__file__))
@@ -64,7 +54,7 @@ class WheelTest:
     """The Python to test on under an emulator."""
 
     @property
-    def _needs(self) -> tuple[str, ...]:
+    def needs(self) -> tuple[str, ...]:
         foreign = [self.foreign.step_name] if self.foreign else []
         return self.interpreter.step_name, *foreign, self.requirements.step_name, self.made
 
@@ -91,14 +81,15 @@ class WheelTest:
                     job, "pytest", job.attempt(command), [job.junit_path], remedy=_REMEDY, may_be_empty=optional
                 )
             if not (job.result.tests and job.result.tests.passed):
-                self._import(job, artifact_of(job, self.made, self.context), command.cwd)
+                importing = self._import_command(artifact_of(job, self.made, self.context), command.cwd)
+                judge_command(job, importing, remedy=_REMEDY)
 
         return stranger_step(
             name,
             self.package,
             self.context,
             action,
-            needs=self._needs,
+            needs=self.needs,
             summary="install the wheel in a new virtual environment",
             commands=[command],
             tests=paths,
@@ -107,30 +98,10 @@ class WheelTest:
             emulated=True,
         )
 
-    def sdist_step(self, name: str, builder: WheelBuild) -> Step:
-        """Whoever builds from the sdist has the core and its deps installed, so this test has them too."""
-        context = self.context
-
-        def action(job: Job) -> None:
-            scratch, sdist = fresh_scratch(job, context), artifact_of(job, self.made, context)
-            unpack(sdist, scratch / "source", name=sdist.name)
-            enter_core(job, context)
-            loader = Making(self.package, context, job, scratch, scratch).loader_variables
-            wheel = builder.build(job, scratch / "source", "wheel", scratch, loader)
-            if (built := Identity.of_file(wheel)) != Identity.of_file(sdist):
-                raise ShipwayError(
-                    f"{sdist.name} builds {built.name} {built.version}, so pip would refuse it. "
-                    "Give the name and the version in pyproject.toml's [project], or set `sdist = false`."
-                )
-            self._install(job, scratch, wheel)
-            job.environment |= loader if context.site.host.os != "windows" else {"SHIPWAY_DLL_FOLDERS": loader["PATH"]}
-            self._import(job, wheel, scratch / "work")
-
-        needs = (*context.deps, *context.installed, *builder.needs, *self._needs)
-        summary = "build a wheel from the sdist alone, install it and import it"
-        return stranger_step(
-            name, self.package, context, action, needs=needs, summary=summary, tests=None, settings=self.dependencies
-        )
+    def import_alone(self, job: Job, scratch: Path, wheel: Path) -> Command:
+        """Install the wheel in a new environment. Returns the command that imports all of it there."""
+        self._install(job, scratch, wheel)
+        return self._import_command(wheel, scratch / "work")
 
     def enter(self, job: Job) -> None:
         wheel = artifact_of(job, self.made, self.context)
@@ -179,12 +150,12 @@ class WheelTest:
         self.context.runner.find_libraries(job, [python.root(job) / "Library/bin"])
         return folder
 
-    def _import(self, job: Job, wheel: Path, cwd: Path) -> None:
+    def _import_command(self, wheel: Path, cwd: Path) -> Command:
         """The packages, and each extension module, which a package may load only later."""
         if not (names := _top_level(wheel)):
             raise ShipwayError(f"{wheel.name} holds nothing to import. Check its install() rules and its packages.")
         command = Command.of("{python}", "-c", _IMPORT, *dict.fromkeys([*names, *_extensions(wheel)]), cwd=cwd)
-        judge_command(job, self.context.runner.launched(command), remedy=_REMEDY)
+        return self.context.runner.launched(command)
 
 
 def _extensions(wheel: Path) -> Iterator[str]:

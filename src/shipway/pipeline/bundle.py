@@ -1,5 +1,6 @@
 """A bundle: one target's artifacts, test programs and evidence, for another machine to test or to release."""
 
+import contextlib
 import shutil
 import sys
 from collections.abc import Mapping
@@ -17,6 +18,8 @@ from shipway.pipeline.draft import texts_of
 from shipway.pipeline.plan import Plan
 from shipway.system.files import empty_folder, ignore_in_git, remove, walk
 from shipway.system.hashes import digest_of, sha256_of
+from shipway.system.removal import ANY_CONTENT
+from shipway.system.replacing import recover, replace_folder
 from shipway.system.tools import cmake_folder
 
 FILE_NAME = "bundle.json"
@@ -54,6 +57,7 @@ def save_bundle(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome], repor
     site, core, place = plan.site, plan.core, check_place(folder, plan)
     if not folder.exists():
         ignore_in_git(folder)
+    recover(place, _spare(place))
     new = empty_folder(place.with_name(f".{place.name}.partial"))
     succeeded = {name for name, outcome in outcomes.items() if outcome.report.status in SUCCESSFUL}
     links: dict[str, str] = {}
@@ -86,14 +90,37 @@ def save_bundle(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome], repor
     )
     write_report(report, new / "report.json")
     (new / FILE_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(bundle), indent=2) + b"\n")
-    remove(place)
-    return new.rename(place)
+    replace_folder(new, place, _spare(place), _written(place), FILE_NAME)
+    return place
+
+
+def _spare(place: Path) -> Path:
+    return place.with_name(f".{place.name}.old.partial")
+
+
+def _written(place: Path) -> dict[str, str]:
+    """The files of the bundle that is there, by name, with their hashes."""
+    written = dict.fromkeys((FILE_NAME, "report.json"), ANY_CONTENT) if (place / FILE_NAME).is_file() else {}
+    with contextlib.suppress(UsageError, OSError):
+        bundle, report = read_bundle(place)
+        written |= {f"{tree}.tar.gz": sha256 for tree, sha256 in bundle.trees.items()}
+        written |= {artifact.path.split("/", 2)[-1]: artifact.sha256 for artifact in report.artifacts}
+        written |= {path.relative_to(place).as_posix(): ANY_CONTENT for path in place.glob("evidence/*/report.json")}
+    return written
 
 
 def as_built(place: Path, report: Report) -> Report:
     """What was built, and how, is for the machine that built it to say."""
     built = read_bundle(place)[1]
-    return msgspec.structs.replace(report, packages=built.packages, options=built.options)
+    return msgspec.structs.replace(
+        report,
+        packages=built.packages,
+        options=built.options,
+        clean_copy=built.clean_copy and report.clean_copy,
+        dirty=built.dirty or report.dirty,
+        overrides=tuple(dict.fromkeys((*built.overrides, *report.overrides))),
+        unlocked=tuple(dict.fromkeys((*built.unlocked, *report.unlocked))),
+    )
 
 
 def add_evidence(place: Path, report: Report) -> None:

@@ -1,12 +1,10 @@
 """`clean`: remove what Shipway and its builds made, or prune the cache."""
 
-import contextlib
-import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
-from shipway.cmake.ledger import made_files
+from shipway.cmake.ledger import clean_build
 from shipway.deps.prune import prune
+from shipway.deps.steps import made_links
 from shipway.deps.store import Store
 from shipway.engine.display import choose_display
 from shipway.errors import UsageError
@@ -14,7 +12,9 @@ from shipway.pipeline.options import Options
 from shipway.pipeline.plan import Plan
 from shipway.pipeline.run import owning
 from shipway.system import git
-from shipway.system.files import is_link, remove, walk
+from shipway.system.files import remove, walk
+from shipway.system.hashes import FOLDER
+from shipway.system.removal import remove_made
 from shipway.system.text import listed, size_text
 from shipway.system.tools import cache_folder
 
@@ -62,18 +62,10 @@ def _clean_target(plan: Plan, dry_run: bool, say: Callable[[str], None]) -> None
         say(f"{site.target}: would remove {site.folder}" + (f", and what was built in {build}" if build else ""))
         return
     with owning(plan, choose_display(site.root, verbose=False)):
-        for link in filter(is_link, plan.generated):
-            remove(link)
+        links = made_links(site.folder)
+        remove_made(links, made_folders=[path for path in links if links[path] == FOLDER], prune=True)
         if core and build:
-            for path in made_files(core):
-                remove(Path(path))
-            _remove_empty_folders(build)
+            clean_build(core)
         remove(site.folder)
     left = list(walk(build, skip=list(map(str, plan.build_folders)))) if build else []
     say(f"{site.target}: cleaned" + (f"; left in place, since no build made them: {listed(left)}" if left else ""))
-
-
-def _remove_empty_folders(top: Path) -> None:
-    for folder, _, _ in os.walk(top, topdown=False):
-        with contextlib.suppress(OSError):
-            Path(folder).rmdir()

@@ -18,8 +18,8 @@ from shipway.pipeline.bundle import Bundle, read_bundle, roots_of
 from shipway.pipeline.plan import Plan, plan_target
 from shipway.pipeline.targets import Targets
 from shipway.pipeline.workspace import Workspace
+from shipway.project.version import IS_GUESS
 from shipway.runners.emulators import runner_for
-from shipway.system import git
 from shipway.system.environment import Exports
 from shipway.system.files import empty_folder, remove
 from shipway.system.hashes import digest_of, sha256_of
@@ -28,7 +28,7 @@ from shipway.system.text import listed
 
 def plan_from(workspace: Workspace, place: Path) -> Plan:
     bundle, report = read_bundle(place)
-    commit, time = git.commit_and_time(workspace.project.root) or (None, "0")
+    commit = workspace.commit
     if commit and report.commit and commit != report.commit:
         raise UsageError(
             f"{place} was built from {report.commit[:12]}, and this is {commit[:12]}. Check that commit out."
@@ -36,7 +36,8 @@ def plan_from(workspace: Workspace, place: Path) -> Plan:
     if failed := [step.name for step in report.steps if step.status == "failed" and not step.tests]:
         raise ShipwayError(f"{place} is of a run that failed in {listed(failed)}. Put that right, and bundle again.")
     targets = Targets(workspace.project, workspace.targets.host, bundled={bundle.target: bundle.configuration})
-    known = {"version": report.version, "commit": report.commit or "unknown", COMMIT_TIME: time}
+    known = {"version": report.version, "commit": report.commit or "unknown", COMMIT_TIME: workspace.commit_time}
+    known[IS_GUESS] = ""
     plan = plan_target(targets, bundle.target, workspace.supply, known, workspace.options.define)
     if plan.problem:
         return plan

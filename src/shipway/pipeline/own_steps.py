@@ -23,10 +23,11 @@ from shipway.project.patterns import is_glob
 from shipway.runners.emulators import Runner
 from shipway.runners.verdict import judge_command
 from shipway.settings import OwnStep
-from shipway.system import git, state
+from shipway.system import state
 from shipway.system.environment import Exports, Recipe, variable_name
-from shipway.system.files import empty_folder, remove, walk
+from shipway.system.files import empty_folder, walk
 from shipway.system.hashes import signature
+from shipway.system.removal import remove_made
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,12 +225,9 @@ def _run(job: Job, own: OwnStep, outputs: list[Path], root: Path) -> None:
 
     # What the last run wrote must not pass for this one's. Anything else there is the user's, and stays.
     memory = job.folder / "state" / f"{job.step.file_name}.written.json"
-    written = state.load(memory, dict[str, str]) or {}
-    tracked = {str(root / name) for name in git.tracked_files(root)} if written else set()
-    for path in set(files()) - tracked:
-        if written.get(path) == job.hashes.entry(path):
-            remove(Path(path))
+    remove_made(state.load(memory, dict[str, str]) or {})
     before = {path: signature(path) for path in files()}
+    users = {path for path in before if before[path] and not Path(path).is_relative_to(job.folder)}
     command = job.step.commands[0]
     try:
         if own.is_test:
@@ -238,7 +236,8 @@ def _run(job: Job, own: OwnStep, outputs: list[Path], root: Path) -> None:
         else:
             job.run(command)
     finally:
-        state.save(memory, {path: job.hashes.entry(path) for path in files() if signature(path) != before.get(path)})
+        written = [path for path in files() if path not in users and signature(path) != before.get(path)]
+        state.save(memory, {path: job.hashes.entry(path) for path in written})
     for output in outputs:
         if not output.exists():
             raise ShipwayError(f"{job.step.name} succeeded, but did not make {output}. Correct it, or its `outputs`.")

@@ -31,6 +31,7 @@ from shipway.engine.step import Step
 from shipway.errors import ShipwayError, UsageError, suggest
 from shipway.evidence import CacheUse
 from shipway.packages.package import Context, Product
+from shipway.packages.source_copy import noting_writes
 from shipway.pipeline import crossing
 from shipway.pipeline.caching import add_compiler_cache
 from shipway.pipeline.contained import contain
@@ -39,6 +40,7 @@ from shipway.pipeline.own_steps import Surroundings, add_own_steps, builders_amo
 from shipway.pipeline.targets import Targets, Unbuildable
 from shipway.project.placeholders import fill, fill_early
 from shipway.project.site import Site
+from shipway.project.version_text import is_build_number, numeric
 from shipway.runners.emulators import runner_for
 from shipway.settings import Target
 
@@ -87,6 +89,7 @@ def plan_target(
     site = Site(project.root, name, targets.platform(name), targets.host)
     values = {
         **known,
+        "version_numeric": numeric(known["version"]),
         "target": name,
         "platform": site.platform.name,
         "project": project.root.as_posix(),
@@ -168,6 +171,7 @@ class _Planner:
             self._add_cmake_steps(draft.core, deps, models)
         products, beds = [], {}
         for name in dict.fromkeys(target.packages):
+            self._check_version(name)
             packaging = self.settings.packages[name].plan(name, self._context(name, deps, models))
             for step in packaging.steps:
                 draft.add(step)
@@ -186,6 +190,7 @@ class _Planner:
         )
         add_own_steps(draft, self.own_steps, around)
         self._add_links(links)
+        self._note_writes()
         if self.left_out:
             draft.add(crossing.left_out_step(self.site, self.left_out))
         self._finish()
@@ -214,6 +219,14 @@ class _Planner:
             left_out=self.left_out,
             build_folders=self.targets.sorted_preset_folders,
         )
+
+    def _check_version(self, name: str) -> None:
+        package, version = self.settings.packages[name], self.values["version"]
+        if is_build_number(version) and not package.takes_build_numbers:
+            raise UsageError(
+                f"{self.targets.project.key('packages', name)} is a {package.kind}, which cannot have the version "
+                f"{version}. Use the number alone, as with version.tag = 'b(\\d+)'."
+            )
 
     def _add_setup(self) -> tuple[str, ...]:
         """The steps that only set variables, each on top of the tools before it."""
@@ -306,7 +319,9 @@ class _Planner:
             installed=("install",) if self.draft.core or self.builders else (),
             deps=tuple(dict.fromkeys((*deps, *own))),
             tools=tuple(dict.fromkeys((*self.draft.tools, *own))),
+            compilers=self.draft.tools,
             models=models,
+            generated=(*self.draft.generated, self.draft.supply.lock.path),
         )
 
     def _links(self) -> dict[tuple[str, str], Path]:
@@ -323,9 +338,22 @@ class _Planner:
         tests = [step.name for step in draft.steps.values() if step.role == "test"]
         for (group, name), path in links.items():
             if needs := draft.providers(group, [name]):
-                link = draft.add(link_step(name, group, path, (*needs, *(["configure"] if draft.core else []))))
+                after = (*needs, "configure") if draft.core else needs
+                link = draft.add(link_step(name, group, path, after, draft.supply.store))
                 for test in tests:
                     draft.order(link, test)
+
+    def _note_writes(self) -> None:
+        """A binding that is built in a copy of the sources needs what the steps before it generate among them."""
+        draft, packages = self.draft, [self.settings.packages[name] for name in self.target.packages]
+        if not any(package.copies_sources for package in packages):
+            return
+        folders = {self.site.root, *([draft.core.presets_folder] if draft.core else [])}
+        folders |= {(self.site.root / folder).resolve() for package in packages for folder in package.source_folders}
+        outermost = [folder for folder in folders if folders.isdisjoint(folder.parents)]
+        for name in ("configure", "build", "install", *self.own_steps):
+            if name in draft.steps and draft.steps[name].role == "make":
+                draft.steps[name] = noting_writes(draft.steps[name], outermost)
 
     def _finish(self) -> None:
         draft = self.draft

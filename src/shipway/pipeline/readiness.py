@@ -4,15 +4,16 @@ import os
 
 from shipway.containers.engines import find_engine
 from shipway.containers.steps import IMAGE
+from shipway.deps.supply import Supply
 from shipway.errors import ShipwayError
 from shipway.pipeline.plan import Plan
 
 
-def obstacle(plan: Plan) -> str | None:
+def obstacle(plan: Plan, supply: Supply) -> str | None:
     """Why the target cannot be built here, and what would help."""
     try:
         for name, dep in plan.installed.items():
-            dep.find(name, plan.site.root)
+            dep.find(name, supply.local_roots)
         if any(step.name.startswith(IMAGE) for step in plan.steps):
             find_engine(os.environ, plan.site.root)
     except ShipwayError as error:

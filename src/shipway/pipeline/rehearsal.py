@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from shipway.deps.store import Contents, Entry, manifest_of
+from shipway.deps.store import Contents, Entry, Store, manifest_of
 from shipway.engine.ci_services import service_of
 from shipway.engine.display import choose_display
 from shipway.engine.job import Result
@@ -41,17 +41,17 @@ _KEPT = 4
 class _Watched(Looking):
     """Takes no lock: what another run changes meanwhile is no longer among the facts that hold."""
 
-    def __init__(self, root: Path, watch: Watch) -> None:
-        super().__init__(root)
+    def __init__(self, store: Store, watch: Watch) -> None:
+        super().__init__(store.root, store.writable)
         self._watch = watch
 
     def provide(self, name: str, make: Callable[[Path], Contents], **options: Any) -> Entry:
-        self._watch.will_touch(manifest_of(self.root / name))
+        self._watch.will_touch(manifest_of(self.writable / name))
         return super().provide(name, make, **options)
 
     @contextlib.contextmanager
     def using(self, name: str) -> Iterator[None]:
-        self._watch.will_touch(manifest_of(self.root / name))
+        self._watch.will_touch(manifest_of(self.writable / name))
         yield
 
     def mutex(self, name: str, *, wait: bool = True) -> contextlib.AbstractContextManager[None]:
@@ -79,7 +79,7 @@ def leave_shortcut(task: str, options: Options) -> None:
 
 def _rehearse(task: str, options: Options) -> None:
     with watching() as watch, open_workspace(options) as opened:
-        supply = dataclasses.replace(opened.supply, store=_Watched(opened.supply.store.root, watch), offline=True)
+        supply = dataclasses.replace(opened.supply, store=_Watched(opened.supply.store, watch), offline=True)
         workspace = dataclasses.replace(opened, supply=supply)
         name, *others = workspace.targets.with_gathered(workspace.targets.choose(options.target))
         plan = workspace.plan(name)

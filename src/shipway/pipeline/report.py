@@ -30,8 +30,7 @@ def make_report(
         commit=commit,
         dirty=dirty,
         overrides=tuple(plan.overrides),
-        ignored=tuple(name for each in outcomes.values() for name in each.result.ignored),
-        packages=tuple(product.step for product in plan.products),
+        packages=tuple(each.step for each in plan.products if not _is_declined(outcomes.get(each.step))),
         left_out=plan.left_out,
         floating=tuple(pin for each in outcomes.values() for pin in each.result.floating),
         compiler_cache=_cache_use(plan, outcomes),
@@ -97,6 +96,10 @@ def _artifacts(plan: Plan, outcomes: Mapping[str, Outcome], hashes: Hashes) -> I
                     audit=audited if has_audit else "none",
                     bundled=tuple(made.result.bundled) if path not in made.result.kinds else (),
                 )
+
+
+def _is_declined(outcome: Outcome | None) -> bool:
+    return outcome is not None and outcome.result.declined
 
 
 def _has_none(outcome: Outcome | None) -> bool:

@@ -13,6 +13,7 @@ import msgspec
 from shipway.deps.supply import stale_lock_text
 from shipway.engine.budget import Budget
 from shipway.engine.display import Display, choose_display
+from shipway.engine.excerpt import tail
 from shipway.engine.memory import Memory
 from shipway.engine.scheduler import Scheduler
 from shipway.engine.sources import Sources
@@ -20,11 +21,10 @@ from shipway.engine.step import Step
 from shipway.engine.worker import Outcome, Worker
 from shipway.errors import Interrupted, UsageError
 from shipway.evidence import Report, write_report
-from shipway.manifest import DIST
-from shipway.manifest import FILE_NAME as MANIFEST
 from shipway.pipeline.bundle import add_evidence, as_built, check_place, save_bundle
 from shipway.pipeline.goals import goals, steps_for
 from shipway.pipeline.jobs import job_count
+from shipway.pipeline.origin import Origin
 from shipway.pipeline.pictures import as_html
 from shipway.pipeline.plan import Plan, refusing
 from shipway.pipeline.report import complete_results, make_report, remove_leftovers
@@ -32,8 +32,8 @@ from shipway.pipeline.workspace import Workspace
 from shipway.project.placeholders import fill, is_placeholder, names
 from shipway.shortcut.replay import run_lock
 from shipway.system import git
-from shipway.system.environment import Exports
-from shipway.system.files import STATE_FOLDER, ignore_in_git, write_atomically
+from shipway.system.environment import Exports, merged
+from shipway.system.files import ignore_in_git, write_atomically
 from shipway.system.hashes import Hashes
 from shipway.system.locks import Busy, locked
 from shipway.system.survivors import keeping_list
@@ -59,9 +59,11 @@ def _run_target(
     workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], checkout: tuple[str | None, bool]
 ) -> bool:
     site = plan.site
+    origin = workspace.origin
     display = choose_display(site.root, workspace.options.verbose)
+    display.shown_root = origin.root if origin else site.root
     path = site.folder / "report.json"
-    with owning(plan, display):
+    with owning(plan, display), _bringing_back(origin, plan, display):
         # Whatever ends this run, the last one's verdict must not stand for it.
         path.unlink(missing_ok=True)
         (page := path.with_suffix(".html")).unlink(missing_ok=True)
@@ -79,23 +81,51 @@ def _run_target(
             add_evidence(plan.bundle, report)
         elif workspace.options.bundle and not stopped_by:
             display.say(f"bundle: {save_bundle(Path(workspace.options.bundle), plan, outcomes, report)}")
-    display.summary(report, path)
+    if origin and not stopped_by and (cause := _likely_cause(origin, plan, report)):
+        display.say(cause)
+    display.summary(report, origin.results_of(site.target) / path.name if origin else path)
     if stopped_by:
         raise Interrupted(stopped_by)
     return report.status == "passed"
 
 
+@contextlib.contextmanager
+def _bringing_back(origin: Origin | None, plan: Plan, display: Display) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        if origin:
+            with _turn(origin.results_of(plan.site.target), plan.site.target, display):
+                origin.bring_back(plan.site.target, plan.site.folder)
+
+
+def _likely_cause(origin: Origin, plan: Plan, report: Report) -> str | None:
+    logs = [plan.site.root / step.log for step in report.steps if step.status == "failed" and step.log]
+    return origin.likely_cause("\n".join(map(tail, logs))) if logs else None
+
+
 def checkout_of(workspace: Workspace) -> tuple[str | None, bool]:
     """The commit, and whether the files differ from it."""
     root = workspace.project.root
-    return git.commit_and_dirty(root, tuple(path.relative_to(root).as_posix() for path in _exchanges(workspace)))
+    if workspace.origin:
+        return workspace.origin.snapshot.commit, bool(workspace.origin.snapshot.changes)
+    if not workspace.supply.repository:
+        return None, False
+    inside = (path.relative_to(root).as_posix() for path in workspace.exchanges if path.is_relative_to(root))
+    return git.commit_and_dirty(root, tuple(inside))
 
 
 def report_of(
     workspace: Workspace, plan: Plan, outcomes: Mapping[str, Outcome], checkout: tuple[str | None, bool], hashes: Hashes
 ) -> Report:
     report = make_report(plan, outcomes, *checkout, strict=workspace.options.strict, hashes=hashes)
-    return msgspec.structs.replace(report, options=workspace.options.digest)
+    return msgspec.structs.replace(
+        report,
+        options=workspace.options.digest,
+        clean_copy=workspace.origin is not None,
+        sources=workspace.origin.sources if workspace.origin else None,
+        unlocked=tuple(sorted(workspace.supply.unlocked)),
+    )
 
 
 def survivors_list(plan: Plan) -> Path:
@@ -104,16 +134,22 @@ def survivors_list(plan: Plan) -> Path:
 
 @contextlib.contextmanager
 def owning(plan: Plan, display: Display) -> Iterator[None]:
-    ignore_in_git(plan.site.root / STATE_FOLDER)
+    # A linker that outlived a killed run would write over what this one builds.
+    with _turn(plan.site.folder, plan.site.target, display), keeping_list(survivors_list(plan), plan.site.root):
+        yield
+
+
+@contextlib.contextmanager
+def _turn(folder: Path, target: str, display: Display) -> Iterator[None]:
+    """Have a target's state folder alone."""
+    ignore_in_git(folder.parent)
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(locked(run_lock(plan.site.folder), wait=False))
+            stack.enter_context(locked(run_lock(folder), wait=False))
         except Busy:
-            display.say(f"Waiting for another run of {plan.site.target} in this checkout to end.")
-            stack.enter_context(locked(run_lock(plan.site.folder)))
-        # A linker that outlived a killed run would write over what this one builds.
-        with keeping_list(survivors_list(plan), plan.site.root):
-            yield
+            display.say(f"Waiting for another run of {target} in this checkout to end.")
+            stack.enter_context(locked(run_lock(folder)))
+        yield
 
 
 def run_steps(
@@ -155,19 +191,18 @@ def worker_for(
     site, options = plan.site, workspace.options
     hashes = Hashes(site.folder / "state" / ".hashes")
     supply = workspace.supply
-    mirrors = [mirror.folder for mirror in (supply.mirror, supply.filling) if mirror]
-    generated = [*plan.generated, supply.lock.path, supply.store.root, *mirrors, *_exchanges(workspace)]
-    generated += [site.root / DIST] if (site.root / DIST / MANIFEST).exists() else []
+    generated = [*plan.generated, supply.lock.path, *workspace.generated]
     own_steps = workspace.project.settings.steps.values()
     results = [os.path.normpath(site.root / fill(own.junit, plan.values)) for own in own_steps if own.junit]
     inside = tuple(os.path.relpath(path, site.root) for path in results if path.startswith(str(site.root)))
     sources = Sources(site.root, generated, plan.build_folders, hashes, inside)
     forced = goals(plan, task, options) if options.only else [step.name for step in steps]
+    tools = Exports(paths={"PATH": tool_path(supply.store.root, supply.store.writable)})
     return Worker(
         root=site.root,
         folder=site.folder,
         values=plan.values,
-        tools=Exports(paths={"PATH": tool_path()}),
+        tools=merged([tools, workspace.origin.exports]) if workspace.origin else tools,
         secrets=plan.secrets,
         granted=plan.granted,
         forced=forced if options.force else (),
@@ -177,12 +212,6 @@ def worker_for(
         memory=Memory(site.folder, sources, hashes),
         display=display or Display(io.StringIO(), site.root, verbose=False),
     )
-
-
-def _exchanges(workspace: Workspace) -> list[Path]:
-    """The folders of --bundle and --from, where they lie in the project. They are not among its sources."""
-    named = (Path(each).resolve() for each in (workspace.options.bundle, workspace.options.from_) if each)
-    return [path for path in named if workspace.project.root in path.parents]
 
 
 def _require_usable_names(*folders: Path) -> None:
@@ -198,6 +227,5 @@ def _require_usable_names(*folders: Path) -> None:
 
 
 def _require_pins(workspace: Workspace, plan: Plan) -> None:
-    needed = [want for want in plan.wants if not (want.floating or want.stated or want.optional)]
-    if missing := [want for want in needed if not workspace.supply.lock.find(*want.key)]:
+    if missing := workspace.supply.lacking(plan.wants):
         raise UsageError(stale_lock_text(missing))

@@ -32,7 +32,8 @@ def environment_text(workspace: Workspace, plan: Plan) -> str:
         raise ShipwayError(f"There is no environment to print without {failed[0]}. Put that right first.")
     results = [outcomes[name].result for name in (*plan.dep_steps, *plan.model_steps)]
     values = {**plan.values, **{name: value for result in results for name, value in result.values.items()}}
-    exports = [Exports(paths={"PATH": tool_path()}), *(result.exports for result in results)]
+    store = workspace.supply.store
+    exports = [Exports(paths={"PATH": tool_path(store.root, store.writable)}), *(result.exports for result in results)]
     own = {name: os.environ[name] for each in exports for name in each.names if name in os.environ}
     environment = compose(own, Recipe(runs_tests=True), exports, plan.secrets)
     environment |= {name: fill(value, values) for name, value in plan.env.items()}

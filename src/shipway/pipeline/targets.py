@@ -20,8 +20,18 @@ class Unbuildable(Exception):
 
 
 class Targets:
-    def __init__(self, project: Project, host: Platform, bundled: Mapping[str, str | None] | None = None) -> None:
-        """`bundled` are the targets whose build comes from a bundle, each with the configuration that it has."""
+    def __init__(
+        self,
+        project: Project,
+        host: Platform,
+        bundled: Mapping[str, str | None] | None = None,
+        within: Path | None = None,
+    ) -> None:
+        """`bundled` are the targets whose build comes from a bundle, each with the configuration that it has.
+
+        A preset's build folder is used only if it lies `within` that folder, where one is given.
+        """
+        self.within = within
         self.bundled = bundled or {}
         self.project = project
         self.host = host
@@ -185,7 +195,9 @@ class Targets:
                 continue
             if preset and preset.binary_dir and not self.upstream(target):
                 own = (self.project.root, self.presets_folder(target))
-                if not any(path.is_relative_to(preset.binary_dir.resolve()) for path in own):
+                real = preset.binary_dir.resolve()
+                is_allowed = self.within is None or real.is_relative_to(self.within)
+                if is_allowed and not any(path.is_relative_to(real) for path in own):
                     folders[name] = preset.binary_dir
         return folders
 

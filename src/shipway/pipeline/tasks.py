@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from shipway.engine.display import Display
@@ -12,6 +13,7 @@ from shipway.pipeline.plan import Plan
 from shipway.pipeline.run import run_targets
 from shipway.pipeline.workspace import Workspace, open_workspace
 from shipway.settings.loading import read_assignments
+from shipway.system.text import listed
 
 
 def say(text: str) -> None:
@@ -25,6 +27,8 @@ def run_up_to(task: str, options: Options) -> bool:
         names = workspace.targets.with_gathered(workspace.targets.choose(options.target))
         if options.dry_run:
             return _describe(workspace, task, names)
+        if options.bundle:
+            return _in_a_clean_copy(workspace, task, names, Workspace.plan)
         passed = run_targets(workspace, task, [workspace.plan(name) for name in names])
     if passed and len(names) == 1:
         from shipway.pipeline.rehearsal import leave_shortcut
@@ -45,7 +49,18 @@ def _test_bundles(workspace: Workspace, task: str) -> bool:
     for name in set(names) - set(bundles):
         raise UsageError(f"{options.from_} has no bundle of {name}, only of {', '.join(bundles)}. Choose one of those.")
     plans = [plan_from(workspace, bundles[name]) for name in names]
-    return _show(workspace, task, plans) if options.dry_run else run_targets(workspace, task, plans)
+    if options.dry_run:
+        return _show(workspace, task, plans)
+    return _in_a_clean_copy(workspace, task, names, lambda copy, name: plan_from(copy, bundles[name]))
+
+
+def _in_a_clean_copy(workspace: Workspace, task: str, names: list[str], plan: Callable[[Workspace, str], Plan]) -> bool:
+    from shipway.pipeline.clean_copy import clean_copy
+
+    with clean_copy(workspace) as copy:
+        if copy.origin and (changes := copy.origin.snapshot.changes):
+            say(f"No release will publish this, since the tree is dirty: {listed(list(changes))}.")
+        return run_targets(copy, task, [plan(copy, name) for name in copy.targets.choose(names)])
 
 
 def fetch(task: str, options: Options) -> bool:

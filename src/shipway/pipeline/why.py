@@ -40,9 +40,8 @@ class _Idle(Place):
 
 
 def only_looking(workspace: Workspace) -> Workspace:
-    supply = dataclasses.replace(
-        workspace.supply, store=Looking(workspace.supply.store.root), offline=True, mirror=None
-    )
+    store = workspace.supply.store
+    supply = dataclasses.replace(workspace.supply, store=Looking(store.root, store.writable), offline=True, mirror=None)
     return dataclasses.replace(workspace, supply=supply)
 
 

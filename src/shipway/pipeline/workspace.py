@@ -11,15 +11,21 @@ from shipway.deps.mirror import Mirror
 from shipway.deps.store import Store
 from shipway.deps.supply import Supply
 from shipway.engine.job import COMMIT_TIME
+from shipway.manifest import DIST
+from shipway.manifest import FILE_NAME as MANIFEST
 from shipway.packages.wheel import Wheel
 from shipway.pipeline.options import Options
+from shipway.pipeline.origin import Origin
 from shipway.pipeline.plan import Plan, plan_target
 from shipway.pipeline.targets import Targets
 from shipway.project.lock import Lock
 from shipway.project.platforms import find_platform, host_platform
-from shipway.project.version import IS_GUESS, Found, find_version, normalise
+from shipway.project.version import IS_GUESS, Found, VersionTag, find_version
+from shipway.project.version_tags import Tags
+from shipway.project.version_text import normalise
 from shipway.settings import Project, find_root, load_project
 from shipway.system import git, secrets
+from shipway.system.files import STATE_FOLDER
 from shipway.system.tools import cache_folder
 
 
@@ -29,6 +35,29 @@ class Workspace:
     targets: Targets
     supply: Supply
     options: Options
+    origin: Origin | None = None
+    """Set where the project is a clean copy."""
+
+    @property
+    def exchanges(self) -> list[Path]:
+        """The folders of --bundle and --from, unless they hold the project."""
+        named = (Path(each).resolve() for each in (self.options.bundle, self.options.from_) if each)
+        return [path for path in named if not self.project.root.is_relative_to(path)]
+
+    @property
+    def generated(self) -> list[Path]:
+        """Folders that Shipway fills, and that may lie among the sources without being any."""
+        root, supply = self.project.root, self.supply
+        mirrors = [mirror.folder for mirror in (supply.mirror, supply.filling) if mirror]
+        dist = [root / DIST] if (root / DIST / MANIFEST).exists() else []
+        return [path for path in (supply.store.root, *mirrors, *dist, *self.exchanges) if not root.is_relative_to(path)]
+
+    def tags_of(self, commit: str | None) -> Tags:
+        settings = self.project.settings
+        pattern = settings.version.tag if isinstance(settings.version, VersionTag) else None
+        return Tags(
+            self.project.root, commit, pattern, all(each.takes_build_numbers for each in settings.packages.values())
+        )
 
     @property
     def version(self) -> str:
@@ -47,15 +76,23 @@ class Workspace:
         wheels = [each for each in project.settings.packages.values() if isinstance(each, Wheel)]
         bindings = [project.root / wheel.path for wheel in wheels]
         refs = {name: dep.ref for name, dep in project.settings.deps.items() if isinstance(dep, Git)}
-        return find_version(project.settings.version, project.root, project.source, bindings, refs)
+        return find_version(project.settings.version, self.tags_of(self.commit), project.source, bindings, refs)
+
+    @property
+    def commit(self) -> str | None:
+        return self._head[0] if self._head else None
+
+    @property
+    def commit_time(self) -> str:
+        """Without a commit, it is the earliest time that a zip file can hold: 1980."""
+        return self._head[1] if self._head else "315532800"
 
     @functools.cached_property
-    def _commit(self) -> tuple[str, str]:
-        # 1980 is the earliest that a zip file can hold.
-        return git.commit_and_time(self.project.root) or ("unknown", "315532800")
+    def _head(self) -> tuple[str, str] | None:
+        return git.commit_and_time(self.project.root) if self.supply.repository else None
 
     def plan(self, target: str, targets: Targets | None = None) -> Plan:
-        known = {"version": self.version, "commit": self._commit[0], COMMIT_TIME: self._commit[1]}
+        known = {"version": self.version, "commit": self.commit or "unknown", COMMIT_TIME: self.commit_time}
         known[IS_GUESS] = "yes" if self._found.is_guess else ""
         return plan_target(targets or self.targets, target, self.supply, known, self.options.define)
 
@@ -67,7 +104,8 @@ def open_workspace(options: Options) -> Iterator[Workspace]:
     supply = Supply(
         root=project.root,
         lock=Lock(project.root),
-        store=Store(cache_folder()),
+        store=Store(cache_folder(), spare=project.root / STATE_FOLDER / ".cache"),
+        repository=git.repository_of(project.root, project.source),
         offline=options.offline,
         strict=options.strict,
         for_one_run=bool(options.set),

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
-SIMPLE: tuple[str, ...] = ("version", "target", "platform", "python", "build", "install", "project", "commit")
+SIMPLE: tuple[str, ...] = ("version", "version_numeric", "commit")
+SIMPLE += ("target", "platform", "python", "build", "install", "project")
 # These have a value only in some steps.
 SIMPLE += ("output", "junit", "file", "python_tag")
 GROUPS = ("deps", "models", "vars")
@@ -22,6 +23,13 @@ def is_placeholder(name: str) -> bool:
     """False for braces that belong to some other language, such as `{x}` in a line of Python."""
     group, dot, _ = name.partition(".")
     return group in GROUPS if dot else name in SIMPLE
+
+
+def names_a_path(text: str) -> bool:
+    """Whether it has a placeholder for a place on this machine."""
+    return any(
+        name.partition(".")[0] in ("project", "build", "install", "python", "deps", "models") for name in names(text)
+    )
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:

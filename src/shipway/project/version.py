@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
-
 from shipway.errors import UsageError, suggest
 from shipway.project.cmake_lists import project_version
 from shipway.project.schema import InvalidSetting, Table
 from shipway.project.toml import read_text, read_toml
+from shipway.project.version_file import version_in
+from shipway.project.version_tags import Tags
+from shipway.project.version_text import is_build_number, normalise, ordered
 from shipway.system import git
 
 UNKNOWN = "0.0.0"
@@ -41,11 +42,12 @@ def _check_pattern(key: str, pattern: str) -> None:
 class VersionFile(Table, frozen=True, kw_only=True):
     file: str
     """The file that states the version."""
-    pattern: str = _IN_TEXT
-    """A regular expression with one group around the version."""
+    pattern: str | None = None
+    """A regular expression with one group around the version, where the file is ambiguous."""
 
     def __post_init__(self) -> None:
-        _check_pattern("pattern", self.pattern)
+        if self.pattern is not None:
+            _check_pattern("pattern", self.pattern)
 
 
 class VersionTag(Table, frozen=True, kw_only=True):
@@ -80,48 +82,45 @@ class Found:
 
 
 def find_version(
-    setting: VersionSetting | None, root: Path, source: Path, bindings: Iterable[Path], refs: Mapping[str, str]
+    setting: VersionSetting | None, tags: Tags, source: Path, bindings: Iterable[Path], refs: Mapping[str, str]
 ) -> Found:
     """`bindings` are the folders of the Python packages, and `refs` those of the git deps by name."""
     if isinstance(setting, str):
         return Found(normalise(setting, "The version in the settings"))
     if isinstance(setting, VersionFile):
-        return Found(_from_file(root, setting))
+        return Found(_from_file(tags.root, setting))
     if isinstance(setting, VersionDep):
         return Found(_from_dep(setting, refs))
     for binding in () if setting else bindings:
         path = binding / "pyproject.toml"
         if path.is_file() and (static := read_toml(path).get("project", {}).get("version")):
             return Found(normalise(str(static), f"The version in {path}"))
-    if tagged := _from_tags(root, setting.tag if setting else r"v?(\d+\.\d.*)"):
+    if tagged := _from_tags(tags):
         return tagged
-    doubt = _lack_of_tags(root)
+    doubt = _lack_of_tags(tags.root) if tags.commit else None
     if setting and not doubt:
         raise UsageError(f"No git tag before this commit matches {setting.tag}. Tag a commit, or correct version.tag.")
     return Found(project_version(source) or UNKNOWN, is_guess=True, doubt=doubt)
-
-
-def normalise(text: str, what: str) -> str:
-    try:
-        return str(Version(text))
-    except InvalidVersion:
-        raise UsageError(f"{what} is {text!r}. Write it like 1.2.0, 1.2.0rc1 or 1.2.0.dev20260101.") from None
 
 
 def _from_file(root: Path, setting: VersionFile) -> str:
     path = root / setting.file
     if not path.is_file():
         raise UsageError(f"The version file {setting.file} does not exist. Correct version.file in the settings.")
+    if setting.pattern is None:
+        return version_in(read_text(path), setting.file)
     match = re.search(setting.pattern, read_text(path), re.MULTILINE)
     if not match:
         raise UsageError(f"{setting.file} has nothing that matches {setting.pattern}. Correct version.pattern.")
-    return normalise(match[1], f"The version in {setting.file}")
+    return normalise(match[1] or "", f"The version in {setting.file}")
 
 
 def _from_dep(setting: VersionDep, refs: Mapping[str, str]) -> str:
     if setting.dep not in refs:
         remedy = suggest(setting.dep, refs) if refs else "Add a dep with `git` and `ref`."
         raise UsageError(f"version.dep names {setting.dep}, which is not a git dep. {remedy}")
+    if setting.pattern == _IN_TEXT and is_build_number(refs[setting.dep]):
+        return refs[setting.dep]
     match = re.search(setting.pattern, refs[setting.dep])
     if not match or not match[1]:
         raise UsageError(
@@ -131,27 +130,23 @@ def _from_dep(setting: VersionDep, refs: Mapping[str, str]) -> str:
     return normalise(match[1], f"The version in the ref of {setting.dep}")
 
 
-def _from_tags(root: Path, pattern: str) -> Found | None:
-    """The highest tag that this commit contains; past that tag, a dev version of the next release."""
-    tags = {}
-    for tag in (git.ask(root, "tag", "--merged", "HEAD") or "").splitlines():
-        if match := re.fullmatch(pattern, tag):
-            try:
-                tags[Version(match[1] or "")] = tag
-            except InvalidVersion:
-                continue
-    if not tags:
+def _from_tags(tags: Tags) -> Found | None:
+    """The commit's own tag. Without one, a dev version of the release after the highest tag that it contains."""
+    if own := tags.own_version():
+        return Found(own)
+    if (highest := tags.highest()) is None:
         return None
-    last = max(tags)
-    since = (git.ask(root, "rev-list", "--parents", f"refs/tags/{tags[last]}..HEAD") or "").splitlines()
-    if not since:
-        return Found(str(last))
+    root, (tag, last) = tags.root, highest
+    since = (git.ask(root, "rev-list", "--parents", f"refs/tags/{tag}..{tags.commit}") or "").splitlines()
     # Where a shallow clone is cut off, a commit seems to have no parent.
     is_cut = any(" " not in line for line in since) and git.ask(root, *_IS_SHALLOW) == "true"
     return Found(_past(last, len(since)), doubt=_SHALLOW if is_cut else None)
 
 
-def _past(last: Version, distance: int) -> str:
+def _past(version: str, distance: int) -> str:
+    last = ordered(version)
+    if is_build_number(version):
+        return f"{version.rstrip('0123456789')}{last.major + 1}.dev{distance}"
     if last.dev is not None:
         return f"{last.public.rpartition('.dev')[0]}.dev{last.dev + distance}"
     if last.pre:

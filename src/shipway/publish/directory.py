@@ -19,9 +19,15 @@ class Directory(Publisher, frozen=True, kw_only=True, tag="directory"):
     path: str
     """The folder to copy to."""
 
+    def read_record(self, release: Release, name: str) -> bytes | None:
+        path = self._folder(release) / name
+        return path.read_bytes() if path.is_file() else None
+
+    def _folder(self, release: Release) -> Path:
+        return release.root / Path(fill(self.path, release.values)).expanduser()
+
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
-        values = {"version": release.manifest.version, "commit": release.manifest.commit or "unknown"}
-        folder = release.root / Path(fill(self.path, values)).expanduser()
+        folder = self._folder(release)
         uploads = []
         for item in items:
             copy = folder / item.path

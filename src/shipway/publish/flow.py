@@ -1,6 +1,7 @@
 """Publish: compare what is there with what should be, and upload the difference."""
 
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 
 from shipway.errors import ShipwayError, explain_os_error
 from shipway.manifest import FILE_NAME, SUMS, Item
@@ -22,18 +23,28 @@ def items_for(publisher: Publisher, release: Release) -> list[Item]:
     own = [
         Item(path=name, kind="record", sha256=sha256_of(path), size=path.stat().st_size)
         for name in (SUMS, FILE_NAME)
-        if (path := release.folder / name).is_file()
+        if (path := release.records_folder / name).is_file()
     ]
-    kinds = publisher.kinds or publisher.usual_kinds
-    narrowed = bool(publisher.packages or publisher.targets)
+    items = (*manifest.artifacts, *manifest.records, *own)
     return [
-        item
-        for item in (*manifest.artifacts, *manifest.records, *own)
-        if (item.kind in kinds if kinds else not (narrowed and item.kind == "record"))
-        and (item.kind == "record" or not publisher.packages or item.package in publisher.packages)
-        and (item.kind == "record" or not publisher.targets or item.target in publisher.targets)
-        and publisher.can_take(item)
+        item for item in items if takes(publisher, item.kind, item.package, item.target) and publisher.can_take(item)
     ]
+
+
+def takes(publisher: Publisher, kind: str, package: str = "", target: str = "") -> bool:
+    """Whether the publisher's settings choose such a file."""
+    kinds = publisher.kinds or publisher.usual_kinds
+    if kind == "record":
+        return kind in kinds if kinds else not (publisher.packages or publisher.targets)
+    choices = ((kind, kinds), (package, publisher.packages), (target, publisher.targets))
+    return all(not chosen or value in chosen for value, chosen in choices)
+
+
+def access_problem(publisher: Publisher, project: str, root: Path) -> Iterator[str]:
+    try:
+        publisher.check_access(project, root)
+    except ShipwayError as error:
+        yield str(error)
 
 
 def problems(publishers: Mapping[str, Publisher], release: Release) -> Iterator[str]:
@@ -47,13 +58,26 @@ def problems(publishers: Mapping[str, Publisher], release: Release) -> Iterator[
                     f"{name}: {item.name} is {size_text(item.size)}, over the limit of {size_text(limit)}. "
                     "Make it smaller, or have the limit raised and set `max-size`."
                 )
-        yield from (f"{name}: {problem}" for problem in (publisher.problems(release, items) if items else ()))
+        if items:
+            found = (
+                *access_problem(publisher, release.manifest.name, release.root),
+                *publisher.problems(release, items),
+            )
+            yield from (f"{name}: {problem}" for problem in dict.fromkeys(found))
 
 
-def publish(publishers: Mapping[str, Publisher], release: Release, dry_run: bool, say: Callable[[str], None]) -> None:
-    differences = _compare(publishers, release, say)
+def publish(
+    publishers: Mapping[str, Publisher],
+    release_for: Callable[[str], Release],
+    dry_run: bool,
+    say: Callable[[str], None],
+) -> None:
+    """`release_for` gives the release as the publisher of that name gets it."""
+    differences = _compare(publishers, release_for, say)
     awaited = []
     for name in sorted(differences, key=lambda name: not publishers[name].can_overwrite):
+        for remark in differences[name].remarks:
+            say(f"{name}: {remark}")
         for upload in differences[name].uploads:
             what = f"{name}: {upload.name}"
             if dry_run or upload.state == "same":
@@ -91,22 +115,22 @@ def _do(what: str, action: Callable[[], None]) -> None:
 
 
 def _compare(
-    publishers: Mapping[str, Publisher], release: Release, say: Callable[[str], None]
+    publishers: Mapping[str, Publisher], release_for: Callable[[str], Release], say: Callable[[str], None]
 ) -> dict[str, Difference]:
     """Every destination is asked, and every refusal told, before anything is sent."""
     differences, refusals = {}, []
     for name, publisher in publishers.items():
-        if not (items := items_for(publisher, release)):
-            say(f"{name}: the release has no file for it")
-            continue
         try:
+            if not (items := items_for(publisher, release := release_for(name))):
+                say(f"{name}: the release has no file for it")
+                continue
             differences[name] = publisher.compare(release, items)
         except ShipwayError as error:
             refusals.append(f"{name}: {error}")
             continue
         remedy = "Give --overwrite to replace it" if publisher.can_overwrite else "It cannot be replaced"
         for upload in differences[name].uploads:
-            if upload.state == "different" and not (release.overwrite and publisher.can_overwrite):
+            if upload.state == "different" and not (release.may_replace(upload.name) and publisher.can_overwrite):
                 refusals.append(f"{name}: another {upload.name} is there already. {remedy}; or release a new version.")
     if refusals:
         raise Refused("\n".join(["Nothing was published:", *(f"  - {each}" for each in refusals)]))

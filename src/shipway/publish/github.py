@@ -1,19 +1,18 @@
 """The `github` kind: the files of a release on GitHub, or on a server with the same API."""
 
-import contextlib
 import functools
 import os
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import ClassVar
-
-from packaging.version import InvalidVersion, Version
 
 from shipway.deps.source import check_variable
 from shipway.errors import ShipwayError
 from shipway.manifest import Item
 from shipway.project.placeholders import fill
 from shipway.project.schema import InvalidSetting
+from shipway.project.version_text import is_prerelease, parse
 from shipway.publish.github_api import Api
 from shipway.publish.github_release import ReleasePage
 from shipway.publish.http import check_url
@@ -57,6 +56,10 @@ class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
     def api_url(self) -> str:
         return self.url or os.environ.get("GITHUB_API_URL") or _PUBLIC_API
 
+    def check_access(self, project: str, root: Path) -> None:
+        self._repository()
+        self._token()
+
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
         for check in (self._repository, self._token, lambda: self._tag(release), lambda: _by_asset_name(items)):
             try:
@@ -67,22 +70,29 @@ class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
             if not item.size:
                 yield f"{item.name} is empty, and GitHub takes no empty file. Leave it out with `kinds`."
 
-    def compare(self, release: Release, items: Sequence[Item]) -> Difference:
+    def read_record(self, release: Release, name: str) -> bytes | None:
+        there = self._page(release)
+        return next((there.api.download(asset) for asset in there.named(name) if asset.is_whole), None)
+
+    def _page(self, release: Release) -> ReleasePage:
         api = Api(self.api_url, self._repository(), self._token())
         tag, version = self._tag(release), release.manifest.version
-        there = ReleasePage(api, tag, lambda other: other == tag or (not self.tag and _spells(other, version)))
-        there.fields = {"prerelease": Version(version).is_prerelease, **self._target(there, release.manifest.commit)}
+        return ReleasePage(api, tag, lambda other: other == tag or (not self.tag and parse(other) == version))
+
+    def compare(self, release: Release, items: Sequence[Item]) -> Difference:
+        there, version = self._page(release), release.manifest.version
+        there.fields = {"prerelease": is_prerelease(version), **self._target(there, release.manifest.commit)}
         notes = release.notes[:_MOST_NOTES]
         uploads = [
             Upload(
                 name=name,
                 state=_state(there, name, item),
-                send=functools.partial(there.send, name, item, release.file(item), notes, release.overwrite),
+                send=functools.partial(there.send, name, item, release.file(item), notes, release.may_replace(name)),
                 confirm=functools.partial(there.confirm, name, item),
             )
             for name, item in _by_asset_name(items).items()
         ]
-        page, finish = there.page, functools.partial(there.finish, notes)
+        page, finish = there.page, functools.partial(there.finish, notes, version)
         if page and page.immutable and any(upload.state != "same" for upload in uploads):
             raise ShipwayError(f"the release {there.tag} is immutable, and has other files. Release a new version.")
         if not page or page.draft:
@@ -127,17 +137,11 @@ class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
         version, commit = release.manifest.version, release.manifest.commit
         if self.tag is None:
             own = git.ask(release.root, "tag", "--points-at", commit) if commit else None
-            return next((tag for tag in (own or "").splitlines() if _spells(tag, version)), f"v{version}")
-        tag = fill(self.tag, {"version": version, "commit": commit or "unknown"})
+            return next((tag for tag in (own or "").splitlines() if parse(tag) == version), f"v{version}")
+        tag = fill(self.tag, release.values)
         if _NOT_A_TAG.search(tag):
             raise ShipwayError(f'"{tag}" cannot be a git tag. Correct `tag`.')
         return tag
-
-
-def _spells(tag: str, version: str) -> bool:
-    with contextlib.suppress(InvalidVersion):
-        return str(Version(tag)) == version
-    return False
 
 
 def _state(there: ReleasePage, name: str, item: Item) -> State:

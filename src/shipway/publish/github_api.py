@@ -20,7 +20,7 @@ from shipway.deps.http import (
     retry_after,
     with_retries,
 )
-from shipway.publish.http import Answer, Body, ask_once, sha256_at
+from shipway.publish.http import Answer, Body, ask, ask_once, sha256_at
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _JSON = {"Content-Type": "application/json"}
@@ -39,6 +39,7 @@ class Page(msgspec.Struct, frozen=True):
     draft: bool
     upload_url: str
     body: str | None = None
+    prerelease: bool = False
     immutable: bool = False
 
 
@@ -121,10 +122,16 @@ class Api:
         url = f"{self._base}/releases/{'' if asset.url else f'{page.id}/'}assets/{asset.id}"
         with_retries(lambda: self._once("DELETE", url, allow=[404]))
 
+    def download(self, asset: Asset) -> bytes:
+        return ask("GET", self._address_of(asset), headers={"Accept": _BYTES}).body
+
     def download_hash(self, asset: Asset) -> str | None:
+        return sha256_at(self._address_of(asset), headers={"Accept": _BYTES})
+
+    def _address_of(self, asset: Asset) -> Address:
         url = f"{self._base}/releases/assets/{asset.id}" if asset.url else asset.browser_download_url
         is_own = urlsplit(url)[:2] == urlsplit(self._base)[:2]
-        return sha256_at(self._address(url) if is_own else Address(url), headers={"Accept": _BYTES})
+        return self._address(url) if is_own else Address(url)
 
     def _listed(self, path: str, shape: type[list[_T]]) -> Iterator[_T]:
         for number in itertools.count(1):

@@ -7,6 +7,7 @@ from typing import Any
 from shipway.deps.http import with_retries
 from shipway.errors import ShipwayError
 from shipway.manifest import Item
+from shipway.project.version_text import is_newer, is_prerelease, version_within
 from shipway.publish.github_api import Api, Asset, Page
 from shipway.publish.http import send_safely
 
@@ -62,14 +63,20 @@ class ReleasePage:
         if [self.api.download_hash(asset) for asset in self.named(name)] != [item.sha256]:
             raise ShipwayError("The server does not give it back as it was sent. Publish again with --overwrite.")
 
-    def finish(self, notes: str) -> None:
+    def finish(self, notes: str, version: str) -> None:
         """Notes that somebody wrote there stay."""
         assert self.page
         fields = {} if self.page.body else {"body": notes}
-        # Left to itself, GitHub would call a fix to an old series the latest release.
-        public = {**self.fields, "draft": False, "make_latest": "legacy"} if self.page.draft else {}
+        public = {}
+        if self.page.draft:
+            public = {**self.fields, "draft": False, "make_latest": "true" if self._is_latest(version) else "false"}
         if self.api.edit(self.page, {"tag_name": self.tag, **fields, **public}).draft:
             raise ShipwayError(f"The release {self.tag} is still a draft. Publish it on its page.")
+
+    def _is_latest(self, version: str) -> bool:
+        """Left to itself, GitHub would call a fix to an old series the latest release."""
+        others = (version_within(page.tag_name) for page in self.api.pages() if not (page.draft or page.prerelease))
+        return not is_prerelease(version) and not any(other and is_newer(other, version) for other in others)
 
     def _create(self, notes: str) -> Page:
         def attempt() -> None:

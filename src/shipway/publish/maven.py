@@ -15,12 +15,21 @@ from shipway.publish.maven_repository import METADATA, Repository
 from shipway.publish.package_index import PackageIndex, checked_url, stored_login
 from shipway.publish.publisher import Difference, Release, Upload
 
+_PASSWORD_VARIABLES = ("MAVEN_PASSWORD", "MAVEN_TOKEN")
+_REMEDY = "Set MAVEN_USERNAME and MAVEN_PASSWORD"
+
 
 class Maven(PackageIndex, frozen=True, kw_only=True, tag="maven"):
     usual_kinds: ClassVar[tuple[str, ...]] = ("jar", "aar", "pom", "signature")
 
     def can_take(self, item: Item) -> bool:
         return item.kind != "signature" or re.search(r"\.(jar|aar|pom)\.", item.name) is not None
+
+    def check_access(self, project: str, root: Path) -> None:
+        """A login that is stored for the POM's own repository shows only once there is a POM."""
+        may_be_stored = not self.token and (not self.url or _settings_file().is_file() or stored_login(self.url))
+        if not self.secret(*_PASSWORD_VARIABLES) and not may_be_stored:
+            raise ShipwayError(self.no_credentials(_REMEDY))
 
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
         modules, found = modules_of(release, items)
@@ -54,22 +63,26 @@ class Maven(PackageIndex, frozen=True, kw_only=True, tag="maven"):
             raise ShipwayError("the POM has no repository under distributionManagement. Set `url`.")
         checked_url(url, "The POM's repository under distributionManagement")
         login: tuple[str, str] | None = None
-        if password := self.secret("MAVEN_PASSWORD", "MAVEN_TOKEN"):
+        if password := self.secret(*_PASSWORD_VARIABLES):
             # Repositories that take a token as the password mostly ignore the user's name.
             login = self.user or os.environ.get("MAVEN_USERNAME") or "shipway", password
         elif not self.token:
             is_the_poms = url.rstrip("/") == module.repository_url.rstrip("/")
             login = (_server_login(module.repository_id) if is_the_poms else None) or stored_login(url)
         if not login:
-            raise ShipwayError(self.no_credentials("Set MAVEN_USERNAME and MAVEN_PASSWORD"))
+            raise ShipwayError(self.no_credentials(_REMEDY))
         return Repository(url.rstrip("/"), basic_login(*login))
+
+
+def _settings_file() -> Path:
+    return Path.home() / ".m2" / "settings.xml"
 
 
 def _server_login(name: str) -> tuple[str, str] | None:
     """From Maven's own settings, unless the password there is encrypted."""
     from xml.etree import ElementTree
 
-    path = Path.home() / ".m2" / "settings.xml"
+    path = _settings_file()
     try:
         servers = ElementTree.parse(path).findall("{*}servers/{*}server") if path.is_file() else []
     except ElementTree.ParseError as error:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 
 from shipway.deps.http import Address, redact
 from shipway.errors import ShipwayError
+from shipway.project.version_text import is_prerelease, ordered, parse
 from shipway.publish.http import ask, ask_once, send_safely, sha256_at, wait_until
 from shipway.publish.maven_modules import Module
 from shipway.publish.publisher import State
@@ -115,12 +117,25 @@ def _versions(document: ElementTree.Element) -> list[str]:
     return [(each.text or "").strip() for each in document.findall("versioning/versions/version")]
 
 
+def _comparable(text: str) -> str | None:
+    """In Shipway's spelling. A qualifier that Maven sorts before the release makes a prerelease."""
+    found = re.fullmatch(
+        r"(?i)(\D*\d+(?:\.\d+)*)(?:[.-]?(?:sp(\d+)|(alpha|beta|milestone|m\d|rc|cr|snapshot))?.*)", text
+    )
+    if not found:
+        return None
+    return parse(found[1] + (f".post{found[2]}" if found[2] else ".dev0" if found[3] else ""))
+
+
 def _with_version(document: ElementTree.Element, module: Module) -> bytes:
-    """As with `mvn deploy`, latest and release name the version that was added last."""
+    """`mvn deploy` would call whatever it adds the latest release, a candidate or a fix to an old series too."""
     _child(document, "groupId").text, _child(document, "artifactId").text = module.group, module.artifact
     versioning = _child(document, "versioning")
-    _child(versioning, "latest").text = _child(versioning, "release").text = module.version
     ElementTree.SubElement(_child(versioning, "versions"), "version").text = module.version
+    listed = {text: version for text in _versions(document) if (version := _comparable(text))}
+    if final := [text for text, version in listed.items() if not is_prerelease(version)]:
+        newest = max(final, key=lambda text: ordered(listed[text]))
+        _child(versioning, "latest").text = _child(versioning, "release").text = newest
     _child(versioning, "lastUpdated").text = time.strftime("%Y%m%d%H%M%S", time.gmtime())
     ElementTree.indent(document)
     text: bytes = ElementTree.tostring(document, encoding="UTF-8", xml_declaration=True)

@@ -30,9 +30,12 @@ class NuGet(PackageIndex, frozen=True, kw_only=True, tag="nuget"):
             raise ShipwayError("no NuGet.Config has a defaultPushSource. Set `url` to the feed's index.json.")
         return checked_url(entries["packageSources"].get(source.lower(), source), "NuGet's defaultPushSource")
 
-    def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
+    def check_access(self, project: str, root: Path) -> None:
         if not self.secret(*_KEY_VARIABLES):
-            yield self.no_credentials("Set NUGET_API_KEY")
+            raise ShipwayError(self.no_credentials("Set NUGET_API_KEY"))
+        self.feed_url(root)
+
+    def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
         checks: list[Callable[[], object]] = [functools.partial(self.feed_url, release.root)]
         checks += [functools.partial(read_identity, release.file(item)) for item in items]
         for check in checks:

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import ClassVar
 from urllib.parse import urlsplit
 
@@ -12,12 +13,14 @@ from shipway.errors import ShipwayError
 from shipway.manifest import Item
 from shipway.project.placeholders import fill
 from shipway.project.schema import InvalidSetting
+from shipway.project.version_text import is_newer, is_prerelease, parse
 from shipway.publish.http import check_url
 from shipway.publish.oci_login import find_login
 from shipway.publish.oci_registry import Repository
 from shipway.publish.publisher import Difference, Publisher, Release, Upload
 
 _PART = r"[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*"
+_FOR_PRERELEASES = re.compile(r"(?i)(?<![a-z])(nightly|edge|dev|next|canary|preview|alpha|beta|rc)(?![a-z])")
 _NAME = re.compile(rf"{_PART}(/{_PART})*")
 
 
@@ -32,7 +35,7 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
     tag: str = "{version}"
     """The release's own tag."""
     moving_tags: tuple[str, ...] = ()
-    """Tags to move to this release."""
+    """Tags to move to this release, unless it is a prerelease or they name a newer one."""
     user: str | None = None
     """The user's name."""
     token: str | None = None
@@ -50,8 +53,11 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
     def secrets(self) -> tuple[str, ...]:
         return (self.token,) if self.token else ()
 
+    def check_access(self, project: str, root: Path) -> None:
+        self._repository(project)
+
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
-        checks = (lambda: self._repository(release), lambda: self._tags(release), lambda: _images(release, items))
+        checks = (lambda: self._tags(release), lambda: _images(release, items))
         for check in checks:
             try:
                 check()
@@ -59,7 +65,8 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
                 yield str(error)
 
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
-        repository, images, (tag, *moving) = self._repository(release), _images(release, items), self._tags(release)
+        repository, images = self._repository(release.manifest.name), _images(release, items)
+        tag, *moving = self._tags(release)
         uploads = [
             Upload(
                 name=name,
@@ -87,20 +94,34 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
             repository.put_manifest(tag, media_type, content)
             repository.confirm_manifest(tag, wanted)
 
-        behind = [each for each in moving if repository.digest_of(each) != wanted.digest]
-        finishing = {f"point {repository.name}:{each} at {tag}": functools.partial(move, each) for each in behind}
-        return Difference(uploads=uploads, finishing=dict(finishing))
+        difference = Difference(uploads=uploads)
+        for each in [each for each in moving if repository.digest_of(each) != wanted.digest]:
+            if reason := _reason_to_stay(repository, each, release):
+                difference.remarks.append(f"{repository.name}:{each} is not moved, since {reason}")
+            else:
+                difference.finishing[f"point {repository.name}:{each} at {tag}"] = functools.partial(move, each)
+        return difference
 
-    def _repository(self, release: Release) -> Repository:
-        name = (self.name or release.manifest.name).lower()
+    def _repository(self, project: str) -> Repository:
+        name = (self.name or project).lower()
         if not _NAME.fullmatch(name):
             raise ShipwayError(f'"{name}" is no name for an image. Set `name` to one such as "team/project".')
         return Repository(self.url.rstrip("/"), name, find_login(self.url, name, self.user, self.token))
 
     def _tags(self, release: Release) -> list[str]:
         """The release's own first."""
-        values = {"version": release.manifest.version, "commit": release.manifest.commit or "unknown"}
-        return list(dict.fromkeys(as_tag(fill(each, values)) for each in (self.tag, *self.moving_tags)))
+        return list(dict.fromkeys(as_tag(fill(each, release.values)) for each in (self.tag, *self.moving_tags)))
+
+
+def _reason_to_stay(repository: Repository, tag: str, release: Release) -> str | None:
+    version = release.manifest.version
+    is_its_own = as_tag(version) in tag or release.values["commit"] in tag
+    if is_prerelease(version) and not (is_its_own or _FOR_PRERELEASES.search(tag)):
+        return f"{version} is a prerelease"
+    there = parse(repository.version_at(tag) or "")
+    if there and is_newer(there, version) and (_FOR_PRERELEASES.search(tag) or not is_prerelease(there)):
+        return f"it names the newer {there}"
+    return None
 
 
 def as_tag(text: str) -> str:

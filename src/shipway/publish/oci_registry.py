@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from urllib.parse import urlencode, urljoin, urlsplit
 
-from shipway.containers.layout import INDEX, MANIFEST, Descriptor, ImageFile
+from shipway.containers.layout import INDEX, MANIFEST, VERSION_LABEL, Descriptor, ImageFile
 from shipway.deps.http import Address, HttpError, redact, with_retries
 from shipway.errors import ShipwayError
 from shipway.publish.http import Answer, Body, ask, ask_once, send_safely, sha256_at
@@ -28,6 +28,18 @@ class Repository:
     def digest_of(self, reference: str) -> str | None:
         answer = with_retries(lambda: self._ask("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404]))
         return None if answer.status == 404 else Descriptor.of("", answer.body).digest
+
+    def version_at(self, reference: str) -> str | None:
+        """The version label of the image there; of an index, that of its first image."""
+        answer = with_retries(lambda: self._ask("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404]))
+        match answer.json() if answer.status != 404 else None:
+            case {"manifests": [{"digest": str(digest)}, *_]}:
+                return self.version_at(digest)
+            case {"config": {"digest": str(digest)}}:
+                match with_retries(lambda: self._ask("GET", f"blobs/{digest}")).json():
+                    case {"config": {"Labels": dict(labels)}}:
+                        return str(labels.get(VERSION_LABEL, ""))
+        return None
 
     def has(self, image: ImageFile) -> bool:
         if self.digest_of(image.descriptor.digest) != image.descriptor.digest:

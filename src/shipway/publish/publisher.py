@@ -9,6 +9,7 @@ from shipway.errors import suggest
 from shipway.manifest import Item, Manifest
 from shipway.packages.audit import bytes_in
 from shipway.project.schema import InvalidSetting, Table
+from shipway.project.version_text import numeric
 
 KINDS = (
     "aar",
@@ -37,9 +38,25 @@ class Release:
     """The project's folder, where relative paths in the settings start."""
     notes: str
     overwrite: bool = False
+    extended: Path | None = None
+    """Where the destination has other targets of this release: a folder with the records of them all."""
+
+    @property
+    def values(self) -> dict[str, str]:
+        """The placeholders of a publisher's settings."""
+        version = self.manifest.version
+        return {"version": version, "version_numeric": numeric(version), "commit": self.manifest.commit or "unknown"}
+
+    @property
+    def records_folder(self) -> Path:
+        return self.extended or self.folder
 
     def file(self, item: Item) -> Path:
-        return self.folder / item.path
+        return (self.records_folder if item.kind == "record" else self.folder) / item.path
+
+    def may_replace(self, name: str) -> bool:
+        """Whether another file of that name at the destination has to give way."""
+        return self.overwrite or (self.extended is not None and (self.extended / name).is_file())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +76,7 @@ class Difference:
     uploads: list[Upload]
     finishing: dict[str, Callable[[], None]] = field(default_factory=dict)
     """What is left to do once every publisher has its files, by its description: making a draft public, say."""
+    remarks: list[str] = field(default_factory=list)
 
 
 class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
@@ -101,9 +119,16 @@ class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
         """Symbols and signatures come with packages of every kind, and a package index takes only those of its own."""
         return True
 
+    def check_access(self, project: str, root: Path) -> None:
+        """Raise if the address or the credentials are missing. It needs neither the network nor any artifact."""
+
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
-        """What would stop the upload, as far as it shows without the network: missing credentials, bad metadata."""
+        """What else would stop the upload, as far as it shows without the network, such as bad metadata."""
         return iter(())
+
+    def read_record(self, release: Release, name: str) -> bytes | None:
+        """A record, such as manifest.json, that the destination has of this version."""
+        return None
 
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
         """Ask the destination what it has, and change nothing."""

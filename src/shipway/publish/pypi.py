@@ -78,14 +78,15 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
         login = (TOKEN_USER if public else user, password) if password else None if self.token else stored_login(url)
         return Destination(url, simple, bool(public), login)
 
+    def check_access(self, project: str, root: Path) -> None:
+        if not self.destination().login and (self.token or not has_identity()):
+            raise ShipwayError(self.no_credentials("Set TWINE_PASSWORD, or use .pypirc or trusted publishing"))
+
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
         try:
             destination = self.destination()
-        except ShipwayError as error:
-            yield str(error)
+        except ShipwayError:  # `check_access` tells it.
             return
-        if not destination.login and (self.token or not has_identity()):
-            yield self.no_credentials("Set TWINE_PASSWORD, or use .pypirc or trusted publishing")
         for item in items:
             yield from refusals(release.file(item), destination.is_public)
 

@@ -11,21 +11,17 @@ from shipway.pipeline.run import run_targets
 from shipway.pipeline.tasks import say
 from shipway.pipeline.workspace import Workspace
 from shipway.release.gathering import REPORT, Gathered
-from shipway.system import git
 from shipway.system.text import listed, size_text
 
 
 def survey(workspace: Workspace, chosen: Sequence[str]) -> tuple[list[Plan], dict[str, str]]:
     """The plans to run, and why each other target is left out."""
-    root = workspace.project.root
-    if (root / ".git").exists() and git.ask(root, "rev-parse", "--git-dir") is None:
-        raise UsageError(f"git cannot read {root}, so its commit and state are unknown. `git status` there says why.")
     if workspace.version_doubt:
         raise UsageError(workspace.version_doubt)
     say(f"{workspace.project.name} {workspace.version}, on {workspace.targets.host}:")
     plans, absent = [], {}
     for plan in map(workspace.plan, chosen):
-        name, reason = plan.site.target, obstacle(plan)
+        name, reason = plan.site.target, obstacle(plan, workspace.supply)
         if not reason and plan.left_out and not workspace.options.target:
             reason = f"This host would leave out {plan.left_out}. Build it on {plan.site.platform}."
         if not reason and (lacking := [other for other in plan.gathers if other in absent]):
@@ -45,8 +41,8 @@ def survey(workspace: Workspace, chosen: Sequence[str]) -> tuple[list[Plan], dic
 
 
 def build(workspace: Workspace, plans: Sequence[Plan]) -> Gathered:
-    """Nothing of an earlier build is trusted. Whether tests that did not run matter is the gate's to say."""
-    options = dataclasses.replace(workspace.options, force=True, strict=False)
+    """`workspace` is a clean copy. Whether tests that did not run matter is the gate's to say."""
+    options = dataclasses.replace(workspace.options, strict=False)
     run_targets(dataclasses.replace(workspace, options=options), "test", plans)
     gathered = Gathered()
     for plan in plans:

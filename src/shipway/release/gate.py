@@ -7,6 +7,7 @@ from shipway.manifest import Item, Manifest
 from shipway.system.text import listed
 
 PARTIAL = "--allow-partial"
+COMMIT_OR_IGNORE = "Commit or ignore what `git status` shows"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,20 @@ class Problem:
 
 def waivers_given(allow_partial: bool, allow_untested: Collection[str]) -> set[str]:
     return {*[PARTIAL] * allow_partial, *(f"--allow-untested {target}" for target in allow_untested)}
+
+
+def missing(target: str) -> Problem:
+    return Problem(f"The target {target} is missing", "Build it on another machine and gather it with --from", PARTIAL)
+
+
+def overridden(target: str, names: Collection[str]) -> Problem:
+    cause = f"{target} has a local override of {', '.join(names)}"
+    return Problem(cause, "Unset the SHIPWAY_DEP_ variable, and build it again")
+
+
+def unlocked(names: Collection[str]) -> Problem:
+    cause = f"The committed shipway.lock has no pin for {listed(sorted(names))}"
+    return Problem(cause, "Run `shipway lock`, and commit the file")
 
 
 def has_failed(item: Item) -> bool:
@@ -40,11 +55,10 @@ def problems(manifest: Manifest, chosen: Collection[str]) -> list[Problem]:
 
 
 def _gaps(manifest: Manifest, chosen: Collection[str]) -> Iterator[Problem]:
-    elsewhere = "Build it on another machine and gather it with --from"
     for target in chosen:
         reports = [built for built in manifest.targets if built.target == target]
         if not reports:
-            yield Problem(f"The target {target} is missing", elsewhere, PARTIAL)
+            yield missing(target)
             continue
         for step in sorted(set.intersection(*(set(built.missing) for built in reports))):
             yield Problem(f"{target} lacks the artifact of {step}", "Its report says why; put that right", PARTIAL)
@@ -60,14 +74,16 @@ def _origins(manifest: Manifest) -> Iterator[Problem]:
             yield Problem(f"{name} has the version {built.version}, and the release {manifest.version}", again)
         if built.commit != manifest.commit:
             yield Problem(f"{name} is of the commit {built.commit}, and the release of {manifest.commit}", again)
-        if built.ignored:
-            cause = f"{name} was built from {listed(list(built.ignored))}, which git ignores"
-            yield Problem(cause, "Commit that, or declare it among the `outputs` of the step that makes it")
+        if not built.clean_copy:
+            yield Problem(f"{name} was not built in a clean copy", "Build it with `release`, or with --bundle")
         if built.overrides:
-            cause = f"{name} was built with a local override of {', '.join(built.overrides)}"
-            yield Problem(cause, "Unset the SHIPWAY_DEP_ variable, and build it again")
+            yield overridden(name, built.overrides)
     if dirty := [built.target for built in manifest.targets if built.dirty]:
-        yield Problem(f"{listed(dirty, 20)} came from a dirty tree", "Commit or ignore what `git status` shows")
+        yield Problem(f"{listed(list(dict.fromkeys(dirty)), 20)} came from a dirty tree", COMMIT_OR_IGNORE)
+    if names := {name for built in manifest.targets for name in built.unlocked}:
+        yield unlocked(names)
+    if manifest.commit is None and len({built.sources for built in manifest.targets if built.clean_copy}) > 1:
+        yield Problem("The targets were built from different sources", "Build them all from one copy of the sources")
 
 
 def _names(manifest: Manifest) -> Iterator[Problem]:

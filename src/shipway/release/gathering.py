@@ -41,7 +41,9 @@ class Gathered:
                 failed=tuple(step.name for step in report.steps if step.status == "failed"),
                 missing=tuple(step for step in report.packages if step not in made),
                 overrides=report.overrides,
-                ignored=report.ignored,
+                clean_copy=report.clean_copy,
+                sources=report.sources,
+                unlocked=report.unlocked,
                 left_out=report.left_out,
                 floating=report.floating,
             )
@@ -142,6 +144,6 @@ def gather_from(folder: Path, chosen: Collection[str]) -> Gathered:
     if not seen:
         raise UsageError(
             f"{folder} holds no {REPORT} or {manifest.FILE_NAME}. "
-            "Copy each target's report.json and artifacts/ from .shipway/<target>/ into a folder below it."
+            "Copy into it the bundle that `shipway test --bundle DIR` makes of each target."
         )
     return gathered

@@ -1,26 +1,63 @@
-"""Release notes, from the commits since the last tag."""
+"""Release notes: the version's section of CHANGELOG.md, else the commits since the release before."""
 
 import re
-from pathlib import Path
+from collections.abc import Iterator
 
 from shipway.manifest import Manifest
+from shipway.project.version_tags import Tags
+from shipway.project.version_text import parse
 from shipway.system import git
 
 # Together they keep the notes below the 125,000 characters that GitHub takes for a release's text.
 _MOST_COMMITS = 250
 _LONGEST_SUBJECT = 200
+# A forge would notify the user or the team of that name, but not from within code.
+_MENTION = r"(?<![\w/.+-])@[A-Za-z0-9][\w-]*(?:/[\w-]+)?"
+_CODE_OR_ADDRESS = r"(?ms:^ *(?P<fence>```|~~~).*?^ *(?P=fence))|(?P<ticks>`+).+?(?P=ticks)|\w+://\S+"
+_LINK_DEFINITION = re.compile(r"(?m)^(\[[^\]\n]+\]): .*$")
 
 
-def make_notes(manifest: Manifest, root: Path) -> str:
-    lines = [f"# {_text(manifest.name)} {_text(manifest.version)}", "", *_changes(root, manifest.commit or "")]
-    return "\n".join(lines) + "\n"
+def make_notes(manifest: Manifest, tags: Tags, changelog: str | None) -> str:
+    section = _section(changelog or "", manifest.version)
+    changes = [section] if section else _changes(tags, manifest.version)
+    return "\n".join([f"# {_text(manifest.name)} {_text(manifest.version)}", "", *changes]) + "\n"
 
 
-def _changes(root: Path, commit: str) -> list[str]:
+def _section(changelog: str, version: str) -> str:
+    """What stands below the version's heading, with the definitions of the links in it."""
+    text = changelog.replace("\r\n", "\n")
+    headings = list(_headings(text))
+    for index, (level, title, _, end) in enumerate(headings):
+        named = re.search(r"(?<![\w.])(?:v?\d+\.\d[\w.+~-]*(?: rc ?\d+)?|b\d+)", title)
+        if named and parse(named[0]) == version:
+            stop = next((start for other, _, start, _ in headings[index + 1 :] if other <= level), len(text))
+            body = _LINK_DEFINITION.sub("", text[end:stop]).strip("\n")
+            links = [found[0] for found in _LINK_DEFINITION.finditer(text) if found[1].lower() in body.lower()]
+            quoted = re.sub(f"{_CODE_OR_ADDRESS}|(?P<name>{_MENTION})", _quote_mention, body)
+            return "\n".join([quoted, "", *links]).rstrip()
+    return ""
+
+
+def _quote_mention(found: re.Match[str]) -> str:
+    return f"`{found[0]}`" if found["name"] else found[0]
+
+
+def _headings(text: str) -> Iterator[tuple[int, str, int, int]]:
+    """The level, the title, the start and the end of each, in either of Markdown's two forms."""
+    heading = r"(?m:^(?P<marks>#+) *(?P<title>.*)$|^(?P<above>[^\s-].*)\n(?P<line>=|-)(?P=line){2,} *$)"
+    for found in re.finditer(f"{heading}|{_CODE_OR_ADDRESS}", text):
+        if found["marks"]:
+            yield len(found["marks"]), found["title"], *found.span()
+        elif found["line"]:
+            yield 1 if found["line"] == "=" else 2, found["above"], *found.span()
+
+
+def _changes(tags: Tags, version: str) -> list[str]:
+    root, commit = tags.root, tags.commit
     # A release that other machines built may be of a commit that this checkout lacks.
-    if not re.fullmatch(r"[0-9a-f]{40,64}", commit) or git.ask(root, "cat-file", "-t", commit) != "commit":
+    if not commit or not git.has_commit(root, commit):
         return ["No git history was at hand to list the changes from."]
-    tag = _last_tag(root, commit)
+    tag = tags.previous(version)
     span = f"refs/tags/{tag}..{commit}" if tag else commit
     # A project in a folder of a bigger repository has only that folder's changes.
     paths = ["."] if git.ask(root, "rev-parse", "--show-prefix") else []
@@ -35,17 +72,13 @@ def _changes(root: Path, commit: str) -> list[str]:
     return [f"## Changes since {_text(tag)}" if tag else "## Changes", "", *lines]
 
 
-def _last_tag(root: Path, commit: str) -> str | None:
-    """The nearest with a version in it, since a tag such as `nightly` marks no release."""
-    own = (git.ask(root, "tag", "--points-at", commit) or "").splitlines()
-    excluded = [f"--exclude={tag}" for tag in own]
-    return git.ask(root, "describe", "--tags", "--abbrev=0", "--match=*[0-9].[0-9]*", *excluded, commit)
-
-
 def _text(raw: str) -> str:
     """One line that Markdown shows as it is."""
     line = " ".join("".join(each if each.isprintable() else " " for each in raw).split())
     line = line if len(line) <= _LONGEST_SUBJECT else f"{line[: _LONGEST_SUBJECT - 1]}…"
-    line = re.sub(r"[\\`*_\[\]<>&|~$]", r"\\\g<0>", line)
+    markup = r"[\\`*_\[\]<>&|~$]"
+    line = re.sub(
+        f"(?P<name>{_MENTION})|{markup}", lambda found: f"`{found[0]}`" if found[1] else f"\\{found[0]}", line
+    )
     # At the start of a list item, these would open a heading or another list.
     return re.sub(r"^(\d+(?=[.)](?: |$))|(?=[#+-]))", r"\1\\", line)

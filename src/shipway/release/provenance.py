@@ -15,11 +15,12 @@ _BUILDER = "urn:shipway:builder"
 
 
 def make_provenance(manifest: Manifest, materials: Sequence[Material], root: Path) -> str:
-    source = _source_address(root)
+    source = _source_address(root) if manifest.commit else None
     parameters = {
         "source": source,
         "version": manifest.version,
         "targets": sorted({built.target for built in manifest.targets}),
+        "sourcesDigest": None if manifest.commit else next((built.sources for built in manifest.targets), None),
         "optionsDigest": manifest.options,
         "uncommittedChanges": any(built.dirty for built in manifest.targets),
         "localOverrides": sorted({name for built in manifest.targets for name in built.overrides}),

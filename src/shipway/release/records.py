@@ -1,10 +1,10 @@
 """The files that describe a release: its SBOM, its provenance and its notes."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from shipway.manifest import Manifest
 from shipway.project.lock import Pin
+from shipway.project.version_tags import Tags
 from shipway.release.notes import make_notes
 from shipway.release.provenance import make_provenance
 from shipway.release.sbom import make_sbom
@@ -13,14 +13,15 @@ from shipway.release.sbom_materials import materials_of
 SBOM = "sbom.cdx.json"
 PROVENANCE = "provenance.intoto.json"
 NOTES = "RELEASE_NOTES.md"
+CHANGELOG = "CHANGELOG.md"
 
 
-def make_records(manifest: Manifest, pins: Sequence[Pin], root: Path) -> dict[str, bytes]:
-    """By file name. The same release gives the same bytes. `pins` are the whole lock, and `root` is the checkout."""
+def make_records(manifest: Manifest, pins: Sequence[Pin], tags: Tags, changelog: str | None = None) -> dict[str, bytes]:
+    """By file name. The same release gives the same bytes. `pins` are the whole lock."""
     materials = materials_of(manifest, pins)
     texts = {
         SBOM: make_sbom(manifest, materials),
-        PROVENANCE: make_provenance(manifest, materials, root),
-        NOTES: make_notes(manifest, root),
+        PROVENANCE: make_provenance(manifest, materials, tags.root),
+        NOTES: make_notes(manifest, tags, changelog),
     }
     return {name: text.encode(errors="replace") for name, text in texts.items()}

@@ -1,29 +1,32 @@
 """What `release` and `verify` do, given their options."""
 
-import collections
-import contextlib
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from shipway.errors import ShipwayError, UsageError, suggest
-from shipway.manifest import DIST, FILE_NAME, SUMS, Manifest, read_manifest
+from shipway.manifest import DIST, FILE_NAME, NOT_CHOSEN, SUMS, Manifest, read_manifest
+from shipway.pipeline.clean_copy import clean_copy, snapshot_of
 from shipway.pipeline.options import Options
+from shipway.pipeline.plan import Plan
+from shipway.pipeline.snapshot import Snapshot
 from shipway.pipeline.tasks import say
 from shipway.pipeline.workspace import Workspace, open_workspace
-from shipway.project import lock
-from shipway.project.version import normalise
+from shipway.project.version_text import normalise
 from shipway.publish import flow
 from shipway.publish.publisher import Release
-from shipway.release import building, checks, gate
-from shipway.release.folder import put_in_place, recover, write_folder, write_manifest
+from shipway.release import building, checks, gate, preflight
+from shipway.release.assembling import manifest_of, records_of
+from shipway.release.extending import extended
+from shipway.release.folder import put_in_place, write_folder, write_manifest
 from shipway.release.gathering import Gathered, gather_from
-from shipway.release.records import NOTES, make_records
-from shipway.system import git
+from shipway.release.records import NOTES
 from shipway.system.files import STATE_FOLDER, ignore_in_git, remove, walk
 from shipway.system.hashes import digest_of
 from shipway.system.locks import Busy, locked
+from shipway.system.replacing import recover
 from shipway.system.text import listed, size_text
 
 
@@ -54,7 +57,7 @@ def release(task: str, options: Options) -> bool:
             raise UsageError(f"{workspace.project.key('publish')} is missing, so there is nowhere to publish. Add it.")
         ignore_in_git(state := workspace.project.root / STATE_FOLDER)
         try:
-            with locked(state / ".release.running", wait=False):
+            with locked(state / ".release.mutex", wait=False):
                 return _Releaser(workspace).run()
         except Busy:
             raise ShipwayError("Another release is running in this checkout. Wait for it to end.") from None
@@ -63,88 +66,95 @@ def release(task: str, options: Options) -> bool:
 class _Releaser:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.options, self.root = workspace, workspace.options, workspace.project.root
-        targets = workspace.targets
-        self.chosen = targets.with_gathered(targets.choose(self.options.target or list(targets.all)))
+        self.chosen = _chosen(workspace)
         for name in self.options.allow_untested:
-            if name not in targets.all:
-                raise UsageError(f"--allow-untested {name} is not a target. {suggest(name, targets.all)}")
+            if name not in workspace.targets.all:
+                raise UsageError(f"--allow-untested {name} is not a target. {suggest(name, workspace.targets.all)}")
         self.waivers = gate.waivers_given(self.options.allow_partial, self.options.allow_untested)
         self.dist = self.root / DIST
         self.next, self.spare = (self.root / STATE_FOLDER / name for name in (".dist.next", ".dist.last"))
-        self.more: list[str] = []
-        """Problems that the manifest does not show."""
 
     def run(self) -> bool:
-        options = self.options
         recover(self.dist, self.spare)
         if ready := self._ready_folder():
             return self._conclude(ready, read_manifest(ready))
-        absent: dict[str, str] = {}
-        if options.from_:
-            gathered = gather_from(Path(options.from_), self.chosen)
-        else:
-            plans, absent = building.survey(self.workspace, self.chosen)
-            if options.dry_run:
-                say("This was a dry run, so nothing was built.")
-                if options.publish:
-                    say(f"{DIST}/ has no passing release of this version, commit, targets and options to compare.")
-                return True
-            if not plans:
-                raise ShipwayError("This host can build none of the targets. Gather other machines' with --from.")
-            gathered = building.build(self.workspace, plans)
         try:
-            return self._assemble(gathered, absent)
+            if self.options.from_:
+                return self._assemble(self.workspace, gather_from(Path(self.options.from_), self.chosen), {})
+            if self.options.dry_run:
+                return self._dry_run()
+            with clean_copy(self.workspace) as copy:
+                return self._build(copy)
         finally:
             remove(self.next)
+
+    def _dry_run(self) -> bool:
+        plans, absent = building.survey(self.workspace, self.chosen)
+        _list(
+            "What would block publishing:", self._foreseen(self.workspace, snapshot_of(self.workspace), plans, absent)
+        )
+        say("This was a dry run, so nothing was built.")
+        if self.options.publish:
+            say(f"{DIST}/ has no passing release of these sources, targets and options to compare.")
+        return True
+
+    def _build(self, copy: Workspace) -> bool:
+        assert copy.origin
+        self.chosen = _chosen(copy)  # Without those that only the user's own presets have.
+        plans, absent = building.survey(copy, self.chosen)
+        if not plans:
+            raise ShipwayError("This host can build none of the targets. Gather other machines' with --from.")
+        foreseen = self._foreseen(copy, copy.origin.snapshot, plans, absent)
+        if foreseen and self.options.publish:
+            _list("Nothing was built or published:", foreseen)
+            return False
+        for problem in foreseen:
+            say(f"This is only a rehearsal. {problem}")
+        return self._assemble(copy, building.build(copy, plans), absent)
+
+    def _foreseen(
+        self, workspace: Workspace, snapshot: Snapshot, plans: Sequence[Plan], absent: Mapping[str, str]
+    ) -> list[str]:
+        found = preflight.problems(workspace, snapshot, plans, absent)
+        unwaived = [str(each) for each in found if each.waiver not in self.waivers]
+        return [*unwaived, *preflight.access_problems(workspace, plans)]
 
     def _ready_folder(self) -> Path | None:
         """A finished release that is to be used as it is."""
         options = self.options
         if options.from_:
             folder = Path(options.from_).resolve()
-            return (
-                folder
-                if (folder / FILE_NAME).is_file() and (options.publish or folder == self.dist.resolve())
-                else None
-            )
+            is_finished = (folder / FILE_NAME).is_file()
+            return folder if is_finished and (options.publish or folder == self.dist.resolve()) else None
         if not options.publish or options.force:
             return None
-        with contextlib.suppress(UsageError):
+        try:
             last = read_manifest(self.dist)
-            commit, dirty = git.commit_and_dirty(self.root, but=(lock.FILE_NAME, DIST))
-            made_for = {*last.absent, *(built.target for built in last.targets)}
-            wanted = self.workspace.version, commit, options.digest, set(self.chosen)
-            is_fit = last.waivers or all(each.waiver in self.waivers for each in gate.problems(last, self.chosen))
-            if (last.version, last.commit, last.options, made_for) == wanted and is_fit:
-                self.more += ["The tree is dirty. Commit or ignore what `git status` shows."] * dirty
-                say(f"{DIST}/ holds this release already, so it is not built again. --force rebuilds it.")
-                return self.dist
-        return None
+        except UsageError:
+            return None
+        made_for = [built.target for built in last.targets] + [n for n, why in last.absent.items() if why != NOT_CHOSEN]
+        is_same_choice = set(made_for) == set(self.chosen) if options.target else NOT_CHOSEN not in last.absent.values()
+        if not is_same_choice or (last.version, last.options) != (self.workspace.version, options.digest):
+            return None
+        if {built.sources for built in last.targets} != {snapshot_of(self.workspace).digest()}:
+            return None
+        # If it was made with waivers, the gate says which of them have to be given again.
+        problems = gate.problems(last, made_for)
+        if not all(each.waiver and (last.waivers or each.waiver in self.waivers) for each in problems):
+            return None
+        self.chosen = list(dict.fromkeys(made_for))
+        say(f"{DIST}/ holds this release already, so it is not built again. --force rebuilds it.")
+        return self.dist
 
-    def _assemble(self, gathered: Gathered, absent: dict[str, str]) -> bool:
-        workspace, built = self.workspace, gathered.targets
-        if not built:
+    def _assemble(self, workspace: Workspace, gathered: Gathered, absent: Mapping[str, str]) -> bool:
+        if not gathered.targets:
             raise ShipwayError(f"{self.options.from_} holds none of {listed(self.chosen)}. Check the targets' names.")
-        digests = sorted({each.options for each in built})
-        manifest = Manifest(
-            name=workspace.project.name,
-            version=collections.Counter(each.version for each in built).most_common(1)[0][0],
-            commit=collections.Counter(each.commit for each in built).most_common(1)[0][0],
-            options=digests[0] if len(digests) == 1 else digest_of(digests)[:16],
-            targets=tuple(dict.fromkeys(built)),
-            absent={
-                name: absent.get(name, "It was not gathered.")
-                for name in self.chosen
-                if all(each.target != name for each in built)
-            },
-            artifacts=tuple(sorted((item for item, _ in gathered.files), key=lambda item: item.path)),
-        )
+        manifest = manifest_of(workspace, gathered, self.chosen, absent)
         manifest = replace(manifest, waivers=self._waived(manifest))
-        records = make_records(manifest, workspace.supply.lock.pins, self.root)
-        manifest = write_folder(self.next, manifest, gathered.files, records)
+        manifest = write_folder(self.next, manifest, gathered.files, records_of(workspace, manifest))
         is_tolerated = bool(self.options.from_) and self.options.allow_partial
         failed = any(map(gate.has_failed, manifest.artifacts)) or (
-            any(each.failed for each in built) and not is_tolerated
+            any(each.failed for each in gathered.targets) and not is_tolerated
         )
         if failed or any(checks.wrong_versions(self.next, manifest)):
             _list("What would block publishing:", self._blockers(self.next, manifest))
@@ -167,6 +177,7 @@ class _Releaser:
 
     def _blockers(self, folder: Path, manifest: Manifest) -> list[str]:
         blockers = [str(each) for each in gate.problems(manifest, self.chosen) if each.waiver not in self.waivers]
+        blockers += map(str, preflight.tag_problem(self.workspace, manifest.commit, manifest.version))
         if self.options.version and (version := normalise(self.options.version, "--version")) != manifest.version:
             blockers.append(f"The artifacts have the version {manifest.version}, not {version}. Build them again.")
         if extra := [built.target for built in manifest.targets if built.target not in self.chosen]:
@@ -174,9 +185,9 @@ class _Releaser:
                 f"The folder also holds {listed(extra)}. A release folder is sent whole, so choose those too."
             )
         if damage := list(checks.damage(folder, manifest)):
-            return [*blockers, *self.more, *damage]
+            return [*blockers, *damage]
         publishers = flow.problems(self.workspace.project.settings.publish, self._release(folder, manifest))
-        return [*blockers, *self.more, *checks.wrong_versions(folder, manifest), *publishers]
+        return [*blockers, *checks.wrong_versions(folder, manifest), *publishers]
 
     def _conclude(self, folder: Path, manifest: Manifest) -> bool:
         options, title = self.options, f"{manifest.name} {manifest.version}"
@@ -195,7 +206,7 @@ class _Releaser:
         if rewrites:
             write_manifest(folder, recorded)
         try:
-            flow.publish(self.workspace.project.settings.publish, self._release(folder, recorded), options.dry_run, say)
+            self._publish(self._release(folder, recorded))
         except flow.Refused as refusal:
             if not rewrites:
                 raise
@@ -203,6 +214,20 @@ class _Releaser:
             raise ShipwayError(f"{refusal}\nThe waivers differ from those that {FILE_NAME} records.") from None
         say(f"{title} {'was not published: this was a dry run' if options.dry_run else 'is published'}.")
         return True
+
+    def _publish(self, release: Release) -> None:
+        publishers = self.workspace.project.settings.publish
+
+        def release_for(name: str) -> Release:
+            folder = self.root / STATE_FOLDER / ".records" / digest_of(name)[:12]
+            return extended(release, publishers[name], folder, functools.partial(records_of, self.workspace))
+
+        flow.publish(publishers, release_for, self.options.dry_run, say)
+
+
+def _chosen(workspace: Workspace) -> list[str]:
+    targets = workspace.targets
+    return targets.with_gathered(targets.choose(workspace.options.target or list(targets.all)))
 
 
 def _list(title: str, lines: Sequence[str]) -> None:

@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from shipway.errors import ShipwayError
 from shipway.packages.jar_pom import Pom, maven_version
 from shipway.packages.nuget_file import read_identity
 from shipway.packages.nuget_names import nuget_version
 from shipway.packages.wheel_stamp import Identity
+from shipway.project.version_text import is_build_number, numeric, parse
 
 _LABEL = "org.opencontainers.image.version"
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, SyntaxError)
@@ -103,10 +104,11 @@ def _archive(file: Path, version: str) -> Iterator[_Place]:
     members = _members(file, rf"[^/]+/VERSION_NUMBER|{_PACKAGE_FILE}")
     number = next((content for name, content in members.items() if name.endswith("/VERSION_NUMBER")), b"")
     yield _Place("VERSION_NUMBER", _normal(number.decode("utf-8-sig").strip()), version)
-    for name, content in members.items():
+    # A build number says nothing of the version that CMake and pkg-config compare.
+    for name, content in () if is_build_number(version) else members.items():
         if (package := re.fullmatch(_PACKAGE_FILE, name)) and _is_own(package[1], name.partition("/")[0]):
             # CMake compares only numbers, so a release candidate has those of its release.
-            stated, numbers = _package_version(name, content), Version(version).base_version
+            stated, numbers = _package_version(name, content), numeric(version)
             agrees = stated is not None and Version(stated) == Version(numbers)
             yield _Place(name.partition("/")[2], numbers if agrees else stated, numbers)
 
@@ -178,10 +180,7 @@ def _first(pattern: str, content: bytes) -> str | None:
 
 
 def _normal(stated: str | None) -> str | None:
-    try:
-        return str(Version(stated or ""))
-    except InvalidVersion:
-        return stated
+    return parse(stated or "") or stated
 
 
 _READERS: dict[str, Callable[[Path, str], Iterator[_Place]]] = {

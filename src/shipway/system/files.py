@@ -1,10 +1,12 @@
 """File operations that are safe to interrupt and work alike on every host."""
 
 import contextlib
+import functools
 import glob
 import os
 import shutil
 import stat
+import sys
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -65,6 +67,36 @@ def empty_folder(path: Path) -> Path:
     remove(path)
     path.mkdir(parents=True)
     return path
+
+
+def link_folder(link: Path, target: Path) -> None:
+    if sys.platform == "win32":  # A junction needs no privilege, and a symlink does.
+        import _winapi
+
+        _winapi.CreateJunction(str(link.parent / target), str(link))
+    else:
+        link.symlink_to(target, target_is_directory=True)
+
+
+def copy_files(top: Path, names: Iterable[str], folder: Path) -> None:
+    """Copy files and links into `folder`, writable and with their times. What lies behind a link comes with that."""
+    is_real = functools.cache(lambda parent: parent.resolve() == parent)
+    for name in names:
+        original, copy = top / name, folder / name
+        if not is_real(original.parent) or os.path.lexists(copy) or not (is_link(original) or original.is_file()):
+            continue
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if not is_link(original):
+            shutil.copy2(original, copy)
+            copy.chmod(copy.stat().st_mode | stat.S_IWUSR)
+            continue
+        target = original.readlink()
+        if not (reached := Path(os.path.normpath(original.parent / target))).is_relative_to(top):
+            target = reached
+        if original.is_dir():
+            link_folder(copy, target)
+        else:
+            copy.symlink_to(target)
 
 
 def walk(folder: Path, skip: Collection[str] = ()) -> Iterator[str]:

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from shipway.errors import UsageError
 from shipway.system import process
 
 # Set inside git hooks, where they would point every command at the hook's repository.
-_LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 def git_environment() -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATORS}
+    inherited = {name: value for name, value in os.environ.items() if name not in LOCATORS}
     return inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 
 
@@ -25,6 +26,67 @@ def ask(folder: Path, *arguments: str) -> str | None:
     except process.ProgramMissing:
         return None
     return answer.output.removesuffix("\n") if answer.code == 0 else None
+
+
+def repository_of(root: Path, source: Path) -> Path | None:
+    """The top of the project's repository. One that lies around the project and tracks nothing of it is not that."""
+    nearest = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), None)
+    if nearest is None:
+        return None
+    top = ask(root, "rev-parse", "--show-toplevel")
+    if top is None or Path(top).resolve() != nearest:
+        _require_readable(nearest)
+    if not top:
+        return None
+    found = Path(top).resolve()
+    inside = [folder for folder in (root, source) if folder.is_relative_to(found)]
+    is_own = found in inside or any(ask(each, "ls-tree", "HEAD") or ask(each, "ls-files") for each in inside)
+    return found if is_own else None
+
+
+def _require_readable(top: Path) -> None:
+    if not (top / ".git").is_file() and not os.path.lexists(top / ".git/objects") and os.access(top / ".git", os.X_OK):
+        return  # A stray folder of that name.
+    environment = git_environment() | {"GIT_CEILING_DIRECTORIES": str(top.parent)}
+    try:
+        answer = process.capture(["git", "rev-parse", "--git-dir"], cwd=top, environment=environment)
+    except process.ProgramMissing:
+        return
+    if answer.code:
+        raise UsageError(f"git cannot read {top}, so the commit and the version are unknown:\n{answer.errors.strip()}")
+
+
+def empty_tree(folder: Path) -> str:
+    return ask(folder, "hash-object", "-t", "tree", "--stdin") or ""
+
+
+def with_submodules(top: Path) -> Iterator[Path]:
+    """The repository, then each submodule that is checked out, at any depth."""
+    yield top
+    entries = (ask(top, "ls-files", "-z", "--stage") or "").split("\0")
+    for path in dict.fromkeys(top / entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")):
+        if path != top and os.path.lexists(path / ".git"):
+            yield from with_submodules(path)
+
+
+def changes(top: Path) -> dict[str, bool]:
+    """The paths that differ from the commit, each with whether it is untracked. Submodules count by their commit."""
+    options = ("--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=dirty", "--no-renames")
+    answer = process.capture(["git", "status", *options], cwd=top, environment=git_environment())
+    if answer.code:
+        raise UsageError(f"git cannot read {top}, so its changes are unknown:\n{answer.errors.strip()}")
+    return {entry[3:].rstrip("/"): entry.startswith("??") for entry in answer.output.split("\0") if entry}
+
+
+def text_at(folder: Path, commit: str, name: str) -> str | None:
+    """A file of that folder as the commit has it."""
+    return ask(folder, "cat-file", "blob", f"{commit}:./{name}")
+
+
+def has_commit(folder: Path, commit: str | None) -> bool:
+    return (
+        bool(re.fullmatch(r"[0-9a-f]{40,64}", commit or "")) and ask(folder, "cat-file", "-t", str(commit)) == "commit"
+    )
 
 
 def visible_files(folder: Path) -> Iterator[str] | None:
@@ -53,15 +115,10 @@ def commit_and_time(folder: Path) -> tuple[str, str] | None:
     return (answer[0], answer[1]) if len(answer) == 2 else None
 
 
-def ignored(folder: Path, paths: list[Path]) -> list[str]:
-    """Those of the paths below `folder` that git ignores, relative to it."""
-    listing = (
-        ask(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") if paths else ""
-    )
-    entries = set((listing or "").split("\0")) - {""}
-    folders = tuple(entry for entry in entries if entry.endswith("/") and entry != "./")
-    names = (path.relative_to(folder).as_posix() for path in paths)
-    return sorted(name for name in names if name in entries or name.startswith(folders))
+def ignored(folder: Path) -> list[str]:
+    """The files below `folder` that git ignores. A folder that is ignored whole is listed as one."""
+    listing = ask(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return [name.rstrip("/") for name in (listing or "").split("\0") if name]
 
 
 def commit_and_dirty(folder: Path, but: tuple[str, ...] = ()) -> tuple[str | None, bool]:

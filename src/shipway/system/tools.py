@@ -46,16 +46,17 @@ def script(name: str) -> Path:
     raise ShipwayError(f"The program {name} is missing from Shipway's environment. Install Shipway again.")
 
 
-def tool_path() -> list[str]:
-    """The folders to put in front of PATH.
+def tool_path(*caches: Path) -> list[str]:
+    """The folders to put in front of PATH. An intact copy of Ninja in any cache serves; else the last gets one.
 
     Ninja gets a folder to itself, because the one it was installed in would also bring that environment's Python.
     """
     ninja = script("ninja")
-    status = ninja.stat()
-    folder = cache_folder() / "tools" / f"ninja-{zlib.crc32(ninja.read_bytes()):08x}-{status.st_size}"
-    if not (folder / ninja.name).is_file():
-        folder.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ninja, partial := folder / f"{os.getpid()}.partial")
-        partial.replace(folder / ninja.name)
-    return [str(cmake_folder()), str(folder)]
+    content = ninja.read_bytes()
+    copies = [cache / "tools" / f"ninja-{zlib.crc32(content):08x}-{len(content)}" / ninja.name for cache in caches]
+    copy = next((path for path in copies if os.access(path, os.X_OK) and path.read_bytes() == content), None)
+    if copy is None:
+        copy = copies[-1]
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        Path(shutil.copy(ninja, copy.with_name(f"{os.getpid()}.partial"))).replace(copy)
+    return [str(cmake_folder()), str(copy.parent)]

@@ -15,6 +15,7 @@ from shipway.engine.job import Job
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError
+from shipway.system.environment import Exports
 from shipway.system.hashes import Hashes
 from support.binaries import output
 from support.builds import CACHED
@@ -113,6 +114,8 @@ def test_buildah_builds_an_image_that_is_then_found_by_its_content(project, buil
     root, hashes = project.root, Hashes()
     project.write({"Dockerfile": "FROM scratch\nARG WHO\nENV OWNER=$WHO\nCOPY CMakeLists.txt /\n"})
     job = Job(
+        tools=Exports(),
+        secrets=(),
         step=Step(name="image", role="fetch", action=print),
         folder=tmp_path,
         environment=os.environ | {"SHIPWAY_CONTAINER_ENGINE": "buildah"},

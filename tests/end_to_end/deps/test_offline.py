@@ -90,7 +90,9 @@ def test_what_a_mirror_cannot_hold_is_said_while_it_is_filled(project, server, m
 def test_a_wheel_is_built_and_tested_on_a_provisioned_python_without_a_network(tmp_path, warm_cache, server):
     python = "3.12" if RUNNING_PYTHON != "3.12" else "3.13"
     project = library(tmp_path / "answer")
-    project.settings(f'packages.python = {{ kind = "wheel", path = "python", pythons = ["{python}"] }}')
+    project.settings(
+        f'packages.python = {{ kind = "wheel", path = "python", sdist = "with-core", pythons = ["{python}"] }}'
+    )
     project.run("lock")
     project.run("fetch", "--mirror", tmp_path / "mirror")
     shutil.rmtree(project.root / ".shipway")

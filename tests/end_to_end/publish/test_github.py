@@ -13,6 +13,7 @@ from shipway.publish.github import GitHub
 from support.github_double import REPOSITORY, TOKEN, Double
 from support.project import Project
 from support.publishing import COMMIT, make_release, problems, publish, publisher_from
+from support.releasing import releasable
 
 FILES = {"a.zip": ("archive", b"first"), "b+cpu.zip": ("archive", b"second")}
 SENT = [("a.zip", b"first"), ("b+cpu.zip", b"second")]
@@ -47,7 +48,7 @@ def test_a_release_is_a_draft_until_its_files_are_there(hub, tmp_path, version, 
     release = make_release(tmp_path / "dist", FILES, version=version)
     assert len(publish(github(), release, dry_run=True)) == 3 and hub.writes == []
     drafts = []
-    flow.publish({"it": github()}, release, False, lambda line: drafts.append(hub.releases[0]["draft"]))
+    flow.publish({"it": github()}, lambda name: release, False, lambda line: drafts.append(hub.releases[0]["draft"]))
     (page,) = hub.releases
     assert drafts == [True, True, False] and hub.files(page) == SENT and hub.downloads == 2
     assert (page["prerelease"], page["body"], hub.tags) == (early, "Some notes.", {f"v{version}": COMMIT})
@@ -181,3 +182,21 @@ def test_defaults_and_problems_need_no_server(tmp_path, monkeypatch):
     assert problems(github('repository = "a/b"'), make_release(tmp_path / "dist", FILES)) == []
     with pytest.raises(InvalidSetting, match="OWNER/NAME"):
         github('repository = "demo"')
+
+
+def test_only_the_highest_final_release_is_made_the_latest(hub, tmp_path):
+    for version in ("1.0.0", "2.0.0", "3.0.0rc1", "1.0.1", "2.0.1"):
+        publish(github(), make_release(tmp_path / version, FILES, version=version))
+    assert [page["make_latest"] for page in hub.releases[::-1]] == ["true", "true", "false", "false", "true"]
+
+
+def test_a_later_target_extends_the_records_even_after_a_kill_between_their_deletion_and_upload(hub, project):
+    releasable(project, 'publish.page.kind = "github"')
+    hub.commits.add(project.git("rev-parse", "HEAD"))
+    project.run("release", "--publish", "--target", "main")
+    project.run("release", "--publish", "--target", "other")
+    joint = hub.files(hub.releases[0])
+    assert dict(joint)["SHA256SUMS"].count(b".zip") == dict(joint)["manifest.json"].count(b".zip") == 2
+    hub.assets[:] = [asset for asset in hub.assets if asset["name"] != "manifest.json"]
+    project.run("release", "--publish", "--target", "other")
+    assert hub.files(hub.releases[0]) == joint

@@ -9,6 +9,7 @@ import uuid
 
 import pytest
 
+from shipway.containers.layout import VERSION_LABEL
 from shipway.errors import ShipwayError
 from shipway.project.schema import InvalidSetting
 from shipway.publish.oci import Oci, as_tag
@@ -163,3 +164,19 @@ def test_what_would_stop_the_upload_shows_without_the_network(tmp_path, proxy):
 def test_git_names_get_a_tags_spelling():
     names = ["v1.2.0rc1", "refs/tags/v1.0", "refs/heads/main", "vulkan", "1!2.0+cu12"]
     assert list(map(as_tag, names)) == ["1.2.0rc1", "1.0", "latest", "vulkan", "1_2.0_cu12"]
+
+
+@pytest.mark.parametrize("architectures", [["amd64"], ["amd64", "arm64"]])
+def test_latest_moves_neither_to_a_prerelease_nor_back_to_a_hotfix(tmp_path, registry, proxy, architectures):
+    publisher = oci(proxy, 'moving-tags = ["latest", "nightly"]')
+    for version, latest, nightly in [
+        ("2.0.0", "2.0.0", "2.0.0"),
+        ("3.0.0rc1", "2.0.0", "3.0.0rc1"),
+        ("1.0.1", "2.0.0", "3.0.0rc1"),
+        ("3.0.0", "3.0.0", "3.0.0"),
+    ]:
+        images = {each: image_bytes({}, architecture=each, labels={VERSION_LABEL: version}) for each in architectures}
+        files = {f"{each}.oci.tar": ("image", content) for each, content in images.items()}
+        publish(publisher, make_release(tmp_path / version, files, version=version))
+        for tag, meant in (("latest", latest), ("nightly", nightly)):
+            assert stored(registry, publisher, f"manifests/{tag}") == stored(registry, publisher, f"manifests/{meant}")

@@ -111,7 +111,7 @@ def test_a_user_other_than_root_builds_and_cleans_and_is_told_what_is_not_theirs
         assert run("clean") == (0, "")
         assert not (project.root / "build/main").exists()
         Path(home, "closed").mkdir(mode=0o555)
-        code, message = run("test", cache="closed")
+        code, message = run("test", cache="closed/cache")
         assert code == 1 and "closed" in message and "Check its owner and permissions." in message
 
 

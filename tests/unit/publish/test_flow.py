@@ -106,7 +106,9 @@ def test_what_cannot_be_undone_is_sent_last_and_a_page_goes_public_after_all_els
     class Page(Lasting, frozen=True, kw_only=True):
         can_overwrite: ClassVar[bool] = True
 
-    flow.publish({"index": Lasting(path="index"), "page": Page(path="page")}, release, False, lambda line: None)
+    flow.publish(
+        {"index": Lasting(path="index"), "page": Page(path="page")}, lambda name: release, False, lambda line: None
+    )
     assert ", ".join(events) == (
         "page send 1, page read 1, page send 2, page read 2, "
         "index send 1, index send 2, index read 1, index read 2, index finish, page finish"

@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import pytest
 
 from shipway.deps.supply import basic_login
@@ -77,3 +79,11 @@ def test_the_address_and_the_login_come_from_mavens_own_files(store, tmp_path, m
     assert "MAVEN_PASSWORD" in problems(Maven(url=store.url("/another")), release)[0]
     publish(Maven(), release)
     assert {each.headers["Authorization"] for each in store.requests} == {*basic_login("me", SECRET).values()}
+
+
+def test_latest_and_release_name_the_highest_final_version(store, tmp_path):
+    steps = [("2.0-rc1", None), ("2.0", "2.0"), ("10.0-alpha0-dev1", "2.0"), ("1.9", "2.0"), ("10.0", "10.0")]
+    for version, latest in steps:
+        publish(Maven(url=store.url()), maven_release(tmp_path / version, version))
+        listing = ElementTree.fromstring(store.files["/org/example/demo/maven-metadata.xml"])
+        assert (listing.findtext("versioning/latest"), listing.findtext("versioning/release")) == (latest, latest)

@@ -65,7 +65,7 @@ class Conda(Source, frozen=True, kw_only=True):
             records = ask(
                 "solve",
                 f"{', '.join(self.conda)} cannot be solved for {platform}",
-                urls=self._channel_urls(fetch.supply.root),
+                urls=self._channel_urls(fetch.supply.local_roots[-1]),
                 subdirs=[platform.conda, "noarch"],
                 specs=self.conda,
                 virtual=_VIRTUAL[platform.os] | self.virtual if self.dependencies else None,
@@ -83,7 +83,7 @@ class Conda(Source, frozen=True, kw_only=True):
         return Resolution(files)
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
-        return [Address(f"{url}/{file.name}") for url in self._channel_urls(fetch.supply.root)]
+        return [Address(f"{url}/{file.name}") for url in self._channel_urls(fetch.supply.local_roots[-1])]
 
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
         packages, platform = list(gathered.values()), PLATFORMS[pin.platform]

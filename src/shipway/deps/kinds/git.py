@@ -105,7 +105,7 @@ class Git(Source, frozen=True, kw_only=True):
 
     def _url(self, fetch: Fetch) -> str:
         is_path = _is_local(self.git) and not self.git.startswith("file:")
-        return (fetch.supply.root / self.git).resolve().as_uri() if is_path else self.git
+        return (fetch.supply.local_roots[-1] / self.git).resolve().as_uri() if is_path else self.git
 
 
 def _is_local(url: str) -> bool:

@@ -1,9 +1,10 @@
 """What may not be downloaded, found where it is installed."""
 
 import glob
+import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from shipway.deps.source import Source, leaves_folder
@@ -61,28 +62,28 @@ class System(Source, frozen=True, kw_only=True):
         wanted = self.version or ""
         return f"=={wanted.removesuffix('.*')}.*" if wanted[:1].isdigit() else wanted
 
-    def find(self, name: str, project: Path) -> tuple[Path, str]:
+    def find(self, name: str, roots: Sequence[Path]) -> tuple[Path, str]:
         """Its folder and its version. A variable that is set has the last word: no other place is tried."""
         variables = [*self.variables, f"{variable_name(name)}_ROOT"]
         chosen = next((variable for variable in variables if os.environ.get(variable)), None)
         problems = []
-        for folder in [Path(os.environ[chosen]).absolute()] if chosen else self._usual_places(project):
+        for folder in [Path(os.environ[chosen]).absolute()] if chosen else self._usual_places(roots):
             found = next(iter(matching(folder, self.system)), None)
             version = self._read_version(folder, found) if found and self.version else ""
             if found and self._accepts(version):
                 return folder, version
             what = f"has version {version or 'unknown'}, not {self.version}" if found else f"has no {self.system}"
             problems.append(f"{f'{chosen} names {folder}, which' if chosen else folder} {what}")
-        looked = "; ".join(problems) or f"it is not in {', '.join(self.places) or 'any known place'}"
+        looked = "; ".join(dict.fromkeys(problems)) or f"it is not in {', '.join(self.places) or 'any known place'}"
         shown = name.removeprefix("cross.")
         hint = f" {self.hint}" if self.hint else ""
         raise ShipwayError(f"{shown} was not found: {looked}. Install it and set {variables[0]} to its folder.{hint}")
 
-    def _usual_places(self, project: Path) -> Iterator[Path]:
+    def _usual_places(self, roots: Sequence[Path]) -> Iterator[Path]:
         def natural(path: str) -> list[str]:
             return [piece.zfill(12) if piece.isdigit() else piece for piece in re.split(r"(\d+)", path)]
 
-        for place in self.places:
+        for place, project in itertools.product(self.places, roots):
             matches = glob.glob(os.path.expandvars(os.path.expanduser(place)), root_dir=project)  # noqa: PTH111, PTH207
             yield from (project / path for path in sorted(matches, key=natural, reverse=True))
 

@@ -1,0 +1,124 @@
+"""A scratch copy of the sources, in which a binding is built.
+
+setuptools, Gradle and Maven write beside their sources, and take what they find there for current. A build script
+may reach anything by `..`, so the copy is of the whole repository, with git's view of it.
+"""
+
+import contextlib
+import dataclasses
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.cmake.relocation import made_by_cmake
+from shipway.deps.layout import share
+from shipway.engine.job import Job
+from shipway.engine.step import Step
+from shipway.packages.package import Context
+from shipway.project.patterns import matcher
+from shipway.system import cloning, git, state
+from shipway.system.files import copy_files, is_link, walk
+
+_ONLY_FOR_CMAKE = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|Makefile|[^/]*\.ninja)$)|\.dir/")
+
+
+@dataclass(frozen=True)
+class SourceCopy:
+    context: Context
+    scratch: Path
+    binding: Path
+    leftovers: Sequence[str] = ()
+    """Globs for what the binding's own tool leaves in its folder. Those are not copied unless git tracks them."""
+
+    @property
+    def top(self) -> Path:
+        """Gradle may name the artifact after it, so it is not named like the checkout."""
+        return self.scratch / "source" / self.context.project_name
+
+    @property
+    def root(self) -> Path:
+        return self.of(self.context.site.root)
+
+    @property
+    def folder(self) -> Path:
+        return self.of(self.binding)
+
+    def of(self, path: Path) -> Path:
+        return self.top / path.relative_to(self._original)
+
+    def make(self, job: Job, *, with_build: bool = True) -> None:
+        """`with_build` also brings what the core's build made, where that lies among the sources."""
+        top, repository = self._original, self.context.supply.repository
+        repositories = list(git.with_submodules(repository)) if repository else []
+        for each in repositories:
+            cloning.mirror_index(each, self.of(each))
+            cloning.register_submodules(self.of(each))
+        tracked = [each / name for each in repositories for name in git.tracked_files(each)]
+        made = [path for path in _written_by_steps(self.context) if path.is_relative_to(top)]
+        folders = [*([repository] if repository else []), *self._folders]
+        outermost = [folder for folder in dict.fromkeys(folders) if set(folders).isdisjoint(folder.parents)]
+        visible = (folder / name for folder in outermost for name in job.sources.names_in(folder))
+        paths = {*tracked, *made, *(path for path in visible if not self._is_leftover(path))}
+        copy_files(top, sorted(os.path.relpath(path, top) for path in paths), self.top)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        job.reads.update(map(str, made))
+        if with_build:
+            self._add_build()
+        job.aliases[str(self.top)] = str(top)
+        job.environment["GIT_CEILING_DIRECTORIES"] = str(self.scratch)
+        job.note("This step works in a copy of the files that git does not ignore. Its log names the originals.")
+
+    @property
+    def _folders(self) -> list[Path]:
+        core = self.context.core
+        return [self.context.site.root, self.binding, *([core.presets_folder] if core else [])]
+
+    @property
+    def _original(self) -> Path:
+        repository = self.context.supply.repository
+        return Path(os.path.commonpath([*self._folders, *([repository] if repository else [])]))
+
+    def _is_leftover(self, path: Path) -> bool:
+        is_inside = bool(self.leftovers) and path.is_relative_to(self.binding)
+        return is_inside and matcher(tuple(self.leftovers))(path.relative_to(self.binding).as_posix())
+
+    def _add_build(self) -> None:
+        """File by file, since setuptools may well have the same name for its own build folder."""
+        core = self.context.core
+        if not core or not core.build.is_relative_to(self._original) or core.build.is_relative_to(core.site.folder):
+            return
+        for path in map(Path, sorted(made_by_cmake(core))):
+            if not path.is_relative_to(core.build) or _ONLY_FOR_CMAKE.search(path.relative_to(core.build).as_posix()):
+                continue
+            if is_link(path):
+                copy_files(self._original, [os.path.relpath(path, self._original)], self.top)
+            elif path.is_file():
+                share(path, self.of(path))
+        copy_files(core.build, [".gitignore"], self.of(core.build))
+
+
+def noting_writes(step: Step, folders: Sequence[Path]) -> Step:
+    """The step, keeping a list of what it writes among the sources. The copy gets those, even if git ignores them."""
+
+    def action(job: Job) -> None:
+        record = job.folder / "state" / f"{step.file_name}.generated.json"
+        state.save(record, earlier := state.load(record, list[str]) or [])
+        started = record.stat().st_mtime_ns  # By the file system's own clock, which lags the system's.
+        try:
+            step.action(job)
+        finally:
+            written = {path for folder in folders for path in job.sources.written_since(folder, started)}
+            with contextlib.suppress(OSError):
+                state.save(record, sorted(filter(os.path.lexists, written.union(earlier))))
+
+    return dataclasses.replace(step, action=action)
+
+
+def _written_by_steps(context: Context) -> Iterator[Path]:
+    for record in context.site.folder.glob("state/*.generated.json"):
+        yield from map(Path, state.load(record, list[str]) or ())
+    for output in context.generated:
+        if not output.is_relative_to(context.site.folder):
+            yield from map(Path, walk(output)) if output.is_dir() and not is_link(output) else [output]

@@ -1,0 +1,97 @@
+"""What git's tags say of the version: the commit's own, the one that started a CI run, and earlier ones."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.project.version_text import is_build_number, is_newer, is_prerelease, ordered, parse, version_within
+from shipway.system import git
+
+_DOTTED = r"v?(\d+\.\d.*)"
+_BUILD = r"(b\d+)"
+_LOOKS_LIKE_A_VERSION = re.compile(r"\d\.\d|^[vV]\d|^b\d+$")
+
+
+def started_by() -> str | None:
+    """The tag that started this run of a CI service."""
+    references = (os.environ.get(name, "") for name in ("GITHUB_REF", "BUILD_SOURCEBRANCH"))
+    tags = (each.removeprefix("refs/tags/") for each in references if each.startswith("refs/tags/"))
+    return next(tags, None) or os.environ.get("CI_COMMIT_TAG") or None
+
+
+@dataclass(frozen=True)
+class Tags:
+    root: Path
+    commit: str | None
+    """None where the project has no repository."""
+    pattern: str | None = None
+    """The project's own, with one group around the version."""
+    takes_build_numbers: bool = True
+
+    def own_version(self) -> str | None:
+        """That of a tag on the commit. Of several, the one that started the CI run counts, else the highest."""
+        own, starter = self._listed("--points-at"), started_by()
+        if starter and (starter in own or not self._exists(starter)) and (found := self._versions([starter])):
+            return found[starter]
+        return max(self._versions(own).values(), key=ordered, default=None)
+
+    def highest(self) -> tuple[str, str] | None:
+        """The highest tag that the commit contains, and its version."""
+        return max(self._versions(self._listed("--merged")).items(), key=lambda each: ordered(each[1]), default=None)
+
+    def previous(self, version: str) -> str | None:
+        """The tag of the release before this one. Before a final release, no prerelease counts."""
+        own = self._listed("--points-at")
+        earlier = [tag for tag in self._listed("--merged") if tag not in own]
+        versions = self._versions(earlier) or ({} if self.pattern else _loosely(earlier))
+        older = [tag for tag, each in versions.items() if is_newer(version, each)]
+        fitting = [tag for tag in older if is_prerelease(version) or not is_prerelease(versions[tag])]
+        return max(fitting, key=lambda tag: ordered(versions[tag]), default=None)
+
+    def disagreement(self, version: str) -> str | None:
+        """Why the commit's tag does not allow publishing it as this version."""
+        starter = started_by()
+        if starter and (_LOOKS_LIKE_A_VERSION.search(starter) or self._is_meant(starter)):
+            tags, what = [starter], "This run was started by the tag"
+        else:
+            own, what = self._listed("--points-at"), "The commit is tagged"
+            # Beside the project's own pattern, other tags are those of other projects in the repository.
+            others = [] if self.pattern else list(filter(_LOOKS_LIKE_A_VERSION.search, own))
+            tags = list(filter(self._is_meant, own)) or others
+        versions = _loosely(tags) | self._versions(tags)
+        if not tags or any(_is_same(each, version) for each in versions.values()):
+            return None
+        if not versions:
+            return f"{what} {', '.join(tags)}, which is not understood as a version, and the project's is {version}"
+        return f"{what} {', '.join(tags)}, and the project's version is {version}"
+
+    def _listed(self, relation: str) -> list[str]:
+        listing = git.ask(self.root, "tag", "--no-column", relation, self.commit) if self.commit else None
+        return (listing or "").splitlines()
+
+    def _exists(self, tag: str) -> bool:
+        return bool(self.commit and git.ask(self.root, "rev-parse", "--verify", "--quiet", f"refs/tags/{tag}"))
+
+    def _is_meant(self, tag: str) -> bool:
+        return re.fullmatch(self.pattern or _DOTTED, tag) is not None
+
+    def _versions(self, tags: list[str]) -> dict[str, str]:
+        """By tag. Unless the project asks for them, build numbers count only where there is no dotted version."""
+        usual = [_DOTTED, _BUILD] if self.takes_build_numbers else [_DOTTED]
+        for pattern in [self.pattern] if self.pattern else usual:
+            matches = {tag: found[1] or "" for tag in tags if (found := re.fullmatch(pattern, tag))}
+            if versions := {tag: version for tag, text in matches.items() if (version := parse(text))}:
+                return versions
+        return {}
+
+
+def _loosely(tags: Iterable[str]) -> dict[str, str]:
+    return {tag: version for tag in tags if (version := version_within(tag))}
+
+
+def _is_same(tagged: str, version: str) -> bool:
+    """One tag serves 1.2.0+cpu and 1.2.0+cuda."""
+    is_alike = is_build_number(tagged) == is_build_number(version)
+    return is_alike and ordered(tagged) in (ordered(version), ordered(version.partition("+")[0]))

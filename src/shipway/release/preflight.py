@@ -1,0 +1,48 @@
+"""What will stand between a release and its publishing, as far as that shows before anything is built."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from shipway.pipeline.plan import Plan
+from shipway.pipeline.snapshot import Snapshot
+from shipway.pipeline.workspace import Workspace
+from shipway.publish import flow
+from shipway.release import gate
+from shipway.release.gate import Problem
+from shipway.system.text import listed
+
+
+def problems(
+    workspace: Workspace, snapshot: Snapshot, plans: Sequence[Plan], absent: Collection[str]
+) -> Iterator[Problem]:
+    if snapshot.changes:
+        yield Problem(f"The tree is dirty: {listed(list(snapshot.changes))}", gate.COMMIT_OR_IGNORE)
+    yield from tag_problem(workspace, snapshot.commit, workspace.version)
+    if lacking := workspace.supply.lacking(want for plan in plans for want in plan.wants):
+        yield gate.unlocked({want.name for want in lacking})
+    yield from map(gate.missing, absent)
+    for plan in plans:
+        target = plan.site.target
+        if plan.overrides:
+            yield gate.overridden(target, plan.overrides)
+        if plan.products and (
+            tests := [step.name for step in plan.foreseen if step.role == "test" and step.cannot_run]
+        ):
+            cause = f"{target} will not be tested, since this host cannot run {listed(tests)}"
+            yield Problem(cause, "Release it from a machine that can", f"--allow-untested {target}")
+
+
+def tag_problem(workspace: Workspace, commit: str | None, version: str) -> Iterator[Problem]:
+    """--version is the user's own word, and settles the matter."""
+    if workspace.options.version is None and (cause := workspace.tags_of(commit).disagreement(version)):
+        yield Problem(cause, "Correct the tag or the version, or say which is meant with --version")
+
+
+def access_problems(workspace: Workspace, plans: Sequence[Plan]) -> Iterator[str]:
+    """Of the publishers that will get a file."""
+    project = workspace.project
+    files = [("record", "", "")]
+    files += [(each.kind, each.package, plan.site.target) for plan in plans for each in plan.products]
+    for name, publisher in project.settings.publish.items():
+        if any(flow.takes(publisher, *file) for file in files):
+            root = workspace.supply.local_roots[-1]
+            yield from (f"{name}: {problem}" for problem in flow.access_problem(publisher, project.name, root))
