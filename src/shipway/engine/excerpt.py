@@ -38,6 +38,15 @@ def excerpt(log: Path, offset: int) -> list[str]:
     return shown
 
 
+def first_error(log: Path, offset: int) -> str | None:
+    """In one line. After a colon, the message goes on in the next."""
+    lines = [line.strip()[:_LINE_LENGTH] for line in printable(tail(log, offset)).splitlines() if line.strip()]
+    for index, line in enumerate(lines):
+        if _ERROR.search(line) and not line.startswith("Traceback"):
+            return " ".join(lines[index : index + 3]) if line.endswith(":") else line
+    return None
+
+
 def mentioned(log: Path, names: Iterable[str]) -> list[str]:
     """Those of the names that stand in the log as whole words."""
     text = tail(log, 0)

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shipway.deps.unpack import unpack
-from shipway.engine.excerpt import excerpt
+from shipway.engine.excerpt import first_error
 from shipway.engine.job import CommandFailed, Job, Result
 from shipway.engine.step import Step, file_name
 from shipway.errors import ShipwayError
@@ -106,8 +106,7 @@ class Sdist:
         except (CommandFailed, _Unusable) as error:
             if self.is_required:
                 raise
-            lines = excerpt(job.log_path, job.last_command_offset) if isinstance(error, CommandFailed) else []
-            said = next((line.strip() for line in lines if "rror" in line), str(error))
+            said = (isinstance(error, CommandFailed) and first_error(job.log_path, job.last_command_offset)) or error
             job.result.remark = f"No sdist is made, since it does not build and import on its own: {said}\n{_REMEDY}"
             job.last_command = None
             return None
