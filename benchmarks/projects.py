@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from shipway.adopt import templates
+from shipway.commands.init import templates
 
 _PARTS = 24
 _FILES_PER_FOLDER = 100

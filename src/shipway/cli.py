@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import NoReturn
 
+from shipway.commands.table import OPTIONS, TASKS
 from shipway.errors import Interrupted, ShipwayError, UsageError, explain_os_error, suggest
+from shipway.output.streams import forgiving
 from shipway.shortcut.replay import replay
-from shipway.surface import OPTIONS, TASKS
-from shipway.system.streams import forgiving
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,7 +34,7 @@ def guarded(work: Callable[[], bool]) -> int:
 
         process.stop_all()
         error = Interrupted(signal.SIGINT)
-    from shipway.engine.display import as_text
+    from shipway.output.display import as_text
 
     try:
         print(f"shipway: {as_text(str(error))}", file=sys.stderr, flush=True)
@@ -67,8 +67,8 @@ def _dispatch(arguments: list[str]) -> bool:
         remedy = "Name a target with --target." if "target" in TASKS[name].options else "Leave it out."
         raise UsageError(f"{name} has no use for the argument {unknown[0]}. {remedy}")
     module, _, function = TASKS[name].function.partition(":")
-    task = getattr(imported(module), function)
-    from shipway.pipeline.options import Options
+    task = getattr(imported(f"shipway.commands.{module}"), function)
+    from shipway.plan.options import Options
     from shipway.system import memory
 
     memory.share_one_heap()

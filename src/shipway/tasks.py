@@ -10,7 +10,7 @@ from invoke.exceptions import Exit
 from invoke.tasks import Task
 
 from shipway.cli import main
-from shipway.surface import OPTIONS, TASKS
+from shipway.commands.table import OPTIONS, TASKS
 
 __all__ = ["namespace"]
 

@@ -31,9 +31,9 @@ TESTS = [
     "tests/windows",
     "tests/unit/deps/test_env_scripts.py",
     "tests/unit/engine/test_scheduling.py",
-    "tests/unit/presets/test_hosts.py",
-    "tests/unit/test_settings.py",
-    "tests/unit/test_unpack.py",
+    "tests/unit/builders/presets/test_hosts.py",
+    "tests/unit/settings/test_settings.py",
+    "tests/unit/archives/test_unpack.py",
 ]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from shipway.packages.audit import AuditSettings, audit
+from shipway.audit.policy import AuditSettings, audit
 from shipway.project.platforms import PLATFORMS
 from shipway.system.tools import cache_folder
 from support.project import need

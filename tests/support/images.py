@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from shipway.packages.image_file import repack
+from shipway.packages.image.file import repack
 from support.containers import own_storage
 from support.project import need
 

@@ -29,8 +29,8 @@ def stranger(tmp_path, monkeypatch):
     (home := tmp_path / "home").mkdir()
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(home))
-    for module in ("deps", "publish"):
-        monkeypatch.setattr(f"shipway.{module}.http.sleep", lambda seconds: None)
+    for module in ("http", "upload"):
+        monkeypatch.setattr(f"shipway.net.{module}.sleep", lambda seconds: None)
     return home
 
 

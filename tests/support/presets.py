@@ -13,8 +13,8 @@ from cmake import CMAKE_BIN_DIR
 # Ruff would take the cmake package for the repository's cmake/ folder.
 import pytest
 
+from shipway.builders.cmake.presets import read_presets
 from shipway.errors import UsageError
-from shipway.project.presets import read_presets
 
 TOOLS = Path(CMAKE_BIN_DIR)
 KINDS = ("configure", "build", "test", "package", "workflow")

@@ -6,10 +6,10 @@ import re
 import tomllib
 from urllib.parse import urlsplit
 
-from shipway.manifest import FILE_NAME, SUMS, Built, Item, Manifest
+from shipway.formats.manifest import FILE_NAME, SUMS, Built, Item, Manifest
 from shipway.project.schema import convert
 from shipway.publish import flow
-from shipway.publish.publisher import Release
+from shipway.publish.base import Release
 from support.server import Exchange, Server
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"

@@ -19,4 +19,4 @@ def other():
 
 @pytest.fixture(autouse=True)
 def no_back_off(monkeypatch):
-    monkeypatch.setattr("shipway.deps.http.sleep", lambda seconds: None)
+    monkeypatch.setattr("shipway.net.http.sleep", lambda seconds: None)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from shipway.adopt import templates
+from shipway.commands.init import templates
 from support.project import Project, need
 
 SOURCE = "shipway @ git+https://example.org/shipway.git@v1"

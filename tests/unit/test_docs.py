@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 
+from shipway.commands.table import OPTIONS, TASKS
 from shipway.project.schema import Table
 from shipway.settings import load_project
 from shipway.settings.model import Settings
-from shipway.surface import OPTIONS, TASKS
 from support.project import REPOSITORY
 
 PAGES = {path: path.read_text(encoding="utf-8") for path in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]}

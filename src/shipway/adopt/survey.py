@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from shipway.builders.cmake.presets import read_presets
 from shipway.errors import UsageError
-from shipway.packages.python_project import PythonProject
+from shipway.packages.wheel.pyproject import PythonProject
 from shipway.project.cmake_lists import read_script
 from shipway.project.platforms import host_platform
-from shipway.project.presets import read_presets
 from shipway.settings import load_project
 from shipway.settings.loading import read_settings
 from shipway.system.text import listed

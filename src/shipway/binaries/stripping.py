@@ -31,12 +31,12 @@ def strip(path: Path, symbols: Path | None, *, tools: Mapping[str, str], environ
             _strip_mach_o(toolbox, symbols)
         else:
             # Without this, binutils stamps a PE file with the present time.
-            steady = ["--preserve-dates"] if binary.format == "PE" else []
+            same_dates = ["--preserve-dates"] if binary.format == "PE" else []
             if symbols:
-                toolbox.run("objcopy", [*steady, "--only-keep-debug", copy, symbols])
-            toolbox.run("strip", [*steady, "--strip-all" if binary.format == "PE" else "--strip-unneeded", copy])
+                toolbox.run("objcopy", [*same_dates, "--only-keep-debug", copy, symbols])
+            toolbox.run("strip", [*same_dates, "--strip-all" if binary.format == "PE" else "--strip-unneeded", copy])
             if symbols:
-                toolbox.run("objcopy", [*steady, f"--add-gnu-debuglink={symbols}", copy])
+                toolbox.run("objcopy", [*same_dates, f"--add-gnu-debuglink={symbols}", copy])
     if symbols:
         symbols.chmod(0o644)
     return symbols is not None

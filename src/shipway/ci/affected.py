@@ -7,8 +7,8 @@ from pathlib import Path
 from shipway.ci.matrix import Row
 from shipway.engine.step import ALL_FILES
 from shipway.errors import ShipwayError
-from shipway.pipeline.plan import Plan
-from shipway.pipeline.workspace import Workspace
+from shipway.plan.planner import Plan
+from shipway.plan.workspace import Workspace
 from shipway.project import lock
 from shipway.project.patterns import matcher
 from shipway.project.schema import canonical

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from shipway.errors import UsageError, suggest
-from shipway.pipeline.targets import Targets
+from shipway.plan.targets import Targets
 from shipway.project.platforms import PLATFORMS, Platform
-from shipway.project.site import state_folder
+from shipway.project.target_spec import state_folder
 from shipway.settings import Project
 from shipway.settings.ci import CiTarget, Provider
 

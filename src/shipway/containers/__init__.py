@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from shipway.deps.source import check_variable
+from shipway.deps.base import check_variable
 from shipway.deps.wheel_choice import check_python
 from shipway.project.schema import InvalidSetting, Table, join_key
 

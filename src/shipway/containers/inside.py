@@ -16,7 +16,7 @@ import msgspec
 from shipway.containers.commands import Mount, command_options, run_options, split_variables
 from shipway.containers.engines import Engine, Image
 from shipway.containers.removal import removing
-from shipway.engine.place import Place
+from shipway.engine.executor import Place
 from shipway.errors import ShipwayError
 from shipway.system import process
 from shipway.system.environment import Recipe

@@ -8,17 +8,17 @@ import msgspec
 from shipway.containers.building import Build
 from shipway.containers.engines import Engine, Image, find_engine, inspect
 from shipway.containers.inside import Ready, caller
-from shipway.deps.interpreters import Interpreter
-from shipway.deps.supply import Fetch, Supply
+from shipway.deps.fetching import Fetch, Supply
 from shipway.engine.job import CannotRun, Job, Result
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
 from shipway.project.placeholders import fill
-from shipway.project.site import Site
+from shipway.project.target_spec import Site
 from shipway.runners.gpu import find_gpu
 from shipway.system import state
 from shipway.system.environment import Recipe
 from shipway.system.hashes import digest_of
+from shipway.toolchains.python.interpreters import Interpreter
 
 IMAGE = "fetch:.image"
 # A value that no placeholder can name.

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shipway.deps import layout
+from shipway.deps.base import Patch, Source
+from shipway.deps.fetching import Fetch, Supply, Want, each_or_all_missing
 from shipway.deps.kinds import Parts, System
-from shipway.deps.source import Patch, Source
 from shipway.deps.store import Contents
-from shipway.deps.supply import Fetch, Supply, Want, each_or_all_missing
 from shipway.project.lock import Pin
 from shipway.project.platforms import Platform
 from shipway.project.schema import canonical

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from shipway.deps.source import Patch
+from shipway.deps.base import Patch
 from shipway.errors import ShipwayError
 from shipway.project.patterns import is_glob, matcher
 from shipway.system import process

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from shipway.deps.http import Address
+from shipway.deps.fetching import Fetch, credentials_for, same_origin
 from shipway.deps.store import Store
-from shipway.deps.supply import Fetch, credentials_for, same_origin
 from shipway.errors import ShipwayError
+from shipway.net.http import Address
 from shipway.project.lock import PinnedFile
 from shipway.system import process
 from shipway.system.secrets import without_secrets

@@ -11,7 +11,7 @@ from shipway.deps.sourcing import changes, source
 from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError
-from shipway.project.site import Site
+from shipway.project.target_spec import Site
 from shipway.system.batch import is_batch
 from shipway.system.environment import Recipe, admitted, relevant
 from shipway.system.hashes import digest_of

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from shipway.deps.http import Address, HttpError, request
-from shipway.deps.kinds.git import Git
-from shipway.deps.requirements import Requirements
-from shipway.deps.supply import Fetch, Supply, Want
+from shipway.deps.fetching import Fetch, Supply, Want
 from shipway.errors import ShipwayError
+from shipway.net.http import Address, HttpError, request
 from shipway.project.lock import Pin, PinnedFile
 
 
@@ -39,18 +37,8 @@ def estimate(supply: Supply, wants: Sequence[Want]) -> Estimate:
 
 def _needed(supply: Supply, want: Want) -> tuple[Sequence[PinnedFile], bool]:
     """The files that this host would ask for, and whether they are all that it would."""
-    pin, source = want.known_pin(supply.lock), want.source
-    if pin is None:
-        return (), False
-    if isinstance(source, Git):
-        is_mirrored = supply.mirror is not None and supply.mirror.repository(pin.revision).is_dir()
-        return (), is_mirrored or supply.store.has(f"git/{pin.revision}")
-    if isinstance(source, Requirements):
-        try:
-            return [file for python in source.pythons for file in source.fitting(pin, python)], not source.unpinned
-        except ShipwayError:  # The step that fetches them says what is wrong.
-            return (), False
-    return pin.files, True
+    pin = want.known_pin(supply.lock)
+    return want.source.downloads(supply, pin) if pin else ((), False)
 
 
 def with_sizes(fetch: Fetch, want: Want, pin: Pin) -> Pin:

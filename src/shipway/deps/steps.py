@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from shipway.deps.assembly import Assembly, Provided
+from shipway.deps.fetching import Fetch, Missing, Supply
 from shipway.deps.kinds import System
 from shipway.deps.store import Store
-from shipway.deps.supply import Fetch, Missing, Supply
 from shipway.deps.variables import is_search_path
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from shipway.deps.download import download
-from shipway.deps.http import Address
-from shipway.deps.source import leaves_folder
+from shipway.deps.base import leaves_folder
 from shipway.errors import ShipwayError, UsageError
+from shipway.net.download import download
+from shipway.net.http import Address
 from shipway.project.toml import read_text
 from shipway.system.files import write_atomically
 

@@ -10,13 +10,13 @@ from typing import BinaryIO
 
 import msgspec
 
-from shipway.engine.budget import Budget
-from shipway.engine.display import Display
-from shipway.engine.place import HOST, Place
+from shipway.engine.executor import HOST, Place
+from shipway.engine.jobserver import Budget
 from shipway.engine.sources import Sources
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
-from shipway.evidence import CacheUse, Counts
+from shipway.formats.report import CacheUse, Counts
+from shipway.output.display import Display
 from shipway.project.lock import Pin
 from shipway.project.placeholders import fill
 from shipway.system import process

@@ -8,12 +8,12 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 
-from shipway.engine.budget import POLL_SECONDS
 from shipway.engine.graph import remaining_seconds
 from shipway.engine.job import Result
+from shipway.engine.jobserver import POLL_SECONDS
 from shipway.engine.step import Step
 from shipway.engine.worker import Outcome, Worker
-from shipway.evidence import SUCCESSFUL, StepReport
+from shipway.formats.report import SUCCESSFUL, StepReport
 from shipway.system import process, state
 
 _WIND_DOWN_SECONDS = 0.5

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from shipway.engine.place import Placement
+from shipway.engine.executor import Placement
 from shipway.system.environment import Recipe
 
 if TYPE_CHECKING:

@@ -9,16 +9,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from shipway.engine.budget import Budget
-from shipway.engine.display import Display
-from shipway.engine.excerpt import excerpt, mentioned
+from shipway.engine.executor import HOST
 from shipway.engine.job import CannotRun, Job, Result
-from shipway.engine.memory import Memory
-from shipway.engine.place import HOST
+from shipway.engine.jobserver import Budget
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
+from shipway.engine.step_cache import Memory
 from shipway.errors import ShipwayError, explain_os_error
-from shipway.evidence import Status, StepReport
+from shipway.formats.report import Status, StepReport
+from shipway.output.display import Display
+from shipway.output.excerpt import excerpt, mentioned
 from shipway.project.placeholders import fill
 from shipway.system.environment import Exports, compose
 from shipway.system.hashes import Hashes

@@ -6,22 +6,22 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
-from shipway.cmake.core import define_texts
-from shipway.deps.source import Defines
-from shipway.deps.unpack import unpack
+from shipway.archives.pack import write_zip
+from shipway.archives.unpack import unpack
+from shipway.builders.cmake.core import define_texts
+from shipway.deps.base import Defines
 from shipway.engine.job import Job
 from shipway.engine.step import Command, file_name
 from shipway.errors import ShipwayError, UsageError
-from shipway.packages import archive_test
-from shipway.packages.checking import artifact_of, fresh_scratch, single_artifact, stranger_step
-from shipway.packages.containers import write_zip
-from shipway.packages.jar_contents import jni_defines
+from shipway.packages import consumers
+from shipway.packages.base import Context, Package, Packaging
+from shipway.packages.jar.contents import jni_defines
 from shipway.packages.licences import add_licences, licence_files
-from shipway.packages.making import Making, making_step
 from shipway.packages.natives import stage_natives
-from shipway.packages.package import Context, Package, Packaging
+from shipway.packages.packing import Making, making_step
+from shipway.packages.verifying import artifact_of, fresh_scratch, single_artifact, stranger_step
 from shipway.project.schema import InvalidSetting
-from shipway.project.site import state_folder
+from shipway.project.target_spec import state_folder
 from shipway.runners.verdict import judge_results
 
 _MANIFEST = """\
@@ -172,5 +172,5 @@ def _unpacked(made: str, context: Context, job: Job) -> Path:
 def _test(job: Job, context: Context, top: Path) -> None:
     folder = top / "jni" / str(context.site.platform.android_abi)
     context.runner.find_libraries(job, [folder])
-    archive_test.load_each(job, context, top, sorted(folder.glob("*.so")))
+    consumers.load_each(job, context, top, sorted(folder.glob("*.so")))
     judge_results(job, "adb", 0, [job.junit_path], remedy="Install a shared library with the core.")

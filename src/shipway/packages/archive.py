@@ -7,16 +7,16 @@ import shutil
 from pathlib import Path
 from typing import Literal
 
-from shipway.cmake.core import read_cache
-from shipway.deps.source import leaves_folder
-from shipway.deps.unpack import is_archive, unpack
+from shipway.archives.pack import write_tar, write_zip
+from shipway.archives.unpack import is_archive, unpack
+from shipway.builders.cmake.core import read_cache
+from shipway.deps.base import leaves_folder
 from shipway.errors import ShipwayError, UsageError
-from shipway.packages import archive_test
-from shipway.packages.checking import single_artifact, stranger_step
-from shipway.packages.containers import write_tar, write_zip
+from shipway.packages import consumers
+from shipway.packages.base import Context, Package, Packaging
 from shipway.packages.licences import add_licences, licence_files
-from shipway.packages.making import Making, making_step
-from shipway.packages.package import Context, Package, Packaging
+from shipway.packages.packing import Making, making_step
+from shipway.packages.verifying import single_artifact, stranger_step
 from shipway.project.patterns import matcher
 from shipway.project.schema import InvalidSetting, join_key
 from shipway.system.files import remove, walk
@@ -68,16 +68,16 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
             f"test:{name}",
             self,
             context,
-            functools.partial(archive_test.test, made.name, context, consumer, optional),
+            functools.partial(consumers.test, made.name, context, consumer, optional),
             needs=(*context.installed, *context.toolchain, made.name),
             summary="unpack it elsewhere, and "
             + (f"build and run {self.consumer} against it" if consumer else "load its libraries"),
-            commands=archive_test.commands(context, f"test.{name}", {}) if consumer else (),
+            commands=consumers.commands(context, f"test.{name}", {}) if consumer else (),
             tests=[self.consumer] if self.consumer else [],
             settings=str(self.consumer),
             emulated=True,
         )
-        place = functools.partial(archive_test.unpacked, made.name, context)
+        place = functools.partial(consumers.unpacked, made.name, context)
         return single_artifact(made, test, self, context, needs_binaries=False, place=place)
 
     def _make(self, stem: str, suffix: str, making: Making) -> Path:

@@ -7,9 +7,9 @@ from pathlib import Path
 from shipway.engine.job import Job
 from shipway.engine.step import Command
 from shipway.errors import ShipwayError, UsageError, suggest
-from shipway.packages.checking import artifact_of, fresh_scratch, single_artifact, stranger_step
-from shipway.packages.making import Making, binaries_in, making_step
-from shipway.packages.package import Context, Package, Packaging
+from shipway.packages.base import Context, Package, Packaging
+from shipway.packages.packing import Making, binaries_in, making_step
+from shipway.packages.verifying import artifact_of, fresh_scratch, single_artifact, stranger_step
 from shipway.project.schema import InvalidSetting
 from shipway.runners.verdict import judge_command
 from shipway.system.files import walk

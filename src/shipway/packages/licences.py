@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from shipway.packages.making import Making
+from shipway.packages.packing import Making
 from shipway.system import process
 from shipway.system.files import walk
 from shipway.system.text import listed

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from shipway.binaries.editing import Links, relink
 from shipway.binaries.reading import read_binary
-from shipway.cmake.core import define_options
-from shipway.cmake.parallel import sharing_jobs, tool_in
+from shipway.builders.cmake.core import define_options
+from shipway.builders.cmake.parallel import sharing_jobs, tool_in
 from shipway.engine.step import Command
 from shipway.errors import ShipwayError
-from shipway.packages.making import Making, binaries_in
-from shipway.packages.package import Context
+from shipway.packages.base import Context
+from shipway.packages.packing import Making, binaries_in
 from shipway.project.patterns import matcher
 from shipway.system.files import walk
 from shipway.system.text import listed

@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shipway.cmake.relocation import made_by_cmake
+from shipway.builders.cmake.relocation import made_by_cmake
 from shipway.deps.layout import share
 from shipway.engine.job import Job
 from shipway.engine.step import Step
-from shipway.packages.package import Context
+from shipway.packages.base import Context
 from shipway.project.patterns import matcher
 from shipway.system import cloning, git, state
 from shipway.system.files import copy_files, is_link, walk

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from shipway.errors import ShipwayError
-from shipway.manifest import Item
+from shipway.formats.manifest import Item
 from shipway.project.placeholders import fill
-from shipway.publish.publisher import Difference, Publisher, Release, Upload
+from shipway.publish.base import Difference, Publisher, Release, Upload
 from shipway.system.hashes import sha256_of
 
 

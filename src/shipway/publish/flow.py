@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from shipway.audit.policy import bytes_in
 from shipway.errors import ShipwayError, explain_os_error
-from shipway.manifest import FILE_NAME, SUMS, Item
-from shipway.packages.audit import bytes_in
-from shipway.publish.publisher import Difference, Publisher, Release, Upload
+from shipway.formats.manifest import FILE_NAME, SUMS, Item
+from shipway.publish.base import Difference, Publisher, Release, Upload
 from shipway.system.hashes import sha256_of
 from shipway.system.text import size_text
 

@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from shipway.deps.http import login_for
-from shipway.deps.source import check_variable
+from shipway.deps.base import check_variable
 from shipway.errors import ShipwayError
-from shipway.manifest import Item
+from shipway.formats.manifest import Item
+from shipway.net.http import login_for
+from shipway.net.upload import check_url
 from shipway.project.schema import InvalidSetting
-from shipway.publish.http import check_url
-from shipway.publish.publisher import Publisher
+from shipway.publish.base import Publisher
 
 
 class PackageIndex(Publisher, frozen=True, kw_only=True):

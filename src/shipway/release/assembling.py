@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from shipway.manifest import NOT_CHOSEN, Manifest, options_of
-from shipway.pipeline.workspace import Workspace
+from shipway.formats.manifest import NOT_CHOSEN, Manifest, options_of
+from shipway.plan.workspace import Workspace
 from shipway.project import lock
 from shipway.release.gathering import Gathered
 from shipway.release.records import CHANGELOG, make_records

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from shipway.deps.sizes import estimate
 from shipway.errors import UsageError
-from shipway.pipeline.plan import Plan
-from shipway.pipeline.readiness import obstacle
-from shipway.pipeline.run import run_targets
-from shipway.pipeline.tasks import say
-from shipway.pipeline.workspace import Workspace
+from shipway.output.display import say
+from shipway.plan.planner import Plan
+from shipway.plan.readiness import obstacle
+from shipway.plan.workspace import Workspace
 from shipway.release.gathering import REPORT, Gathered
+from shipway.run.targets import run_targets
 from shipway.system.text import listed, size_text
 
 

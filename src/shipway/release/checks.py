@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from shipway.evidence import is_tested
-from shipway.manifest import SUMS, Manifest
+from shipway.formats.manifest import SUMS, Manifest
+from shipway.formats.report import is_tested
 from shipway.release.folder import sums_of
 from shipway.release.versions import version_problems
 from shipway.system.hashes import sha256_of

@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shipway.errors import UsageError
-from shipway.manifest import FILE_NAME, SUMS, Manifest, decode_manifest, options_of, read_manifest
+from shipway.formats.manifest import FILE_NAME, SUMS, Manifest, decode_manifest, options_of, read_manifest
 from shipway.publish import flow
-from shipway.publish.publisher import Publisher, Release
+from shipway.publish.base import Publisher, Release
 from shipway.release.folder import sums_of, write_folder
 
 

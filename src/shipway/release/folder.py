@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shipway.errors import UsageError
-from shipway.manifest import FILE_NAME, SUMS, Item, Manifest, read_manifest
+from shipway.formats.manifest import FILE_NAME, SUMS, Item, Manifest, read_manifest
 from shipway.system.files import empty_folder, ignore_in_git, write_atomically
 from shipway.system.removal import ANY_CONTENT
 from shipway.system.replacing import replace_folder, users_files

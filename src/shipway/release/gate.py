@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from shipway.manifest import Item, Manifest
+from shipway.formats.manifest import Item, Manifest
 from shipway.system.text import listed
 
 PARTIAL = "--allow-partial"

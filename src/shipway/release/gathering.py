@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from shipway import evidence, manifest
 from shipway.errors import ShipwayError, UsageError
-from shipway.evidence import Report, is_tested, read_versioned
-from shipway.manifest import Built, Item, read_manifest
+from shipway.formats import manifest
+from shipway.formats.manifest import Built, Item, read_manifest
+from shipway.formats.report import FORMAT as REPORT_FORMAT
+from shipway.formats.report import Report, is_tested, read_versioned
 from shipway.system.files import walk
 from shipway.system.hashes import sha256_of
 
@@ -26,7 +27,7 @@ class Gathered:
 
     def add_report(self, path: Path, chosen: Collection[str], beside: Iterable[Path] = ()) -> None:
         """An artifact is looked for where the run left it, and then by its name among `beside`."""
-        report = read_versioned(path, Report, evidence.FORMAT)
+        report = read_versioned(path, Report, REPORT_FORMAT)
         if report.target not in chosen:
             return
         made = {artifact.step for artifact in report.artifacts}

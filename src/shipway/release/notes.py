@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shipway.manifest import Manifest
+from shipway.formats.manifest import Manifest
 from shipway.project.version_tags import Tags
 from shipway.project.version_text import parse
 from shipway.system import git

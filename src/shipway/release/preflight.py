@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from shipway.pipeline.plan import Plan
-from shipway.pipeline.snapshot import Snapshot
-from shipway.pipeline.workspace import Workspace
+from shipway.plan.planner import Plan
+from shipway.plan.snapshot import Snapshot
+from shipway.plan.workspace import Workspace
 from shipway.publish import flow
 from shipway.release import gate
 from shipway.release.gate import Problem

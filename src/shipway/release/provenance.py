@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from shipway.deps.http import redact
-from shipway.manifest import Manifest
+from shipway.formats.manifest import Manifest
+from shipway.net.http import redact
 from shipway.release.sbom_materials import Material
 from shipway.system import git
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shipway.manifest import Manifest
+from shipway.formats.manifest import Manifest
 from shipway.project.lock import Pin
 from shipway.project.version_tags import Tags
 from shipway.release.notes import make_notes

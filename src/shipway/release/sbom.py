@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from shipway.manifest import Item, Manifest
+from shipway.formats.manifest import Item, Manifest
 from shipway.release.sbom_materials import Material
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from shipway.deps.python_index import project_of
 from shipway.deps.wheel_choice import OLDEST_PYTHON, applies, minor, most_portable
-from shipway.manifest import Manifest
+from shipway.formats.manifest import Manifest
 from shipway.project.lock import ANY_PLATFORM, Pin, PinnedFile
 from shipway.project.platforms import PLATFORMS, Platform
 

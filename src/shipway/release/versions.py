@@ -16,10 +16,10 @@ from xml.etree import ElementTree
 from packaging.version import Version
 
 from shipway.errors import ShipwayError
-from shipway.packages.jar_pom import Pom, maven_version
-from shipway.packages.nuget_file import read_identity
-from shipway.packages.nuget_names import nuget_version
-from shipway.packages.wheel_stamp import Identity
+from shipway.formats.nuget_names import nuget_version
+from shipway.formats.nupkg import read_identity
+from shipway.formats.pom import Pom, maven_version
+from shipway.packages.wheel.stamp import Identity
 from shipway.project.version_text import is_build_number, numeric, parse
 
 _LABEL = "org.opencontainers.image.version"

@@ -6,12 +6,12 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from shipway.deps.base import Source
 from shipway.deps.kinds import Conda
-from shipway.deps.source import Source
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import CannotRun, Job
 from shipway.engine.step import Command, Step
-from shipway.project.site import Site
+from shipway.project.target_spec import Site
 from shipway.runners.adb import on_device
 from shipway.system.environment import Exports, extend
 from shipway.system.files import matching, write_atomically

@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from shipway.engine.executor import Place
 from shipway.engine.job import CannotRun
-from shipway.engine.place import Place
-from shipway.project.site import Site
+from shipway.project.target_spec import Site
 from shipway.system import process
 
 # By CUDA's major version, the oldest driver that runs it.

@@ -8,7 +8,7 @@ from typing import Literal
 from xml.etree import ElementTree
 
 from shipway.errors import ShipwayError
-from shipway.evidence import Counts
+from shipway.formats.report import Counts
 from shipway.system.files import write_atomically
 from shipway.system.text import printable
 

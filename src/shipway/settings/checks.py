@@ -5,7 +5,7 @@ import graphlib
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from shipway.deps.source import CMakeBuild
+from shipway.deps.base import CMakeBuild
 from shipway.errors import suggest
 from shipway.project import placeholders
 from shipway.project.schema import InvalidSetting, join_key

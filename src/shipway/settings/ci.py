@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from shipway.deps.source import check_variable
+from shipway.deps.base import check_variable
 from shipway.project.schema import InvalidSetting, Table
 
 Provider = Literal["github", "azure"]

@@ -3,13 +3,13 @@
 import re
 from typing import Literal
 
+from shipway.audit.policy import bytes_in
 from shipway.containers import Container
+from shipway.deps.base import Defines, check_variable
 from shipway.deps.kinds import Dep
-from shipway.deps.source import Defines, check_variable
 from shipway.deps.wheel_choice import check_python, check_requirements
 from shipway.engine.step import ALL_FILES
 from shipway.packages import AnyPackage
-from shipway.packages.audit import bytes_in
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting, Table
 from shipway.project.version import VersionSetting

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.errors import ShipwayError
-from shipway.system import batch, family, survivors
+from shipway.system import batch, process_tree, survivors
 from shipway.system.environment import respelled
 from shipway.system.windows_job import WindowsJob
 
@@ -160,7 +160,7 @@ def _stop(processes: Collection[subprocess.Popen[bytes]]) -> None:
             if job := _running.get(process):
                 job.terminate()
     if processes:
-        family.end([process.pid for process in processes])
+        process_tree.end([process.pid for process in processes])
 
 
 class _Pump:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from shipway.system import family, state
+from shipway.system import process_tree, state
 
 # The system reckons a start time from its boot time, which it knows to the second.
 _SLACK_SECONDS = 3
@@ -31,7 +31,7 @@ def keeping_list(path: Path, root: Path) -> Iterator[None]:
     """First end what is on the list. The caller holds the lock that shows that its writer is gone."""
     listed = state.load(path, list[_Program]) or []
     if leaders := [each.pid for each in listed if each.root == str(root) and _has_survivors(each)]:
-        family.end(leaders)
+        process_tree.end(leaders)
     with _mutex:
         _lists[path] = root
     try:
@@ -65,7 +65,7 @@ def _has_survivors(program: _Program) -> bool:
     """The number alone proves nothing, since the system hands it out again."""
     import psutil
 
-    found = family.members([program.pid])
+    found = process_tree.members([program.pid])
     for member in sorted(found, key=lambda member: member.pid != program.pid):
         with contextlib.suppress(psutil.Error):
             later_by = member.create_time() - program.started

@@ -9,12 +9,12 @@ import pytest
 
 from shipway.containers.building import Build
 from shipway.containers.engines import BUILDERS, find_engine, inspect
-from shipway.engine.budget import Budget
-from shipway.engine.display import Display
 from shipway.engine.job import Job
+from shipway.engine.jobserver import Budget
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError
+from shipway.output.display import Display
 from shipway.system.environment import Exports
 from shipway.system.hashes import Hashes
 from support.binaries import output

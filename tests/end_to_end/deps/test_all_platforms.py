@@ -56,7 +56,7 @@ def test_every_platform_is_pinned_and_another_host_finds_the_lock_current(projec
     }
     assert "127.0.0.1" not in project.read("shipway.lock")
     for name in TAGS:
-        monkeypatch.setattr("shipway.pipeline.workspace.host_platform", lambda name=name: PLATFORMS[name])
+        monkeypatch.setattr("shipway.plan.workspace.host_platform", lambda name=name: PLATFORMS[name])
         assert "is up to date" in project.run("lock", "--strict", "--offline").out
 
 

@@ -32,7 +32,7 @@ def run(count, folder, *arguments):
     sys.addaudithook(count_down)
     os._exit(cli.main(list(arguments)))
 
-import filelock, httpx2, psutil, shipway.pipeline.tasks
+import filelock, httpx2, psutil, shipway.commands.build
 for line in sys.stdin:
     count, folder, *arguments = line.rstrip("\\n").split("\\t")
     if not (child := os.fork()):

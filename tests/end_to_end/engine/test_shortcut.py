@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from shipway.pipeline import tasks
+from shipway.commands import build
 from shipway.shortcut import facts
 from shipway.shortcut.replay import run_lock
 from shipway.shortcut.watching import Unrepeatable, watching
@@ -27,7 +27,7 @@ NOXFILE = "import shipway.sessions\nshipway.sessions.register()\n"
 
 
 def is_replayed(project, *arguments, **options):
-    with mock.patch.object(tasks, "run_up_to", wraps=tasks.run_up_to) as ordinary:
+    with mock.patch.object(build, "run_up_to", wraps=build.run_up_to) as ordinary:
         project.run("test", *arguments, **options)
     return not ordinary.called
 
@@ -62,7 +62,7 @@ def test_it_leaves_what_the_ordinary_way_leaves(project):
     project.commit()
     project.run("test")
     (project.root / ".shipway/main/report.json").unlink()
-    with mock.patch.object(tasks, "run_up_to", side_effect=AssertionError):
+    with mock.patch.object(build, "run_up_to", side_effect=AssertionError):
         said, report = project.run("test").out, project.report()
     for path in project.root.glob(".shipway/main/state/.shortcut-*"):
         path.unlink()

@@ -9,7 +9,7 @@ import pytest
 from shipway.errors import ShipwayError
 from shipway.project.schema import InvalidSetting
 from shipway.publish import flow
-from shipway.publish.github import GitHub
+from shipway.publish.github.kind import GitHub
 from support.github_double import REPOSITORY, TOKEN, Double
 from support.project import Project
 from support.publishing import COMMIT, make_release, problems, publish, publisher_from
@@ -30,7 +30,7 @@ def hub(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def waits(monkeypatch):
-    monkeypatch.setattr("shipway.deps.http.sleep", (waited := []).append)
+    monkeypatch.setattr("shipway.net.http.sleep", (waited := []).append)
     return waited
 
 

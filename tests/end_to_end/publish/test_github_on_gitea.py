@@ -6,7 +6,7 @@ import json
 import pytest
 
 from shipway.errors import ShipwayError
-from shipway.publish.github import GitHub
+from shipway.publish.github.kind import GitHub
 from shipway.system.tools import cache_folder
 from support.gitea import running_gitea
 from support.publishing import Proxy, make_release, publish, publisher_from
@@ -44,7 +44,7 @@ def running():
 
 @pytest.fixture
 def forge(running, monkeypatch):
-    monkeypatch.setattr("shipway.deps.http.BACK_OFF_SECONDS", (0,))
+    monkeypatch.setattr("shipway.net.http.BACK_OFF_SECONDS", (0,))
     monkeypatch.setenv("FORGE_TOKEN", running.gitea.token)
     running.proxy.mend()
     return running

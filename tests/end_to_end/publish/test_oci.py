@@ -12,7 +12,7 @@ import pytest
 from shipway.containers.layout import VERSION_LABEL
 from shipway.errors import ShipwayError
 from shipway.project.schema import InvalidSetting
-from shipway.publish.oci import Oci, as_tag
+from shipway.publish.oci.kind import Oci, as_tag
 from support.containers import ARCHITECTURE, program
 from support.images import buildah, image_bytes, static_program, use_buildah
 from support.publishing import Proxy, make_release, problems, publish, publisher_from
@@ -33,7 +33,7 @@ def proxy(registry):
 
 @pytest.fixture(autouse=True)
 def login(monkeypatch, tmp_path):
-    monkeypatch.setattr("shipway.deps.http.BACK_OFF_SECONDS", (0,))
+    monkeypatch.setattr("shipway.net.http.BACK_OFF_SECONDS", (0,))
     monkeypatch.setenv("REGISTRY_USERNAME", USER)
     monkeypatch.setenv("REGISTRY_PASSWORD", PASSWORD)
     (tmp_path / "auth.json").write_text("{}")

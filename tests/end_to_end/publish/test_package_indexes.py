@@ -12,9 +12,9 @@ from xml.etree import ElementTree
 import pytest
 
 from shipway.errors import ShipwayError
-from shipway.publish.maven import Maven
-from shipway.publish.nuget import NuGet
-from shipway.publish.pypi import PyPi
+from shipway.publish.maven.kind import Maven
+from shipway.publish.nuget.kind import NuGet
+from shipway.publish.pypi.kind import PyPi
 from shipway.system.tools import cache_folder
 from support.gitea import running_gitea
 from support.indexes import (

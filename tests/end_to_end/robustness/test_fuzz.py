@@ -8,19 +8,19 @@ import struct
 
 import pytest
 
+from shipway.audit import cmake_config
 from shipway.binaries import fatbin, macho_commands
-from shipway.binaries.audit import cmake_config
-from shipway.cmake.ninja import read_log
+from shipway.builders.cmake.ninja import read_log
+from shipway.builders.cmake.presets import read_presets
 from shipway.deps.url_list import mirror_list
 from shipway.errors import ShipwayError
-from shipway.evidence import Report, read_versioned
-from shipway.manifest import read_manifest
-from shipway.packages.python_project import read_requirements
-from shipway.pipeline.bundle import Bundle
+from shipway.formats.manifest import read_manifest
+from shipway.formats.report import Report, read_versioned
+from shipway.packages.wheel.pyproject import read_requirements
 from shipway.project import cmake_lists, placeholders
 from shipway.project.lock import Lock
 from shipway.project.patterns import matcher
-from shipway.project.presets import read_presets
+from shipway.run.bundle import Bundle
 from shipway.runners.junit import read_cases, write_cases
 from shipway.runners.tap import read_tap
 from shipway.runners.trx import read_trx

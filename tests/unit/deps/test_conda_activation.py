@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from shipway.deps.conda_activation import activation
+from shipway.deps.kinds.conda.activation import activation
 
 
 def test_activation_gives_the_packages_variables_and_only_the_prefixs_own_folders(tmp_path):

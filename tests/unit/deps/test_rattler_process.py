@@ -1,6 +1,6 @@
 import pytest
 
-from shipway.deps.rattler_process import ask
+from shipway.deps.kinds.conda.rattler_process import ask
 from shipway.errors import ShipwayError
 
 

@@ -7,16 +7,16 @@ import tomllib
 
 import pytest
 
-from shipway.deps.interpreters import Interpreter
-from shipway.deps.requirements import Requirements
+from shipway.deps.fetching import Resolution, Supply
 from shipway.deps.sizes import Estimate, estimate
 from shipway.deps.store import Store
-from shipway.deps.supply import Resolution, Supply
-from shipway.pipeline.options import Options
-from shipway.pipeline.workspace import open_workspace
+from shipway.plan.options import Options
+from shipway.plan.workspace import open_workspace
 from shipway.project.lock import Lock, PinnedFile
 from shipway.project.platforms import PLATFORMS, host_platform
 from shipway.system.files import remove
+from shipway.toolchains.python.interpreters import Interpreter
+from shipway.toolchains.python.requirements import Requirements
 from support.server import status
 from support.sources import fetched, hub, sha256
 

@@ -6,9 +6,9 @@ import pytest
 from shipway.errors import ShipwayError
 from shipway.project.schema import InvalidSetting
 from shipway.publish import flow
+from shipway.publish.base import Difference, Upload
 from shipway.publish.directory import Directory
-from shipway.publish.publisher import Difference, Upload
-from shipway.publish.pypi import PyPi
+from shipway.publish.pypi.kind import PyPi
 from support.publishing import make_release, problems, publish, publisher_from
 from support.sources import names_in
 

@@ -2,9 +2,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from shipway.deps.supply import basic_login
+from shipway.deps.fetching import basic_login
 from shipway.errors import ShipwayError
-from shipway.publish.maven import Maven
+from shipway.publish.maven.kind import Maven
 from support.indexes import SECRET, FileStore, maven_release, pom, stranger  # noqa: F401
 from support.publishing import problems, publish
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from shipway.deps.supply import basic_login
+from shipway.deps.fetching import basic_login
 from shipway.errors import ShipwayError
-from shipway.publish.nuget import NuGet
+from shipway.publish.nuget.kind import NuGet
 from support.indexes import SECRET, stranger  # noqa: F401
 from support.publishing import make_release, problems, publish
 from support.server import in_turn, status

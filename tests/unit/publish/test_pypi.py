@@ -5,10 +5,10 @@ import json
 import pytest
 from twine import repository, utils
 
-from shipway.deps.supply import basic_login
+from shipway.deps.fetching import basic_login
 from shipway.errors import ShipwayError
-from shipway.publish.pypi import PyPi
-from shipway.publish.pypi_metadata import read_distribution
+from shipway.publish.pypi.kind import PyPi
+from shipway.publish.pypi.metadata import read_distribution
 from support.indexes import SECRET, stranger  # noqa: F401
 from support.publishing import make_release, problems, publish
 from support.server import in_turn, status

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from shipway.deps.kinds.conda import Conda
+from shipway.deps.base import Source
+from shipway.deps.kinds.conda.kind import Conda
 from shipway.deps.kinds.git import Git
 from shipway.deps.kinds.huggingface import HuggingFace
 from shipway.deps.kinds.nuget import NuGet
 from shipway.deps.kinds.pypi import PyPI
 from shipway.deps.kinds.system import System
 from shipway.deps.kinds.url import Url
-from shipway.deps.source import Source
 from shipway.project.schema import InvalidSetting
 
 __all__ = ["Conda", "Dep", "Parts", "System"]

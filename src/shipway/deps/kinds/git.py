@@ -6,16 +6,16 @@ import math
 import posixpath
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from shipway.deps.http import HttpError, TransientError, redact, timeout_seconds, with_retries
+from shipway.deps.base import Source, leaves_folder, without_host
+from shipway.deps.fetching import Fetch, Missing, Resolution, Supply
 from shipway.deps.mirror import FILL_AGAIN
-from shipway.deps.source import Source, leaves_folder, without_host
 from shipway.deps.store import Contents
-from shipway.deps.supply import Fetch, Missing, Resolution
 from shipway.errors import ShipwayError, suggest
-from shipway.project.lock import Pin
+from shipway.net.http import HttpError, TransientError, redact, timeout_seconds, with_retries
+from shipway.project.lock import Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
 from shipway.system import process
@@ -70,6 +70,10 @@ class Git(Source, frozen=True, kw_only=True):
         known = {name.split("/", 2)[-1].removesuffix("^{}") for name in refs}
         remedy = "Give all 40 digits." if re.fullmatch("[0-9a-f]{7,}", self.ref) else suggest(self.ref, known)
         raise ShipwayError(f"{redact(url)} has no branch or tag {self.ref}. {remedy}")
+
+    def downloads(self, supply: Supply, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
+        is_mirrored = supply.mirror is not None and supply.mirror.repository(pin.revision).is_dir()
+        return (), is_mirrored or supply.store.has(f"git/{pin.revision}")
 
     def gather(self, fetch: Fetch, pin: Pin) -> Mapping[str, Path]:
         """A repository of one commit for each folder: the top, then the submodules."""

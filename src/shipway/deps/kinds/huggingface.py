@@ -10,11 +10,11 @@ from urllib.parse import quote
 
 import msgspec
 
-from shipway.deps.http import Address, HttpError, get_json, redact
+from shipway.deps.base import Source
+from shipway.deps.fetching import Fetch, Resolution
 from shipway.deps.layout import share
-from shipway.deps.source import Source
-from shipway.deps.supply import Fetch, Resolution
 from shipway.errors import ShipwayError, suggest
+from shipway.net.http import Address, HttpError, get_json, redact
 from shipway.project.lock import Pin, PinnedFile
 from shipway.project.patterns import matcher
 from shipway.project.platforms import Platform

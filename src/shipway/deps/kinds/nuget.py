@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from shipway.deps.http import Address, HttpError, get_json, redact
-from shipway.deps.source import Source, check_variable, leaves_folder, naming_unset_token
-from shipway.deps.supply import Fetch, Resolution, basic_login, credentials_for
-from shipway.deps.unpack import unpack
+from shipway.archives.unpack import unpack
+from shipway.deps.base import Source, check_variable, leaves_folder, naming_unset_token
+from shipway.deps.fetching import Fetch, Resolution, basic_login, credentials_for
 from shipway.errors import ShipwayError
+from shipway.net.http import Address, HttpError, get_json, redact
 from shipway.project.lock import Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting

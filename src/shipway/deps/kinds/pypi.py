@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from shipway.archives.unpack import unpack
 from shipway.deps import python_index
-from shipway.deps.http import Address
+from shipway.deps.base import Source
+from shipway.deps.fetching import Fetch, Resolution
 from shipway.deps.layout import pick
-from shipway.deps.source import Source
-from shipway.deps.supply import Fetch, Resolution
-from shipway.deps.unpack import unpack
 from shipway.deps.wheel_choice import OLDEST_PYTHON, applies, check_python, check_requirements, most_portable
 from shipway.errors import ShipwayError
+from shipway.net.http import Address
 from shipway.project.lock import Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting

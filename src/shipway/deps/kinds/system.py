@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shipway.deps.source import Source, leaves_folder
+from shipway.deps.base import Source, leaves_folder
 from shipway.errors import ShipwayError
 from shipway.project.schema import InvalidSetting
 from shipway.system import process

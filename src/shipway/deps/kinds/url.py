@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
-from shipway.deps.http import Address
+from shipway.archives.unpack import is_archive, unpack
+from shipway.deps.base import Source, check_variable, naming_unset_token, without_host
+from shipway.deps.fetching import Fetch, Resolution, credentials_for
 from shipway.deps.layout import share
-from shipway.deps.source import Source, check_variable, naming_unset_token, without_host
-from shipway.deps.supply import Fetch, Resolution, credentials_for
-from shipway.deps.unpack import is_archive, unpack
+from shipway.net.http import Address
 from shipway.project.lock import Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting

@@ -1,0 +1,137 @@
+"""The audit: one policy for the binaries inside every kind of artifact."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from shipway.audit import binary_rules, build_files, gpu_rules, layout_rules
+from shipway.audit.claims import Claims
+from shipway.audit.contents import Contents, read_contents
+from shipway.audit.findings import Finding
+from shipway.audit.loader import unresolved_libraries
+from shipway.binaries.fatbin import code_named
+from shipway.project.patterns import matcher
+from shipway.project.platforms import Platform
+from shipway.project.schema import InvalidSetting, Table
+from shipway.system.text import size_text
+
+__all__ = ["AuditResult", "AuditSettings", "Finding", "audit", "bytes_in"]
+
+Hardening = Literal["nx", "relro", "stack-protector", "fortify", "aslr", "dep"]
+
+_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+_REPAIRED_INTO = re.compile(r"(?:^|/)(?:[^/]*\.libs|\.dylibs)/")
+
+
+class AuditSettings(Table, frozen=True, kw_only=True):
+    glibc: str | None = None
+    """The oldest glibc to run on, such as "2.28". A wheel's tag declares one too."""
+    macos: str | None = None
+    """The oldest macOS to run on, such as "14.0". A wheel's tag declares one too."""
+    hardening: bool | tuple[Hardening, ...] = False
+    """The protections that the binaries must have; true means all."""
+    exports: tuple[str, ...] = ()
+    """Globs, one of which each exported symbol must match."""
+    own: tuple[str, ...] = ()
+    """Globs of the binaries that `hardening`, `exports` and `cuda` apply to. By default, all not bundled."""
+    max_size: str | int | None = None
+    """Bytes, or a size such as "50 MB"."""
+    allow: tuple[str, ...] = ()
+    """Libraries that the user's machine is to provide."""
+    cuda: tuple[str | int, ...] | None = None
+    """The GPU architectures to hold, such as "75" or "90-virtual". By default, those that the build asked for."""
+
+    def __post_init__(self) -> None:
+        for key, floor, example in (("glibc", self.glibc, "2.28"), ("macos", self.macos, "14.0")):
+            if floor is not None and not re.fullmatch(r"\d+(\.\d+){0,2}", floor):
+                raise InvalidSetting(key, f'cannot be "{floor}". Give a version such as "{example}".')
+        if self.max_size is not None:
+            bytes_in(self.max_size)
+        for each in self.cuda or ():
+            if not code_named(str(each)):
+                raise InvalidSetting("cuda", f'cannot hold "{each}". List architectures such as "75" or "90-virtual".')
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    binaries: int
+    findings: list[Finding]
+
+
+def audit(
+    artifact: Path,
+    settings: AuditSettings,
+    *,
+    platform: Platform | None,
+    private: Sequence[Path] = (),
+    bundled: Collection[str] = (),
+    needs_binaries: bool = False,
+    built_for: Sequence[str] = (),
+) -> AuditResult:
+    """Check a wheel, archive, JAR, NuGet package or single program, without running any of it.
+
+    Without a `platform`, the artifact's own name, folders or binaries tell it. `private` are folders that no CMake or
+    pkg-config file may name, and `bundled` the names of the files that came from elsewhere. `built_for` are the
+    build's CMAKE_CUDA_ARCHITECTURES.
+    """
+    contents = read_contents(artifact)
+    claims = Claims(contents, platform)
+    foreign = {path for path in contents.binaries if path.rpartition("/")[2] in bundled or _REPAIRED_INTO.search(path)}
+    findings = [
+        *binary_rules.soundness(contents),
+        *binary_rules.architectures(contents, claims),
+        *unresolved_libraries(contents, claims, foreign, settings.allow),
+        *binary_rules.gpu_drivers(contents, claims),
+        *binary_rules.android_pages(contents, claims),
+        *binary_rules.search_paths(contents),
+        *binary_rules.glibc_floor(contents, claims, settings.glibc),
+        *binary_rules.macos_floor(contents, claims, settings.macos),
+        *_own_binaries(contents, settings, foreign, built_for),
+        *build_files.check(contents, private),
+        *layout_rules.links(contents, foreign),
+        *layout_rules.nested_jars(contents),
+        *_size(artifact, contents, settings),
+    ]
+    if needs_binaries and not contents.binaries:
+        fix = "Install the library with the core, and pack it."
+        findings.append(Finding(contents.name, "native-code", "it holds no native binary", fix))
+    return AuditResult(len(contents.binaries), list(dict.fromkeys(findings)))
+
+
+def _own_binaries(
+    contents: Contents, settings: AuditSettings, foreign: Collection[str], built_for: Sequence[str]
+) -> Iterator[Finding]:
+    own = [path for path in contents.binaries if path not in foreign]
+    if settings.own:
+        own = list(filter(matcher(tuple(map(_at_any_depth, settings.own))), contents.binaries))
+        if not own:
+            problem = f"no binary matches {', '.join(settings.own)}"
+            yield Finding(contents.name, "own", problem, "Correct `audit.own`.")
+    wanted = get_args(Hardening) if settings.hardening is True else settings.hardening or ()
+    for path in own:
+        yield from binary_rules.hardening(path, contents.binaries[path], wanted)
+        yield from binary_rules.exports(path, contents.binaries[path], settings.exports)
+    gpus = built_for if settings.cuda is None else list(map(str, settings.cuda))
+    yield from gpu_rules.architectures(contents, own, gpus, stated=settings.cuda is not None)
+
+
+def _at_any_depth(pattern: str) -> str:
+    return f"!**/{pattern[1:]}" if pattern.startswith("!") else f"**/{pattern}"
+
+
+def _size(artifact: Path, contents: Contents, settings: AuditSettings) -> Iterator[Finding]:
+    size = artifact.stat().st_size
+    if settings.max_size is not None and size > (budget := bytes_in(settings.max_size)):
+        largest = sorted(contents.sizes.items(), key=lambda entry: -entry[1])[:3]
+        named = ", ".join(f"{path} ({size_text(each)})" for path, each in largest)
+        problem = f"it is {size_text(size)}, {size_text(size - budget)} over its budget; the largest files are {named}"
+        yield Finding(contents.name, "size", problem, "Leave something out, or raise `audit.max-size`.")
+
+
+def bytes_in(size: str | int, key: str = "max-size") -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]*)", str(size).lower())
+    if not found or found[2] not in _UNITS:
+        raise InvalidSetting(key, f'cannot be "{size}". Give bytes, or a size such as "50 MB" or "1.5 GiB".')
+    return int(float(found[1]) * _UNITS[found[2]])

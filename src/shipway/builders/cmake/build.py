@@ -1,0 +1,213 @@
+"""The `build` step: remove what the build tool would wrongly trust, build, and record what it read and made."""
+
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from shipway.builders.cmake.core import Core, with_options
+from shipway.builders.cmake.ledger import Ledger, is_intact
+from shipway.builders.cmake.ninja import Ninja, read_log
+from shipway.builders.cmake.outputs import logged_outputs
+from shipway.builders.cmake.parallel import LEVEL, VARIABLES, sharing_jobs, tool_in
+from shipway.engine.job import CommandFailed, Job, exit_text
+from shipway.engine.listing import Changes, Listing
+from shipway.engine.step import Command, Step
+from shipway.errors import ShipwayError
+from shipway.system.environment import Recipe
+from shipway.system.hashes import FOLDER, digest_of, touched_since
+
+_UNKNOWN = "edited during the build"
+_MAKE_FAILED = 2
+# In any language, a command that merely failed is reported with its exit code, and a killed one with a signal's name.
+_MAKE_SAW_A_SIGNAL = re.compile(rb"\*\*\* \[.*\] \D+$")
+
+
+def build_command(core: Core) -> Command:
+    arguments: list[str | Path] = ["cmake", "--build", core.build]
+    arguments += ["--preset", core.build_preset.name] if core.build_preset else []
+    arguments += ["--config", core.configuration] if core.configuration else []
+    arguments += ["--target", *core.build_targets] if core.build_targets else []
+    arguments += ["--", *core.tool_options] if core.tool_options else []
+    return Command.of(*arguments, cwd=core.presets_folder)
+
+
+def build_step(core: Core, needs: tuple[str, ...]) -> Step:
+    return Step(
+        name="build",
+        action=lambda job: _build(core, job),
+        needs=needs,
+        commands=(build_command(core),),
+        recipe=Recipe(variables=core.env),
+        timeout=core.timeout,
+        settings=digest_of(core.build_preset and core.build_preset.definition),
+        inputs=core.inputs,
+        files=core.preset_files,
+        intact=lambda job: is_intact(core, job.hashes, built=True),
+    )
+
+
+def _build(core: Core, job: Job) -> None:
+    ledger = Ledger(core, job.hashes)
+    settle_if_cut_short(ledger, job)
+    causes, command = ledger.causes, job.step.commands[0]
+    ledger.take_stock(Ninja(core, job).outputs() if _uses_ninja(core) else logged_outputs(core))
+    if causes.build_command != (now := digest_of(job.arguments(command), job.step.settings)):
+        # A program that this command no longer builds must not stay around to be tested.
+        ledger.discard_all_but_objects()
+    sources = job.sources.contents(core.inputs)
+    changes = ledger.changes(causes.built_from, sources)
+    outdated = _outdated_inputs(ledger, changes)
+    _discard_outdated_copies(ledger, sources, changes)
+    if _uses_ninja(core):
+        _prepare_ninja(ledger, job, outdated)
+    else:
+        _prepare_other_tool(ledger, outdated | changes.outdated.keys())
+    causes.build_command, causes.built_from, causes.log_before = now, ledger.keep(sources), read_log(core.build)
+    causes.reads = {path: job.hashes.file(path) for path in causes.reads}
+    causes.build_ended = 0
+    causes.build_started = ledger.save()
+    ledger.save()
+
+    # Without a build preset, CMake does not bring the configure preset's environment.
+    preset_variables = core.preset_environment(job.environment)
+    variables = {} if core.build_preset else dict(preset_variables)
+    variables |= {LEVEL: level} if (level := job.environment.get(LEVEL)) and LEVEL not in variables else {}
+    own_limit = core.build_preset.jobs if core.build_preset else None
+    stated = {**preset_variables, **(core.build_preset.environment if core.build_preset else {})}
+    # A preset's own variables win over those that lead Ninja to the budget.
+    tool = tool_in(core.build) if stated.keys().isdisjoint(VARIABLES) else None
+    with job.compiling(core.site.root, preset_variables), sharing_jobs(job, tool, is_long=True, most=own_limit) as jobs:
+        # Without a number, it keeps CMake from passing on the level, which is still there for nested builds.
+        options = ["--parallel", *([str(jobs)] if jobs else [])]
+        code = job.attempt(Command.of(*with_options(command.arguments, *options), cwd=command.cwd), variables)
+    if not _was_cut_short(core, job, code):
+        causes.needs_cleaning, ledger.made.is_whole = False, not code
+        _settle(ledger, job, whole=True)
+    if code:
+        raise CommandFailed(exit_text("cmake", code))
+    job.last_command = None
+    job.reads.update(causes.reads.keys() - ledger.made.configured.keys())
+    job.result.digest = digest_of(ledger.made.built)
+
+
+def _uses_ninja(core: Core) -> bool:
+    return "Ninja" in core.generator
+
+
+def _was_cut_short(core: Core, job: Job, code: int) -> bool:
+    """Make removes what a failed command half wrote, but not if it is killed itself, as for want of memory."""
+    if code <= 0 or core.generator != "Unix Makefiles":
+        return code < 0
+    with job.log_path.open("rb") as log:
+        return code != _MAKE_FAILED or any(b"***" in line and _MAKE_SAW_A_SIGNAL.search(line) for line in log)
+
+
+def _discard_outdated_copies(ledger: Ledger, sources: Listing, changes: Changes) -> None:
+    """A POST_BUILD command that copies data runs only after a link, however the data changes."""
+    built, folder_of = ledger.made.built, os.path.dirname
+    # A new file may belong in a folder that is copied whole.
+    grown = set(map(folder_of, changes.added)) if built else set()
+    beside = (digest for path, digest in sources.items() if folder_of(path) in grown and not changes.added.get(path))
+    suspects = itertools.chain(changes.outdated.values(), beside if grown else ())
+    declared = read_log(ledger.core.build)
+    if any(path not in declared for path in ledger.copies(built, suspects)):
+        ledger.discard_all_but_objects()
+    ledger.discard(ledger.copies(built, changes.outdated.values()))
+
+
+def _outdated_inputs(ledger: Ledger, changes: Changes) -> set[str]:
+    """Those whose content changed, and headers that a new file of the same name may now hide."""
+    reads, name_of = ledger.causes.reads, os.path.basename
+    arrivals = set(map(name_of, reads)).intersection(map(name_of, changes.added if reads else ()))
+    return {*ledger.changed_inputs(reads), *(path for path in reads if name_of(path) in arrivals)}
+
+
+def _prepare_ninja(ledger: Ledger, job: Job, outdated: set[str]) -> None:
+    built, logged = ledger.made.built, read_log(ledger.core.build).keys() - ledger.made.configured.keys()
+    damaged = ledger.changed(built)
+    if not logged.issuperset(damaged):
+        # Nobody knows which command makes a file that the build does not declare.
+        ledger.discard_all_but_objects()
+    unvouched = [path for path in logged - built.keys() if os.path.lexists(path)]
+    ledger.discard([*damaged, *unvouched])
+    ledger.causes.needs_cleaning = False
+    if outdated:
+        ledger.discard(Ninja(ledger.core, job).dependents(outdated) & logged)
+
+
+def _prepare_other_tool(ledger: Ledger, outdated: set[str]) -> None:
+    """Only Ninja can say what depends on a file, so any change that its time does not show cleans the whole build."""
+    causes = ledger.causes
+    for path in outdated:
+        with contextlib.suppress(OSError):
+            causes.needs_cleaning |= Path(path).stat().st_mtime_ns <= causes.build_ended
+    if causes.needs_cleaning or ledger.changed(ledger.made.built):
+        # Not by the tool's own `clean`, which also removes generated files that came with the sources.
+        objects = (path for path in ledger.files() if ledger.is_among_objects(path))
+        compiled = [path for path in objects if path not in ledger.made.configured and not path.endswith(".make")]
+        logged = filter(ledger.ownership.is_inside, logged_outputs(ledger.core))
+        ledger.discard([*ledger.made.built, *compiled, *logged])
+
+
+def settle_if_cut_short(ledger: Ledger, job: Job) -> None:
+    """Keep the work of an interrupted build, as far as Ninja saw it finished."""
+    if ledger.causes.build_started and not ledger.causes.build_ended:
+        ledger.causes.needs_cleaning = True
+        _settle(ledger, job, whole=False)
+
+
+def _settle(ledger: Ledger, job: Job, *, whole: bool) -> None:
+    core, causes, made = ledger.core, ledger.causes, ledger.made
+    written = set(ledger.written_since(causes.build_started))
+    reads, logged = set(causes.reads), logged_outputs(core)
+    if _uses_ninja(core):
+        log = read_log(core.build)
+        finished = {path for path, entry in log.items() if causes.log_before.get(path) != entry}
+        if finished and not whole:
+            ended = (core.build / ".ninja_log").stat().st_mtime_ns
+            finished = {path for path in finished if not touched_since(path, ended + 1, follow=False)}
+        # What a failed command left of its output is not vouched for, and so is removed before the next build.
+        written = finished | (written - log.keys() if whole else set()) | (written & made.configured.keys())
+        if finished or not reads or causes.graph_is_new:
+            try:
+                reads = Ninja(core, job).reads()
+            except ShipwayError:
+                if whole:
+                    raise
+                written = set()
+    else:
+        reads |= set(_make_reads(ledger))
+        if not whole:  # Anyone may have written there since the build was cut short.
+            known = logged | made.built.keys() | made.configured.keys()
+            written = {path for path in written if path in known or ledger.is_among_objects(path)}
+        outside = (path for path in logged if not ledger.ownership.is_inside(path))
+        written.update(path for path in outside if touched_since(path, causes.build_started, follow=False))
+    ledger.ownership.note_step(written, logged, has_built=whole)
+    digests = {path: digest for path, digest in ledger.digests(written).items() if digest != FOLDER}
+    for path, digest in digests.items():
+        (made.configured if path in made.configured else made.built)[path] = digest
+    made.built = {path: made.built[path] for path in sorted(made.built) if os.path.lexists(path) or not whole}
+    causes.reads = {
+        path: _UNKNOWN if touched_since(path, causes.build_started) else job.hashes.file(path)
+        for path in sorted(reads - made.built.keys())
+        if not os.path.isdir(path)  # noqa: PTH112
+    }
+    causes.log_before, causes.graph_is_new = {}, causes.graph_is_new and not whole
+    causes.build_ended = ledger.save()
+    ledger.save()
+
+
+def _make_reads(ledger: Ledger) -> Iterator[str]:
+    """The files that compilers' dependency files, Make's rules and its link commands name."""
+    for path in ledger.files():
+        if path.endswith((".o.d", ".obj.d", "link.d", "link.txt", "build.make")):
+            text = os.fsdecode(Path(path).read_bytes())
+            if path.endswith("build.make"):
+                text = "\n".join(re.findall(r"(?m)^[^\t#\n][^\n]*?: (.*)$", text))
+            for word in re.findall(r'"[^"]*"|(?:\\ |[^\s"])+', text):
+                name = word.strip('"').replace("\\ ", " ")
+                if Path(name).is_absolute() and os.path.isfile(name):  # noqa: PTH113
+                    yield os.path.normpath(name)

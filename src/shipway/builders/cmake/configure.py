@@ -1,0 +1,233 @@
+"""The `configure` step: run CMake, keeping only as much of the last run as still holds."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from shipway.builders.cmake.build import settle_if_cut_short
+from shipway.builders.cmake.core import Core, define_options, read_cache
+from shipway.builders.cmake.ledger import Causes, Ledger, is_intact
+from shipway.builders.cmake.ninja import Ninja
+from shipway.builders.cmake.outputs import logged_outputs
+from shipway.builders.cmake.toolchain import compiler_candidates, hidden_compiler_settings
+from shipway.engine.job import Job
+from shipway.engine.listing import Listing
+from shipway.engine.step import Command, Step
+from shipway.errors import ShipwayError
+from shipway.system.environment import Recipe, relevant
+from shipway.system.files import ignore_in_git
+from shipway.system.hashes import digest_of
+
+_CLIENT = "client-shipway"
+_LONGEST_TICK = 2
+"""In seconds, of any file system's clock."""
+# The build tool compares these with CMake's inputs, so they must keep their new times.
+_TIMED = re.compile(r"(\.ninja|\.cmake|\.check_cache|\.stamp|\.stamp\.\w+|/Makefile2?|/CMakeCache\.txt)$")
+
+
+def configure_command(core: Core) -> Command:
+    arguments: list[str | Path] = ["cmake"]
+    if core.configure_preset:
+        arguments += ["--preset", core.configure_preset.name]
+        if core.source != core.presets_folder:
+            top = max((path for path in core.preset_files if path.parent == core.presets_folder), key=_is_users)
+            arguments += ["--presets-file", top]
+    arguments += ["-S", core.source, "-B", core.build]
+    if not core.stated_generator and core.generator == "Ninja":
+        arguments += ["-G", "Ninja"]
+    build_type = core.build_type or (None if core.configure_preset else "Release")
+    if build_type and not core.configuration:
+        arguments += [f"-DCMAKE_BUILD_TYPE={build_type}"]
+    return Command.of(*arguments, *define_options(core.defines), cwd=core.site.root)
+
+
+def _is_users(path: Path) -> tuple[bool, bool]:
+    return path.name == "CMakeUserPresets.json", path.name == "CMakePresets.json"
+
+
+def configure_step(core: Core, needs: tuple[str, ...]) -> Step:
+    return Step(
+        name="configure",
+        action=lambda job: _configure(core, job),
+        needs=needs,
+        commands=(configure_command(core),),
+        recipe=Recipe(variables=core.env),
+        timeout=core.timeout,
+        settings=digest_of(
+            core.configure_preset and core.configure_preset.definition, core.site.platform.name, core.configuration
+        ),
+        inputs=core.inputs,
+        files=core.preset_files,
+        intact=lambda job: is_intact(core, job.hashes, built=False),
+    )
+
+
+def _configure(core: Core, job: Job) -> None:
+    if not (core.source / "CMakeLists.txt").is_file():
+        raise ShipwayError(f"{core.source} has no CMakeLists.txt. Set `source` to the folder that has it.")
+    _refuse_another_projects_build(core)
+    ledger = Ledger(core, job.hashes)
+    settle_if_cut_short(ledger, job)
+    ledger.take_stock()
+    if not core.build.exists() or not any(core.build.iterdir()):
+        ignore_in_git(core.build)
+    environment = job.environment | core.preset_environment(job.environment)
+    before, sources = ledger.causes, job.sources.contents(core.inputs)
+    toolchain, options = _keys(core, job, environment)
+    times = _times(ledger)
+    if job.forced or before.toolchain != toolchain or ledger.changed_inputs(before.compilers):
+        job.note("Starting from an empty build: it is new, forced, or for another compiler or generator.")
+        _discard_everything(ledger, sources)
+    cache_is_kept = _prepare_cache(ledger, job, options, sources)
+    causes = ledger.causes
+    if causes.environment != (now := digest_of(relevant(environment))):
+        # A custom command may read any variable, and no build tool notices.
+        ledger.discard_all_but_objects()
+    causes.toolchain, causes.environment, causes.options, causes.graph_is_new = toolchain, now, "", True
+    started = ledger.save()
+
+    query = core.build / ".cmake/api/v1/query" / _CLIENT
+    query.mkdir(parents=True, exist_ok=True)
+    for kind in ("cmakeFiles-v1", "toolchains-v1"):
+        (query / kind).touch()
+        # CMake names a reply by its content and keeps any file of that name, even a damaged one.
+        ledger.discard(map(str, core.build.glob(f".cmake/api/v1/reply/{kind}-*.json")))
+    try:
+        job.run(job.step.commands[0])
+    finally:
+        ledger.ownership.note_step(written := ledger.written_since(started))
+        ledger.made.configured = ledger.digests({*ledger.made.configured, *written} - {*ledger.made.built})
+        ledger.save()
+    _check_platform(core)
+
+    _restore_times(ledger, times)
+    compilers = {path: job.hashes.file(path) for path in _compilers(core)}
+    if causes.compilers and causes.compilers != compilers:
+        ledger.discard(ledger.made.built)
+    if "Ninja" in core.generator:
+        # Those of other configurations go too: an edit made while they sit out would never reach them.
+        ledger.discard(Ninja(core, job).dead_outputs())
+        ledger.discard([path for path in ledger.made.built if not os.path.lexists(path)])
+    elif not cache_is_kept:
+        ledger.discard_all_but_objects()
+    scripts = {*_scripts(core), *compiler_candidates(environment)} - {*ledger.made.configured}
+    causes.scripts = {path: sources.get(path) or job.hashes.file(path) for path in sorted(scripts)}
+    causes.compilers, causes.options, causes.configured_from = compilers, options, ledger.keep(sources)
+    ledger.save()
+    job.reads.update(scripts, compilers)
+    job.wrote.update(path for path in scripts if Path(path).is_relative_to(core.build))  # As FetchContent does.
+    job.result.digest = digest_of(ledger.made.configured, compilers, causes.toolchain)
+
+
+def _refuse_another_projects_build(core: Core) -> None:
+    """CMake would refuse too. Within the project, such a cache only shows that the checkout was copied."""
+    theirs = Path(read_cache(core.build).get("CMAKE_HOME_DIRECTORY") or core.source).resolve()
+    is_shared = not any(map(core.build.is_relative_to, (core.site.root, core.presets_folder)))
+    if is_shared and theirs.is_dir() and theirs != core.source.resolve() and not theirs.is_relative_to(core.site.root):
+        raise ShipwayError(f"{core.build} holds the build of {theirs}. Give the preset another binaryDir.")
+
+
+def _keys(core: Core, job: Job, environment: Mapping[str, str]) -> tuple[str, str]:
+    preset = core.configure_preset
+    generator = core.generator, preset and (preset.architecture, preset.toolset)
+    toolchain = digest_of(generator, str(core.source), hidden_compiler_settings(environment), job.place.identity)
+    files = [job.hashes.file(str(path)) for path in core.preset_files]
+    deps = {name: result.digest for name, result in job.before.items() if result.exports.variables}
+    return toolchain, digest_of(
+        job.arguments(job.step.commands[0]), job.step.settings, files, deps, relevant(environment)
+    )
+
+
+def _discard_everything(ledger: Ledger, sources: Listing) -> None:
+    """Also in a folder that someone else configured, where only the tools' own files can be told apart."""
+    build = ledger.core.build
+    theirs = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|CTestTestfile\.cmake|\.ninja_log|\.ninja_deps)$)")
+    files = list(ledger.files())
+    found = [path for path in files if theirs.search(ledger.relative(path))]
+    if str(build / "CMakeCache.txt") in files:
+        # file(COPY) gives a copy the time of its source, and renews only a copy whose time differs.
+        stamps = set(map(_name_and_second, files)).intersection(map(_name_and_second, sources)) - {None}
+        for path in files:
+            if not sources.get(path) and not os.path.islink(path) and _name_and_second(path) in stamps:  # noqa: PTH114
+                os.utime(path, (os.lstat(path).st_mtime - _LONGEST_TICK,) * 2)
+    logged = filter(ledger.ownership.is_inside, logged_outputs(ledger.core))
+    ledger.discard([path for path in (*logged, *found) if not re.match(r"_deps/[^/]+-src/", ledger.relative(path))])
+    ledger.discard([*ledger.made.built, *ledger.made.configured])
+    ledger.causes = Causes()
+
+
+def _name_and_second(path: str) -> tuple[str, int] | None:
+    with contextlib.suppress(OSError):
+        return Path(path).name, int(os.lstat(path).st_mtime)
+    return None
+
+
+def _prepare_cache(ledger: Ledger, job: Job, options: str, sources: Listing) -> bool:
+    """Remove what the last configure made and this one may not make alike. Returns whether the cache stays."""
+    causes, configured = ledger.causes, ledger.made.configured
+    damaged = ledger.changed(configured)
+    if causes.options == options and not damaged and not ledger.changed_inputs(causes.scripts):
+        # file(COPY) neither removes a copy whose source is gone, nor renews one whose source kept its time.
+        ledger.discard(ledger.copies(configured, ledger.changes(causes.configured_from, sources).outdated.values()))
+        return True
+    if configured:
+        job.note("Starting from an empty CMake cache: options, scripts, deps or the environment differ.")
+    causes.needs_cleaning |= any(map(ledger.is_among_objects, damaged))
+    # Make keeps what it knows of headers among the objects.
+    ledger.discard([*damaged, *(path for path in configured if not ledger.is_among_objects(path))])
+    ledger.discard([str(ledger.core.build / "CMakeCache.txt")])
+    return False
+
+
+def _times(ledger: Ledger) -> dict[str, tuple[str, int]]:
+    times = {}
+    for path, digest in ledger.made.configured.items():
+        with contextlib.suppress(OSError):
+            if ledger.hashes.entry(path) == digest and not digest.startswith("->"):
+                times[path] = digest, os.lstat(path).st_mtime_ns
+    return times
+
+
+def _restore_times(ledger: Ledger, times: dict[str, tuple[str, int]]) -> None:
+    """A generated header that came out the same should not recompile all that includes it."""
+    for path, (digest, moment) in times.items():
+        same = ledger.made.configured.get(path) == digest and not _TIMED.search(path.replace(os.sep, "/"))
+        if same and os.lstat(path).st_mtime_ns != moment:
+            os.utime(path, ns=(moment, moment))
+
+
+def _check_platform(core: Core) -> None:
+    if core.site.is_native:
+        return
+    found = [path.read_text(errors="replace") for path in core.build.glob("CMakeFiles/*/CMakeSystem.cmake")]
+    cache = read_cache(core.build)
+    by_architecture = cache.get("CMAKE_OSX_ARCHITECTURES") or cache.get("CMAKE_GENERATOR_PLATFORM")
+    if not any('CMAKE_CROSSCOMPILING "TRUE"' in text for text in found) and not by_architecture:
+        raise ShipwayError(
+            f"{core.site.target} is for {core.site.platform}, but CMake set up a build for this {core.site.host} host. "
+            "Give the target a preset with a cross toolchain file, or run it on its own platform."
+        )
+
+
+def _reply(core: Core, kind: str) -> Any:
+    """What CMake's file API says. CMake before 3.20 knows nothing of toolchains."""
+    folder = core.build / ".cmake/api/v1/reply"
+    name = json.loads(max(folder.glob("index-*.json")).read_bytes())["reply"][_CLIENT][kind].get("jsonFile")
+    return json.loads((folder / name).read_bytes().decode(errors="surrogateescape")) if name else {}
+
+
+def _scripts(core: Core) -> Iterator[str]:
+    for each in _reply(core, "cmakeFiles-v1").get("inputs", ()):
+        if not each.get("isCMake") and not each.get("isGenerated"):
+            yield os.path.normpath(core.source / each["path"])
+
+
+def _compilers(core: Core) -> list[str]:
+    toolchains = _reply(core, "toolchains-v1").get("toolchains", ())
+    cache = read_cache(core.build)
+    tools = [each["compiler"].get("path") for each in toolchains] + [cache.get("CMAKE_LINKER"), cache.get("CMAKE_AR")]
+    return sorted({os.path.normpath(path) for path in tools if path and Path(path).is_file()})

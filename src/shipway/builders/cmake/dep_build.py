@@ -1,0 +1,130 @@
+"""The `build:NAME` step: a dep built from source and installed to a prefix in the cache."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from shipway.builders.cmake.core import Core, define_options, define_texts
+from shipway.builders.cmake.parallel import sharing_jobs, tool_in
+from shipway.builders.cmake.toolchain import compiler_candidates, compiler_settings, toolchain_defines
+from shipway.deps.assembly import Assembly, Provided
+from shipway.deps.base import CMakeBuild
+from shipway.deps.fetching import Supply
+from shipway.deps.steps import hand_over
+from shipway.deps.store import Contents
+from shipway.engine.job import Job
+from shipway.engine.step import Command, Step
+from shipway.errors import ShipwayError
+from shipway.system import state
+from shipway.system.environment import Recipe, merged
+from shipway.system.hashes import MISSING, digest_of
+from shipway.system.process import find_program
+
+_READS = ".shipway-reads.json"
+
+
+def dep_build_step(
+    assembly: Assembly, settings: CMakeBuild, core: Core | None, needs: tuple[str, ...], supply: Supply
+) -> Step:
+    """`core` is the build whose toolchain to use; None means the host's own."""
+    name = assembly.name
+    own = {
+        "CMAKE_BUILD_TYPE": settings.build_type,
+        "CMAKE_POSITION_INDEPENDENT_CODE": "ON",
+        "CMAKE_INSTALL_LIBDIR": "lib",
+    }
+    own |= define_texts(settings.defines)
+    generator = core.generator if core else "Visual Studio" if assembly.host.os == "windows" else "Ninja"
+    # What the target says of its deps is not there yet, and may be this very dep.
+    shared = {key: value for key, value in (core.env if core else {}).items() if "{deps." not in value}
+    stated = _stated_toolchain(core) if core else {}
+
+    def action(job: Job) -> None:
+        job.environment |= core.preset_environment(job.environment) if core else {}
+        # A cross build looks for packages below its find root only.
+        roots = [job.values[key] for dep in settings.deps if (key := f"deps.{dep}") in job.values]
+        finding = {"CMAKE_FIND_ROOT_PATH": ";".join(roots)} if roots and assembly.platform != assembly.host else {}
+        defines = {key: job.fill(value) for key, value in (_toolchain(core, job) | finding | own).items()}
+        programs = [find_program(value, job.environment, supply.root) or value for value in defines.values() if value]
+        programs += [find_program("cmake", job.environment, supply.root) or "", *compiler_candidates(job.environment)]
+        tools = [digest for digest in map(job.hashes.file, programs) if digest != MISSING]
+        before = {step: result.digest for step, result in job.before.items()}
+        key = digest_of(before, settings.source, defines, generator, tools, compiler_settings(job.environment))
+
+        def make(prefix: Path) -> Contents:
+            with supply.store.scratch() as scratch:
+                # A copy, since builds write into their source tree.
+                source = (
+                    shutil.copytree(job.values[f"deps.{name}"], scratch / "source", symlinks=True) / settings.source
+                )
+                if not (source / "CMakeLists.txt").is_file():
+                    raise ShipwayError(
+                        f"{name} has no CMakeLists.txt in {settings.source}. Correct its `cmake.source`."
+                    )
+                options = define_options(defines | {"CMAKE_INSTALL_PREFIX": prefix.as_posix()})
+                options += [] if generator == "Visual Studio" else ["-G", generator]
+                build, configuration = scratch / "build", ("--config", settings.build_type)
+                job.environment.pop("DESTDIR", None)
+                (build / ".cmake/api/v1/query").mkdir(parents=True)
+                for kind in ("cmakeFiles-v1", "toolchains-v1"):
+                    (build / ".cmake/api/v1/query" / kind).touch()
+                job.run(Command.of("cmake", "-S", source, "-B", build, *options, cwd=scratch))
+                with job.budget.holding(), job.compiling(scratch), sharing_jobs(job, tool_in(build), is_long=True):
+                    job.run(Command.of("cmake", "--build", build, *configuration, cwd=scratch))
+                job.run(Command.of("cmake", "--install", build, *configuration, cwd=scratch))
+                reads = {path: job.hashes.file(path) for path in _outside_reads(build, scratch)}
+            if not os.listdir(prefix):  # noqa: PTH208
+                raise ShipwayError(
+                    f"{name} built, but installed nothing. Turn on its install rules in `cmake.defines`."
+                )
+            state.save(prefix / _READS, reads)
+            return Contents()
+
+        def is_current(prefix: Path) -> bool:
+            reads = state.load(prefix / _READS, dict[str, str])
+            return reads is not None and all(job.hashes.file(path) == digest for path, digest in reads.items())
+
+        entry = supply.store.provide(f"builds/{name}-{key[:16]}", make, is_current=is_current)
+        digest = digest_of(key, job.hashes.file(str(entry.folder / _READS)))
+        hand_over(job, assembly, "deps", Provided(entry.folder, digest))
+        # Its package file will look for what it was built against.
+        theirs = [result.exports for step, result in job.before.items() if step.partition(":")[2] in settings.deps]
+        job.result.exports = merged([*theirs, job.result.exports])
+        job.result.idle = not entry.is_new
+
+    return Step(
+        name=f"build:{name}",
+        role="fetch",
+        action=action,
+        needs=needs,
+        summary=f"build and install into the cache with CMake: {' '.join(define_options(own))}",
+        recipe=Recipe(variables=shared),
+        settings=" ".join([*own.values(), *stated.values()]),
+    )
+
+
+def _outside_reads(build: Path, scratch: Path) -> list[str]:
+    """What only CMake can tell: the compilers that a toolchain file chose, and the scripts that it included."""
+    paths: list[str] = []
+    for reply in (build / ".cmake/api/v1/reply").glob("*-v1-*.json"):
+        content = json.loads(reply.read_bytes().decode(errors="surrogateescape"))
+        paths += [each["path"] for each in content.get("inputs", ()) if not each.get("isCMake")]
+        paths += [each["compiler"].get("path", "") for each in content.get("toolchains", ())]
+    return sorted({path for path in paths if Path(path).is_absolute() and not Path(path).is_relative_to(scratch)})
+
+
+def _stated_toolchain(core: Core) -> dict[str, str]:
+    return {key: value for key, value in toolchain_defines(core.defines).items() if key != "CMAKE_FIND_ROOT_PATH"}
+
+
+def _toolchain(core: Core | None, job: Job) -> dict[str, str]:
+    if core is None:
+        return {}
+    preset = core.configure_preset and core.presets_under(job.environment).configure[core.configure_preset.name]
+    defines = toolchain_defines(preset.cache_variables if preset else {}) | _stated_toolchain(core)
+    if "CMAKE_TOOLCHAIN_FILE" in defines:
+        defines["CMAKE_TOOLCHAIN_FILE"] = (core.presets_folder / job.fill(defines["CMAKE_TOOLCHAIN_FILE"])).as_posix()
+    if preset and preset.architecture and not preset.architecture_is_external:
+        defines["CMAKE_GENERATOR_PLATFORM"] = preset.architecture
+    return defines

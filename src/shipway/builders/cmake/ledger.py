@@ -1,0 +1,170 @@
+"""The record of what CMake and the build tool made in a build folder, and from what.
+
+Both tools judge by modification times. The ledger judges by content, and removes what they would wrongly trust.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.outputs import logged_outputs
+from shipway.builders.cmake.ownership import Ownership
+from shipway.engine.listing import Changes, HashList, Listing
+from shipway.system import state
+from shipway.system.files import remove
+from shipway.system.hashes import Hashes, touched_since
+
+# The tools' own bookkeeping, and downloads that they keep track of themselves.
+_UNRECORDED = re.compile(
+    r"(^|/)(\.ninja_\w+|\.gitignore|CMakeConfigureLog\.yaml|CMake(Output|Error)\.log|install_manifest\w*\.txt)$"
+    r"|\.dir/compiler_depend\.(make|internal)$"
+    r"|^(\.cmake|Testing|vcpkg_installed|_deps/[^/]+-(src|subbuild|tmp)|CMakeFiles/fc-\w+)/"
+)
+
+
+class Made(msgspec.Struct):
+    """Hashes by full path."""
+
+    folder: str = ""
+    configured: dict[str, str] = {}
+    built: dict[str, str] = {}
+    is_whole: bool = False
+    """Whether `built` is all that a finished build made. What was removed since is no longer in it to be missed."""
+
+
+class Causes(msgspec.Struct):
+    toolchain: str = ""
+    """When this differs, no compiled file can be kept."""
+    compilers: dict[str, str] = {}
+    options: str = ""
+    """When this or a script differs, the CMake cache cannot be kept."""
+    scripts: dict[str, str] = {}
+    environment: str = ""
+    configured_from: str = ""
+    """The project's files at the last configure, as the digest of a listing that is saved beside this."""
+    built_from: str = ""
+    """The same at the last build."""
+    reads: dict[str, str] = {}
+    """What the last build is known to have read."""
+    graph_is_new: bool = False
+    """Whether CMake has run since, so that the build may name other inputs."""
+    build_command: str = ""
+    build_started: int = 0
+    build_ended: int = 0
+    """Zero while a build runs, and so after one that was cut short."""
+    log_before: dict[str, str] = {}
+    needs_cleaning: bool = False
+
+
+class Ledger:
+    def __init__(self, core: Core, hashes: Hashes) -> None:
+        self.core = core
+        self.hashes = hashes
+        self._made_path, self._causes_path = ledger_paths(core.site.folder)
+        made, causes = state.load(self._made_path, Made), state.load(self._causes_path, Causes)
+        self.made = made if made and made.folder == str(core.build) else Made(str(core.build))
+        self.causes = causes if causes and self.made is made else Causes()
+        listings = {self.causes.configured_from, self.causes.built_from} - {""}
+        if any(hashes.file(str(self._listing_path(digest))) != digest for digest in listings):
+            self.causes = Causes()
+        self.ownership = Ownership(core)
+
+    def save(self) -> int:
+        """Returns the present moment by the file system's own clock, which lags the system's."""
+        state.save(self._made_path, self.made)
+        state.save(self._causes_path, self.causes)
+        status = self._causes_path.stat()
+        return status.st_mtime_ns
+
+    def keep(self, sources: Listing) -> str:
+        """Returns what stands for it in the causes."""
+        wanted = map(self._listing_path, (self.causes.configured_from, self.causes.built_from, sources.digest))
+        for path in set(self._causes_path.parent.glob(self._listing_path("*").name)) - set(wanted):
+            remove(path)
+        sources.save(self._listing_path(sources.digest))
+        return sources.digest
+
+    def changes(self, kept: str, sources: Listing) -> Changes:
+        if kept == sources.digest:
+            return Changes(Listing(self.core.site.root, [], HashList()), {})
+        return sources.since(self._listing_path(kept) if kept else None)
+
+    def changed(self, recorded: dict[str, str]) -> list[str]:
+        """Of files that the tools made."""
+        return [path for path, digest in recorded.items() if self.hashes.entry(path) != digest]
+
+    def changed_inputs(self, recorded: dict[str, str]) -> list[str]:
+        return [path for path, digest in recorded.items() if self.hashes.file(path) != digest]
+
+    def files(self) -> Iterator[str]:
+        return self.ownership.files()
+
+    def take_stock(self, outputs: Iterable[str] = ()) -> None:
+        """Before a command that writes into the build folder, or the given outputs."""
+        logged = filter(self.ownership.is_inside, logged_outputs(self.core))
+        self.ownership.take_stock({*self.made.configured, *self.made.built, *logged}, outputs)
+
+    def written_since(self, moment: int) -> list[str]:
+        written = (path for path in self.files() if touched_since(path, moment, follow=False))
+        return [path for path in written if not _UNRECORDED.search(self.relative(path))]
+
+    def relative(self, path: str) -> str:
+        return path.removeprefix(f"{self.core.build}{os.sep}").replace(os.sep, "/")
+
+    def digests(self, paths: Iterable[str]) -> dict[str, str]:
+        return {path: self.hashes.entry(path) for path in sorted(paths) if os.path.lexists(path)}
+
+    def discard(self, paths: Iterable[str]) -> None:
+        """Remove files so that they are made again, as far as they are the build's own."""
+        digests = {}
+        for path in list(paths):
+            built, configured = self.made.built.pop(path, None), self.made.configured.pop(path, None)
+            self.made.is_whole &= built is None
+            digests[path] = built or configured
+        if digests:
+            self.ownership.remove(digests)
+
+    def discard_all_but_objects(self) -> None:
+        self.discard(path for path in self.made.built if not self.is_among_objects(path))
+
+    def copies(self, made: dict[str, str], digests: Iterable[str]) -> list[str]:
+        """Made files with any of these contents."""
+        wanted = set(map(_content, made.values())).intersection(map(_content, digests))
+        found = (path for path, digest in made.items() if _content(digest) in wanted)
+        return [path for path in found if "CMakeFiles/" not in self.relative(path)]
+
+    def is_among_objects(self, path: str) -> bool:
+        return ".dir/" in self.relative(path)
+
+    def _listing_path(self, digest: str) -> Path:
+        return self._causes_path.with_name(f".sources-{digest[:16]}")
+
+
+def _content(digest: str) -> str:
+    return digest.removesuffix("+x")
+
+
+def ledger_paths(state_folder: Path) -> tuple[Path, Path]:
+    """Two files, since a run that changes nothing reads only the first."""
+    return state_folder / "state" / ".made.json", state_folder / "state" / ".causes.json"
+
+
+def is_intact(core: Core, hashes: Hashes, *, built: bool) -> bool:
+    made = state.load(ledger_paths(core.site.folder)[0], Made)
+    if made is None or made.folder != str(core.build) or (built and not made.is_whole):
+        return False
+    return all(hashes.entry(path) == digest for path, digest in (made.built if built else made.configured).items())
+
+
+def clean_build(core: Core) -> None:
+    """Remove all in the build folder that CMake, the build tool or Shipway put there."""
+    ledger = Ledger(core, Hashes())
+    if recorded := {*ledger.made.configured, *ledger.made.built}:
+        ledger.take_stock()
+        recorded |= logged_outputs(core)
+        made = [path for path in ledger.files() if path in recorded or ledger.ownership.is_cmakes(path)]
+        ledger.ownership.remove(dict.fromkeys(made), prune=True)

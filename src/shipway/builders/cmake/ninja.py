@@ -1,0 +1,99 @@
+"""Ask Ninja what it built, and from what."""
+
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from shipway.builders.cmake.core import Core, read_cache
+from shipway.engine.job import Job
+from shipway.errors import ShipwayError
+from shipway.system import process
+
+_PATHS_PER_CALL = 40
+
+
+def read_log(build: Path) -> dict[str, str]:
+    """For each output whose command ran to a good end, a text that differs from one such run to the next."""
+    try:
+        lines = os.fsdecode((build / ".ninja_log").read_bytes()).splitlines()
+    except OSError:
+        return {}
+    rows = (line.split("\t") for line in lines)
+    return {os.path.normpath(build / row[3]): " ".join(row[:3]) for row in rows if len(row) == 5}
+
+
+class Ninja:
+    def __init__(self, core: Core, job: Job) -> None:
+        self._job = job
+        self._build = core.build
+        # The build's own Ninja: another version may throw its logs away.
+        self._command = [read_cache(core.build).get("CMAKE_MAKE_PROGRAM") or "ninja"]
+        self._command += ["-f", f"build-{core.configuration}.ninja"] if core.configuration else []
+
+    def reads(self) -> set[str]:
+        """The files that the build names as inputs, and the headers that the compilers reported."""
+        names: set[str] = set()
+        self._tool(["targets", "rule"], names.add)
+        self._tool(["deps"], lambda line: names.add(line[4:]) if line.startswith("    ") else None)
+        return set(map(self._full, filter(None, names)))
+
+    def dependents(self, paths: Collection[str]) -> set[str]:
+        """The outputs that were made straight from any of the files."""
+        found: set[str] = set()
+        output = ""
+        spellings: dict[str, bool] = {}
+
+        def is_wanted(name: str) -> bool:
+            if name not in spellings:
+                spellings[name] = self._full(name) in paths
+            return spellings[name]
+
+        def from_headers(line: str) -> None:
+            nonlocal output
+            if not line.startswith("    "):
+                output = line.rpartition(": #deps ")[0]
+            elif is_wanted(line[4:]):
+                found.add(output)
+
+        def from_rules(line: str) -> None:
+            nonlocal output
+            if not line.startswith("    "):
+                output = line.strip()
+            elif output == "outputs:":
+                found.add(line[4:])
+
+        self._tool(["deps"], from_headers)
+        named: dict[str, None] = {}
+        self._tool(["targets", "rule"], lambda line: named.setdefault(line) if line and is_wanted(line) else None)
+        for start in range(0, len(named), _PATHS_PER_CALL):
+            self._tool(["query", *list(named)[start : start + _PATHS_PER_CALL]], from_rules)
+        return set(map(self._full, found))
+
+    def outputs(self) -> set[str]:
+        """All that the build may write."""
+        lines: list[str] = []
+        self._tool(["targets", "all"], lines.append)
+        return {self._full(name) for name, _, rule in (line.rpartition(": ") for line in lines) if rule != "phony"}
+
+    def dead_outputs(self) -> set[str]:
+        """Those that it once made and no longer names. Ninja would remove them even from among the sources."""
+        lines: list[str] = []
+        self._tool(["cleandead"], lines.append, options=["-n"])
+        return {self._full(line.removeprefix("Remove ")) for line in lines if line.startswith("Remove ")}
+
+    def _full(self, name: str) -> str:
+        return os.path.normpath(self._build / name)
+
+    def _tool(self, arguments: list[str], take: Callable[[str], object], options: Collection[str] = ()) -> None:
+        """Line by line, since a big project's list of headers runs to hundreds of megabytes."""
+        rest, last = b"", ""
+
+        def split(piece: bytes) -> None:
+            nonlocal rest, last
+            *lines, rest = (rest + piece).split(b"\n")
+            for line in lines:
+                take(last := os.fsdecode(line.removesuffix(b"\r")))
+
+        command = [*self._command, *options, "-t", *arguments]
+        if self._job.place.run(command, cwd=self._build, environment=self._job.environment, output=split):
+            raise ShipwayError(f"{process.quote(command)} failed in {self._build}: {last}. Run again with --force.")

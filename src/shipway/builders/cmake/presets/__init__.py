@@ -1,0 +1,23 @@
+"""Read CMakePresets.json and CMakeUserPresets.json as CMake 4.5.1 does, without running it."""
+
+from shipway.builders.cmake.presets.model import (
+    BuildPreset,
+    ConfigurePreset,
+    PackagePreset,
+    Preset,
+    Presets,
+    TestPreset,
+    WorkflowPreset,
+)
+from shipway.builders.cmake.presets.reader import read_presets
+
+__all__ = [
+    "BuildPreset",
+    "ConfigurePreset",
+    "PackagePreset",
+    "Preset",
+    "Presets",
+    "TestPreset",
+    "WorkflowPreset",
+    "read_presets",
+]

@@ -1,0 +1,1 @@
+"""The CI services whose files Shipway writes."""

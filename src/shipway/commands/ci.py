@@ -1,0 +1,126 @@
+"""What `ci` does, given its options."""
+
+import fnmatch
+import sys
+import typing
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from shipway.ci.affected import affected
+from shipway.ci.installing import is_local, pip_arguments
+from shipway.ci.matrix import Row, doubts, rows_of
+from shipway.ci.providers import azure
+from shipway.ci.providers.github import kind as github
+from shipway.ci.workflow import Workflow
+from shipway.ci.yaml_text import MARK
+from shipway.errors import UsageError, suggest
+from shipway.output.display import say
+from shipway.plan.options import Options
+from shipway.plan.workspace import Workspace, open_workspace
+from shipway.project import lock
+from shipway.settings.ci import Provider
+from shipway.system import git
+from shipway.system.files import write_atomically
+from shipway.system.text import listed, printable
+
+_FILES = {"github": github.files, "azure": azure.files}
+_MATRIX_LINES = {"github": github.matrix_line, "azure": azure.matrix_line}
+_WORKFLOWS = ("ci", "release")
+
+
+def ci(task: str, options: Options) -> bool:
+    only_asks = options.matrix is not None or options.since is not None
+    if options.provider is not None and options.provider not in _FILES:
+        raise UsageError(f"--provider {options.provider} is not a CI service that Shipway knows. Give github or azure.")
+    if options.matrix is not None and options.matrix not in _WORKFLOWS:
+        raise UsageError(f"--matrix {options.matrix} is not a workflow. {suggest(options.matrix, _WORKFLOWS)}")
+    if options.check and only_asks:
+        raise UsageError("--check is about the files, which --since and --matrix do not touch. Run it on its own.")
+    if options.target and not only_asks:
+        raise UsageError("The files are for all targets. Leave out --target, or set `skip` for a target in `ci`.")
+    with open_workspace(options) as workspace:
+        project = workspace.project
+        provider = typing.cast(Provider, options.provider or project.settings.ci.provider)
+        rows = rows_of(project, provider)
+        if only_asks:
+            _print_chosen(workspace, Workflow(project, provider, rows, is_release=options.matrix == "release"), rows)
+            return True
+    source = pip_arguments(project.root)
+    workflows = [Workflow(project, provider, rows, is_release=each) for each in (False, True)]
+    files = _FILES[provider](*workflows)
+    if options.check:
+        return _check(project.root, files, options)
+    _write(project.root, files, options.dry_run)
+    for remark in doubts(rows):
+        say(remark)
+    if not (project.root / lock.FILE_NAME).exists() and (project.settings.deps or project.settings.packages):
+        say("The jobs refuse what is not pinned. Run `shipway lock`, then this again, and commit both results.")
+    branch, branches = git.ask(project.root, "branch", "--show-current"), project.settings.ci.branches
+    if branch == "master" and not any(fnmatch.fnmatch(branch, each) for each in branches):
+        say(f"Only pushes to {listed(list(branches))} start a run. Add master to `ci.branches`.")
+    if is_local(source):
+        say(f"Jobs install Shipway from {source[-1]}, which a runner may lack. Give SHIPWAY in noxfile.py a URL.")
+    if git.ask(project.root, "rev-parse", "--show-prefix"):
+        say("The files work only at the top of a repository, and this project is in a folder of one.")
+    return True
+
+
+def _print_chosen(workspace: Workspace, workflow: Workflow, rows: Sequence[Row]) -> None:
+    """Only the answer goes to stdout, which the service reads."""
+    options, names = workspace.options, [row.target for row in workflow.rows]
+    for name in options.target:
+        if name not in names:
+            raise UsageError(f"{name} is not a target of this workflow. {suggest(name, names)}")
+    chosen = [name for name in names if name in options.target or not options.target]
+    if workflow.is_release and options.target:
+        packages = workspace.project.settings.packages
+        wanted = (row for row in rows if row.target in chosen)
+        owned = [(row.target, each) for row in wanted for each in row.targets.all[row.target].packages]
+        chosen += [other for name, package in owned for other in packages[package].gathers(name)]
+    if options.since is not None:
+        reasons = affected(workspace, rows, options.since)
+        for name in chosen:
+            print(printable(f"{name}: {reasons.get(name, 'not affected')}"), file=sys.stderr)
+        chosen = [name for name in chosen if name in reasons]
+    if options.matrix is None:
+        print("".join(f"{name}\n" for name in chosen), end="")
+        return
+    for job in workflow.jobs:
+        print(_MATRIX_LINES[workflow.provider](job, [row for row in job.rows if row.target in chosen]))
+
+
+def _content(path: Path) -> str | None:
+    """With the line ends that it was written with, whatever git made of them."""
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else None
+
+
+def _stale(root: Path, files: Mapping[str, str]) -> dict[str, str | None]:
+    return {name: there for name, text in files.items() if (there := _content(root / name)) != text}
+
+
+def _foreign(stale: Mapping[str, str | None]) -> list[str]:
+    return [name for name, there in stale.items() if there is not None and not there.startswith(MARK)]
+
+
+def _check(root: Path, files: Mapping[str, str], options: Options) -> bool:
+    stale = _stale(root, files)
+    for name, there in stale.items():
+        state = "missing" if there is None else "not from Shipway" if name in _foreign(stale) else "stale"
+        say(f"{name} is {state}.")
+    provider = f" --provider {options.provider}" if options.provider else ""
+    first = f"Rename or remove {listed(foreign)}. " if (foreign := _foreign(stale)) else ""
+    say(f"{first}Run `shipway ci{provider}`, and commit the result." if stale else "The CI files are up to date.")
+    return not stale
+
+
+def _write(root: Path, files: Mapping[str, str], dry_run: bool) -> None:
+    stale = _stale(root, files)
+    if foreign := _foreign(stale):
+        raise UsageError(f"Shipway did not write {listed(foreign)}, so it has changed nothing. Rename or remove that.")
+    for name in stale:
+        if not dry_run:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(root / name, files[name].encode())
+        say(f"{'Would write' if dry_run else 'Wrote'} {name}")
+    if not stale:
+        say("The CI files are up to date.")

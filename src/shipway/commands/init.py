@@ -1,0 +1,72 @@
+"""`init`: adopt the CMake project in this folder, overwriting nothing."""
+
+import tomllib
+from pathlib import Path
+
+from shipway.adopt import templates
+from shipway.adopt.origin import install_source
+from shipway.adopt.survey import Survey, survey
+from shipway.errors import UsageError
+from shipway.output.display import say
+from shipway.plan.options import Options
+from shipway.project.toml import read_text
+from shipway.settings.loading import PYPROJECT, read_settings
+from shipway.system.files import write_atomically
+
+
+def init(task: str, options: Options) -> bool:
+    root = Path.cwd().resolve()
+    found = survey(root)
+    source = install_source(root, options.install_from)
+    # All is decided before anything is written, so that an error leaves the project as it was.
+    files: dict[Path, bytes] = {}
+    remarks = []
+    for name, whole, addition in (
+        ("noxfile.py", templates.noxfile(source), templates.noxfile(source)),
+        ("tasks.py", templates.tasks(source), templates.tasks(source) + templates.ADDING_TASKS),
+    ):
+        path = root / name
+        if not path.exists() and not (name == "tasks.py" and (path := root / "tasks/__init__.py").exists()):
+            files[root / name] = whole.encode()
+        elif f"shipway.{'sessions' if name == 'noxfile.py' else 'tasks'}".encode() not in path.read_bytes():
+            lines = addition.partition('"""\n\n')[2]
+            remarks.append(f"{path.relative_to(root)} exists, and stays as it is. Add these lines to it:\n\n{lines}")
+    if read_settings(root) is None:
+        files[root / PYPROJECT] = _with_settings(root / PYPROJECT, found)
+    if found.needs_presets:
+        files[found.source / "CMakePresets.json"] = templates.PRESETS.encode()
+    for path, content in files.items():
+        done = ("Would extend", "Extended") if path.exists() else ("Would write", "Wrote")
+        say(f"{done[not options.dry_run]} {path.relative_to(root)}")
+        if not options.dry_run:
+            _write(path, content)
+    for remark in remarks:
+        say(remark)
+    if not files and not remarks:
+        say("This project has adopted Shipway already.")
+    say("Next: `nox -l` lists the targets, and `nox -s TARGET` builds and tests one.")
+    return True
+
+
+def _write(path: Path, content: bytes) -> None:
+    mode = path.stat().st_mode if path.exists() else None
+    write_atomically(path.resolve(), content)
+    if mode:
+        path.chmod(mode)
+
+
+def _with_settings(path: Path, found: Survey) -> bytes:
+    """The file as it is, byte for byte, and the settings after it."""
+    settings = templates.settings(found)
+    if not path.exists():
+        return settings.encode()
+    content, text = path.read_bytes(), read_text(path)
+    addition = ("" if not text.strip() else "\n" if text.endswith("\n") else "\n\n") + settings
+    try:
+        tomllib.loads(text + addition)
+    except tomllib.TOMLDecodeError:
+        raise UsageError(
+            f"{PYPROJECT} has `tool` as an inline table. Add these settings to it:\n\n{settings}"
+        ) from None
+    encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(content[:2], "utf-8")
+    return content + (addition.replace("\n", "\r\n") if "\r\n" in text else addition).encode(encoding)

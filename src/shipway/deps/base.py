@@ -1,0 +1,151 @@
+"""The settings that every kind of dep has, and what a kind must be able to do."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from shipway.deps.fetching import Fetch, Resolution, Supply
+from shipway.net.http import Address, HttpError
+from shipway.project.lock import Pin, PinnedFile
+from shipway.project.platforms import Platform
+from shipway.project.schema import InvalidSetting, Table, join_key
+from shipway.system.environment import Exports
+
+Defines = dict[str, str | bool | int]
+
+
+class Patch(Table, frozen=True, kw_only=True):
+    file: str
+    """A patch, relative to the project."""
+    optional: bool = False
+    """Whether the build goes on when it does not apply."""
+
+
+class CMakeBuild(Table, frozen=True, kw_only=True):
+    source: str = "."
+    """The dep's folder with CMakeLists.txt."""
+    build_type: str = "Release"
+    """Its CMAKE_BUILD_TYPE."""
+    defines: Defines = {}
+    """More CMake variables."""
+    deps: tuple[str, ...] = ()
+    """The deps that it builds against."""
+
+    def __post_init__(self) -> None:
+        if leaves_folder(self.source):
+            raise InvalidSetting("source", "leads out of the dep's folder. Use a path within it.")
+
+
+class Source(Table, frozen=True, kw_only=True):
+    per_platform: ClassVar[bool] = False
+    """Whether the same settings mean other files on another platform."""
+
+    platforms: tuple[Platform, ...] = ()
+    """It exists on these only."""
+    from_platform: Platform | None = None
+    """Take the package of this platform instead."""
+    pick: dict[str, str] | tuple[str, ...] = ()
+    """The files to keep, and their new names."""
+    links: dict[str, str] = {}
+    """Symlinks to add, each with what it points at."""
+
+    host: bool = False
+    """Whether it is for the machine that builds, and not for the target's platform."""
+    floating: bool = False
+    """Resolve it at each run, and never lock it."""
+    env: dict[str, str] = {}
+    """More variables for the steps that use it."""
+    patches: tuple[str | Patch, ...] = ()
+    """Applied in order."""
+    cmake: bool | CMakeBuild = False
+    """Build it with CMake, and use what it installs."""
+    link: str | None = None
+    """Where to link its folder, relative to the build folder."""
+
+    def __post_init__(self) -> None:
+        for key, mapping in (("pick", self.pick), ("links", self.links)):
+            for name in mapping:
+                value = mapping[name] if isinstance(mapping, dict) else ""
+                paths = (name, f"{os.path.dirname(name)}/{value}".lstrip("/") if key == "links" else value)  # noqa: PTH120
+                if any(map(leaves_folder, paths)) or Path(value).is_absolute():
+                    raise InvalidSetting(join_key(key, name), "leads out of the dep's folder. Use a path within it.")
+        self.check()
+
+    def check(self) -> None:
+        """Raise `InvalidSetting` for what the kind cannot take."""
+
+    def serves(self, platform: Platform) -> bool:
+        return not self.platforms or platform in self.platforms
+
+    @property
+    def all_parts(self) -> Sequence["Source"]:
+        return (self,)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The variables that hold its credentials."""
+        return ()
+
+    @property
+    def stated(self) -> Resolution | None:
+        return None
+
+    @property
+    def identity(self) -> str:
+        raise NotImplementedError
+
+    def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
+        raise NotImplementedError
+
+    def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
+        raise NotImplementedError
+
+    def downloads(self, supply: Supply, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
+        """The files of the pin that this host would ask for, and whether they are all that it would download."""
+        return pin.files, True
+
+    def gather(self, fetch: Fetch, pin: Pin) -> Mapping[str, Path]:
+        """Bring all that `lay_out` needs into the cache, and into the mirror that is being filled."""
+        return {file.name: path for file, path in fetch.files(self, pin, pin.files).items()}
+
+    def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
+        """Unpack into the empty `folder`, whose content will end up in `root`."""
+        raise NotImplementedError
+
+    def activate(self, root: Path) -> Exports:
+        """What its programs need in their environment, on a host that can run them."""
+        return Exports()
+
+
+def leaves_folder(path: str) -> bool:
+    normal = os.path.normpath(path.replace("\\", "/")).replace(os.sep, "/")
+    return normal.startswith("/") or normal.split("/")[0] == ".." or re.match(r"\w:", normal) is not None
+
+
+def without_host(url: str) -> str:
+    """The part of an address that stays the same behind a mirror, and holds no secret."""
+    if "://" not in url:
+        return re.sub(r"^[^/\\]{2,}?:", "", url)
+    rest = url.partition("://")[2]
+    # A colon that no port follows starts a password, which may hold an unescaped slash.
+    rest = re.sub(r"^[^/@:\[]*:(?!\d*(/|$))[^@]*@", "", rest)
+    return re.sub("^t/[^/]+/", "", re.split("[?#]", rest.partition("/")[2])[0])
+
+
+def check_variable(key: str, name: str | None) -> None:
+    if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise InvalidSetting(key, "must be the name of an environment variable. Keep the secret itself in that.")
+
+
+@contextlib.contextmanager
+def naming_unset_token(variable: str | None) -> Iterator[None]:
+    """A missing token is no error by itself, since a fallback or a mirror may not ask for it."""
+    try:
+        yield
+    except HttpError as error:
+        if variable and not os.environ.get(variable) and error.status in (401, 403, 404):
+            raise HttpError(f"{error} The variable {variable}, its token, is not set.", error.status) from None
+        raise

@@ -1,0 +1,343 @@
+"""Get pins and verified files: from the lock and the cache where possible, else from a mirror or the network."""
+
+import base64
+import functools
+import os
+import sys
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from shipway.deps.mirror import FILL_AGAIN, Mirror
+from shipway.deps.store import Contents, Store
+from shipway.errors import ShipwayError, UsageError
+from shipway.net.download import HashMismatch, download
+from shipway.net.http import Address, looks_like_html
+from shipway.project.lock import ANY_PLATFORM, FILE_NAME, Lock, Pin, PinnedFile
+from shipway.project.platforms import Platform
+from shipway.system import state
+from shipway.system.hashes import digest_of, sha256_of
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Watcher(Protocol):
+    def note(self, line: str) -> None: ...
+
+    def progress(self, label: str) -> Callable[[int, int | None], None]: ...
+
+
+class Resolution(NamedTuple):
+    files: Sequence[PinnedFile] = ()
+    revision: str = ""
+
+
+class Pinnable(Protocol):
+    @property
+    def identity(self) -> str:
+        """What is asked for, without any host: the lock's `source`."""
+
+    def resolve(self, fetch: "Fetch", platform: Platform | None) -> Resolution:
+        """Ask the source what that means today."""
+
+    def locate(self, fetch: "Fetch", pin: Pin, file: PinnedFile) -> Sequence[Address]:
+        """Where a pinned file is to be had."""
+
+    def downloads(self, supply: "Supply", pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
+        """The files of the pin that this host would ask for, and whether they are all that it would download."""
+
+
+@dataclass(frozen=True)
+class Want:
+    """Something that needs a pin."""
+
+    name: str
+    source: Pinnable
+    platform: Platform | None = None
+    floating: bool = False
+    stated: Resolution | None = None
+    """The pin, where the settings themselves give all of it."""
+    optional: bool = False
+    """Whether a machine may get by without it, as one that has the Python in question does."""
+    siblings: tuple[str, ...] = ()
+    """The other sources that are pinned under this name."""
+    is_spared: Callable[["Supply"], bool] = field(default=lambda supply: False, compare=False, repr=False)
+    """Whether this machine will not ask for its files, as when they are unpacked already."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.name, self.source.identity, self.platform.name if self.platform else ANY_PLATFORM
+
+    def known_pin(self, lock: Lock) -> Pin | None:
+        """The pin that a run will use, where no source has to be asked for it."""
+        if self.floating:
+            return None
+        return lock.find(*self.key) or (self.pinned_as(self.stated) if self.stated else None)
+
+    def pinned_as(self, resolution: Resolution) -> Pin:
+        name, source, platform = self.key
+        files = tuple(sorted(resolution.files, key=lambda file: file.name))
+        return Pin(name=name, source=source, platform=platform, revision=resolution.revision, files=files)
+
+
+class Missing(ShipwayError):
+    """Offline, and neither the cache nor the mirror has it."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        lines = "".join(f"\n  {name}" for name in names)
+        super().__init__(
+            "--offline was given, and what follows is not in the cache. Run once without it, or set SHIPWAY_MIRROR "
+            f"to a folder that `shipway fetch --mirror` filled.{lines}"
+        )
+        self.names = names
+
+
+def each_or_all_missing(get: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`get` of each item. Offline, one error names all that is missing, not just the first."""
+    found: list[R] = []
+    missing: list[str] = []
+    for item in items:
+        try:
+            found.append(get(item))
+        except Missing as error:
+            missing += error.names
+    if missing:
+        raise Missing(list(dict.fromkeys(missing)))
+    return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supply:
+    """What all fetches of a run share."""
+
+    root: Path
+    lock: Lock
+    store: Store
+    repository: Path | None = None
+    """The top of the project's git repository."""
+    working_root: Path | None = None
+    """The project in the user's own folder, where `root` is a clean copy of it."""
+    offline: bool = False
+    for_one_run: bool = False
+    """Whether --set changes the settings, so that a new pin must not replace the project's."""
+    strict: bool = False
+    mirror: Mirror | None = None
+    filling: Mirror | None = None
+    """The mirror that gets a copy of all that is fetched."""
+    floated: dict[tuple[str, str, str], Pin] = field(default_factory=dict)
+    """What each floating dep turned out to be, so that all targets of a run get the same."""
+    unlocked: set[str] = field(default_factory=set)
+    """The names of what the run had to pin, since neither the lock nor the settings did."""
+
+    @property
+    def local_roots(self) -> list[Path]:
+        """Where a relative path to something on this machine starts, such as an installed SDK or a local repository."""
+        return [self.root, self.working_root] if self.working_root else [self.root]
+
+    def lacking(self, wants: Iterable[Want]) -> list[Want]:
+        """Those that the lock has to pin, and does not."""
+        needed = [want for want in wants if not (want.floating or want.stated or want.optional)]
+        return [want for want in needed if not self.lock.find(*want.key)]
+
+    def local_copy(self, file: PinnedFile) -> Path | None:
+        """In the cache or the mirror, and not yet verified."""
+        copies = [self.store.folder_of(_entry(file)) / file.base_name] if self.store.has(_entry(file)) else []
+        copies += [self.mirror.file(file)] if self.mirror else []
+        return next(filter(Path.is_file, copies), None)
+
+
+@dataclass
+class Fetch:
+    """The fetching of one dep, model or set of requirements."""
+
+    supply: Supply
+    name: str
+    watcher: Watcher
+    afresh: bool = False
+    """Whether a pin is being moved, so that no remembered answer will do."""
+    floats: bool = False
+    worked: bool = False
+    addresses: dict[str, Sequence[Address]] = field(default_factory=dict)
+    """By file name, what resolving learned on the way."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Likewise, where the source tells them."""
+
+    def note(self, line: str) -> None:
+        self.worked = True
+        self.watcher.note(line)
+
+    def pin(self, want: Want) -> Pin:
+        if want.floating:
+            return self._float(want)
+        if pin := self.supply.lock.find(*want.key):
+            return pin
+        if not want.stated and self.supply.strict:
+            raise UsageError(stale_lock_text([want]))
+        if not want.stated and self.supply.offline:
+            raise Missing([f"a pin in {FILE_NAME} for {want.source.identity}"])
+        pin = self.resolve(want)
+        if not want.stated:
+            self.supply.unlocked.add(want.name)
+        if self.supply.for_one_run and any(other.name == pin.name for other in self.supply.lock.pins):
+            self.supply.lock.hold(pin)
+        elif not self.supply.strict:
+            current = (pin.source, *want.siblings)
+            self.supply.lock.update([pin], keep=lambda other: other.name != pin.name or other.source in current)
+        return pin
+
+    def resolve(self, want: Want) -> Pin:
+        self.note(f"Pinning {want.source.identity}" + (f" for {want.platform}" if want.platform else ""))
+        return want.pinned_as(want.stated or want.source.resolve(self, want.platform))
+
+    def files(self, source: Pinnable, pin: Pin, files: Collection[PinnedFile]) -> dict[PinnedFile, Path]:
+        """Each file in the cache, verified."""
+
+        def get(file: PinnedFile) -> tuple[PinnedFile, Path]:
+            make = functools.partial(self._download, source, pin, file)
+            path = self.supply.store.provide(_entry(file), make, movable=True).folder / file.base_name
+            if self.supply.filling:
+                self.supply.filling.add_file(file, path)
+            return file, path
+
+        return dict(each_or_all_missing(get, files))
+
+    def first_sight(
+        self,
+        addresses: Sequence[Address],
+        name: str,
+        *,
+        version: str = "",
+        sha256: str | None = None,
+        sha512: str | None = None,
+        may_change: bool = False,
+    ) -> PinnedFile:
+        """Download a file whose source does not tell its SHA-256, and keep it for `files`.
+
+        `may_change` is for an address that names no version or revision.
+        """
+        store = self.supply.store
+        entry = f"pins/{digest_of([address.url for address in addresses], name, sha256, sha512)[:32]}"
+        memo = store.writable / entry / "seen.json"
+        with store.using(entry), store.scratch() as scratch:
+            if seen := state.load(memo, tuple[float, PinnedFile]):
+                # Another process may have got it while this one was already running.
+                is_recent = seen[0] >= _process_start() and not self.afresh
+                if store.has(_entry(seen[1])) and (is_recent or sha512 or (self.floats and not may_change)):
+                    os.utime(memo.parent)
+                    return seen[1]
+            self.note(f"Downloading {name}")
+            path = scratch / "download"
+            digests = download(
+                addresses,
+                path,
+                what=f"{name} of {self.name}",
+                sha256=sha256,
+                sha512=sha512,
+                progress=self.watcher.progress(name),
+                note=self.note,
+            )
+            _refuse_error_page(path, name, self.name, trusted=sha512 is not None)
+            file = PinnedFile(name=name, version=version, sha256=digests.sha256, size=digests.size)
+
+            def keep(folder: Path) -> Contents:
+                path.replace(folder / file.base_name)
+                return Contents(digests={file.base_name: file.sha256})
+
+            store.provide(_entry(file), keep, movable=True)
+            state.save(memo, (time.time(), file))
+            return file
+
+    def _download(self, source: Pinnable, pin: Pin, file: PinnedFile, folder: Path) -> Contents:
+        mirrored = self.supply.mirror and self.supply.mirror.file(file)
+        if mirrored and mirrored.is_file():
+            try:
+                return self._save([Address(mirrored.as_uri())], file, folder)
+            except HashMismatch:
+                problem = f"{mirrored} of {self.name} has sha256 {sha256_of(mirrored)}, but {file.sha256} is pinned."
+                if self.supply.offline:
+                    raise HashMismatch(f"{problem} {FILL_AGAIN}") from None
+                self.note(f"{problem} Asking its source instead.")
+        if self.supply.offline:
+            raise Missing([file.name])
+        return self._save(self.addresses.get(file.name) or source.locate(self, pin, file), file, folder)
+
+    def _save(self, addresses: Sequence[Address], file: PinnedFile, folder: Path) -> Contents:
+        self.note(f"Downloading {file.name}")
+        download(
+            addresses,
+            folder / file.base_name,
+            what=f"{file.name} of {self.name}",
+            sha256=file.sha256,
+            progress=self.watcher.progress(file.base_name),
+            note=self.note,
+        )
+        return Contents(digests={file.base_name: file.sha256})
+
+    def _float(self, want: Want) -> Pin:
+        if pin := self.supply.floated.get(want.key):
+            return pin
+        key = digest_of(str(self.supply.local_roots[-1]), want.key)
+        memo = self.supply.store.unchecked(f"pins/{key[:32]}") / "floating.json"
+        if self.supply.offline:
+            pin = (self.supply.mirror and self.supply.mirror.floating(want.key)) or state.load(memo, Pin)
+            if pin is None:
+                raise Missing([f"any version of {want.source.identity}"])
+        else:
+            self.afresh = self.floats = True
+            pin = self.resolve(want)
+        state.save(memo, pin)
+        self.supply.floated[want.key] = pin
+        if self.supply.filling:
+            self.supply.filling.save(pin)
+        return pin
+
+
+def stale_lock_text(wants: Sequence[Want]) -> str:
+    names = dict.fromkeys(want.name + (f" on {want.platform}" if want.platform else "") for want in wants)
+    return f"{FILE_NAME} is stale: it has no pin for {', '.join(names)}. Run `shipway lock` and commit the file."
+
+
+def same_origin(url: str, other: str) -> bool:
+    first, second = ((parts.scheme, parts.netloc.rpartition("@")[2].lower()) for parts in map(urlsplit, (url, other)))
+    return first == second
+
+
+def credentials_for(url: str, owner: str, headers: Mapping[str, str]) -> Address:
+    """`url`, with the credentials of `owner` only if it is on the same server."""
+    if not same_origin(url, owner):
+        return Address(url)
+    parts = urlsplit(owner)
+    if parts.username and not headers:
+        headers = basic_login(unquote(parts.username), unquote(parts.password or ""))
+    return Address(url, headers)
+
+
+def basic_login(user: str, password: str) -> dict[str, str]:
+    return {"Authorization": f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"}
+
+
+def _entry(file: PinnedFile) -> str:
+    return f"files/{file.sha256[:24]}{digest_of(file.sha256, file.base_name)[:16]}"
+
+
+@functools.cache
+def _process_start() -> float:
+    import psutil
+
+    created = psutil.Process().create_time()
+    if sys.platform == "linux":  # There psutil counts from a boot time that is cut to whole seconds.
+        created += time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
+    return created
+
+
+def _refuse_error_page(path: Path, name: str, dep: str, trusted: bool) -> None:
+    with path.open("rb") as file:
+        if not trusted and looks_like_html(file.read(1024)) and not name.lower().endswith((".html", ".htm")):
+            raise ShipwayError(
+                f"The server sent an HTML page for {name} of {dep}, so nothing was pinned. "
+                "Check the address, and whether a proxy or a sign-in page answers in its place."
+            )

@@ -1,0 +1,1 @@
+"""Deps from conda channels."""

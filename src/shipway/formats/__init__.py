@@ -1,0 +1,1 @@
+"""The files that several parts read or write: reports, manifests, POMs and NuGet packages."""

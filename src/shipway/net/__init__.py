@@ -1,0 +1,1 @@
+"""HTTP requests, downloads and uploads."""

@@ -1,0 +1,1 @@
+"""Show a run on a terminal, in a plain log or to a CI service."""

@@ -1,0 +1,142 @@
+"""Show a run as plain lines, for logs and pipes."""
+
+import codecs
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+from shipway.formats.report import Artifact, Report, StepReport
+from shipway.output.ci_services import defused, service_of
+from shipway.output.streams import forgiving
+from shipway.system.secrets import masked
+from shipway.system.text import printable, size_text
+
+
+class Display:
+    def __init__(self, stream: TextIO, root: Path, verbose: bool) -> None:
+        self._stream = forgiving(stream)
+        self._root = root
+        self.shown_root = root
+        """Where the user will find the logs and artifacts, which a run in a clean copy brings back."""
+        self._verbose = verbose
+        self._mutex = threading.RLock()
+        self._partial_lines: dict[str, bytes] = {}
+
+    def begin(self, title: str) -> None:
+        self.say(title)
+
+    def started(self, step: str) -> None:
+        self.say(f"{step}: started")
+
+    def output(self, step: str, piece: bytes) -> None:
+        if not self._verbose:
+            return
+        *lines, rest = (self._partial_lines.get(step, b"") + piece).split(b"\n")
+        if len(rest) > 1 << 16:
+            lines, rest = [*lines, rest], b""
+        self._partial_lines[step] = rest
+        if lines:
+            text = printable(b"\n".join(lines).decode(errors="replace") + "\n")
+            self.say("\n".join(f"{step} | {line}" for line in text.splitlines()))
+
+    def progress(self, step: str, label: str, done: int, total: int | None) -> None:
+        """Only a terminal has room for it."""
+
+    def finished(self, step: StepReport, command: str | None = None, excerpt: Sequence[str] = ()) -> None:
+        if self._partial_lines.get(step.name):
+            self.output(step.name, b"\n")
+        lines = [f"{step.name}: {step.status}" + (f" in {step.seconds:.1f} s" if took_time(step) else "")]
+        if step.tests:
+            lines[0] += f" ({step.tests})"
+        if step.status == "blocked":
+            lines[0] += f". {step.reason}"
+        elif step.reason:
+            lines += [f"  {line}" for line in step.reason.splitlines()]
+        if step.status == "failed":
+            lines += [f"  command: {command}"] if command else []
+            lines += [f"    | {line}" for line in excerpt]
+            lines += [f"  log: {self._near(step.log)}"] if step.log else []
+        self.say("\n".join(lines), step.status)
+
+    def end(self) -> None:
+        """No more steps will run."""
+
+    def summary(self, report: Report, path: Path) -> None:
+        for artifact in report.artifacts:
+            self.say("artifact: " + ", ".join(self._artifact_cells(artifact)))
+        if cache := report.compiler_cache:
+            self.say(f"compiler cache: {cache}")
+            for warning in cache.warnings:
+                self.warn(warning)
+        self.say(self._verdict(report, path), report.status)
+
+    def warn(self, text: str) -> None:
+        self.say(f"warning: {text}", "not-run")
+
+    def say(self, text: str, status: str = "") -> None:
+        with self._mutex:
+            print(encodable(as_text(text), self._stream), file=self._stream, flush=True)
+
+    def _artifact_cells(self, artifact: Artifact) -> tuple[str, str, str]:
+        size = size_text((self._root / artifact.path).stat().st_size)
+        return self._near(artifact.path), size, "tested" if artifact.tested else "not tested"
+
+    def _verdict(self, report: Report, path: Path) -> str:
+        remarks = [
+            f"{word}: {', '.join(names)}"
+            for word, names in (
+                ("failed", [step.name for step in report.steps if step.status == "failed"]),
+                ("not run", [step.name for step in report.steps if step.status == "not-run"]),
+                ("overridden", report.overrides),
+            )
+            if names
+        ]
+        detail = f" ({'; '.join(remarks)})" if remarks else ""
+        return f"{report.target}: {report.status}{detail}. Report: {self._near(str(path))}"
+
+    def _near(self, path: str) -> str:
+        """The path as it can be opened from where the user is."""
+        full = self.shown_root / path
+        return str(full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full)
+
+
+def as_text(text: str) -> str:
+    """Without secrets, and so that neither a terminal nor a CI service takes any of it for a command."""
+    text = masked(text)
+    return defused(text) if service_of(os.environ) else printable(text)
+
+
+def took_time(step: StepReport) -> bool:
+    return step.status in ("passed", "failed")
+
+
+def encodable(text: str, stream: TextIO) -> str:
+    encoding = codecs.lookup(stream.encoding or "utf-8").name
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def choose_display(root: Path, verbose: bool, stream: TextIO | None = None) -> Display:
+    stream = stream or sys.stdout
+    if service := service_of(os.environ):
+        from shipway.output.ci_display import CIDisplay
+
+        return CIDisplay(stream, root, service)
+    if stream.isatty() and os.environ.get("TERM") != "dumb":
+        from shipway.output.terminal import TerminalDisplay
+
+        return TerminalDisplay(stream, root, verbose)
+    return Display(stream, root, verbose)
+
+
+def say(text: str) -> None:
+    """Print a message that belongs to no step."""
+    Display(sys.stdout, Path(), verbose=False).say(text)
+
+
+def say_list(title: str, lines: Sequence[str]) -> None:
+    """Print the lines below the title, or nothing if there are none."""
+    if lines:
+        say("\n".join([title, *(f"  - {line}" for line in lines)]))

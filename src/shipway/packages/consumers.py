@@ -1,0 +1,120 @@
+"""Test an archive: unpack it elsewhere, and build and run a consumer project against it."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from shipway.archives.unpack import unpack
+from shipway.binaries.reading import read_binary
+from shipway.builders.cmake.core import read_cache
+from shipway.builders.cmake.install import core_toolchain
+from shipway.builders.cmake.parallel import sharing_jobs, tool_in
+from shipway.engine.job import Job
+from shipway.engine.step import Command
+from shipway.errors import ShipwayError
+from shipway.packages.base import Context
+from shipway.packages.natives import cmake_commands
+from shipway.packages.packing import binaries_in
+from shipway.packages.verifying import artifact_of, fresh_scratch
+from shipway.runners.junit import Case, read_cases, write_cases
+from shipway.runners.verdict import judge_results
+from shipway.system.environment import Exports, extend
+
+_LOAD = "import ctypes, os, sys; ctypes.CDLL(sys.argv[1], getattr(os, 'RTLD_NOW', 0))"
+_GIVEN = ("CMAKE_PREFIX_PATH", "CMAKE_FIND_ROOT_PATH")
+_REMEDY = "Give the package a `consumer` project with a program or a test, or set `has-tests = false`."
+
+
+def unpacked(made: str, context: Context, job: Job) -> Path:
+    archive = artifact_of(job, made, context)
+    top = fresh_scratch(job, context) / "unpacked"
+    unpack(archive, top, name=archive.name)
+    job.environment["CMAKE_PREFIX_PATH"] = top.as_posix()
+    if context.site.platform.os == context.site.host.os == "windows":
+        extend(job.environment, Exports(paths={"PATH": [str(top / "bin")]}))
+    context.runner.find_libraries(job, [top / "bin", top / "lib"])
+    return top
+
+
+def commands(context: Context, stem: str, defines: Mapping[str, str]) -> list[Command]:
+    scratch = context.site.scratch(stem)
+    build = scratch / "build"
+    options = ["-C", "Release", "--output-on-failure", "--no-tests=ignore", "--output-junit", "{junit}"]
+    return [*cmake_commands(context, scratch / "consumer", build, defines), Command.of("ctest", *options, cwd=build)]
+
+
+def test(made: str, context: Context, consumer: Path | None, optional: bool, job: Job) -> None:
+    top = unpacked(made, context, job)
+    code = 0
+    if consumer is None:
+        libraries = [path for path in binaries_in(top) if (binary := read_binary(path)) and binary.is_library]
+        own = [path for path in libraries if path.name not in job.before[made].bundled]
+        load_each(job, context, top, own)
+    else:
+        code = _consume(job, context, consumer, top)
+    judge_results(job, "ctest", code, [job.junit_path], remedy=_REMEDY, may_be_empty=optional)
+
+
+def load_each(job: Job, context: Context, top: Path, libraries: Sequence[Path]) -> None:
+    is_plain = context.site.is_native or not libraries
+    loader: list[str | Path] = [sys.executable, "-I", "-c", _LOAD] if is_plain else [_built_loader(job, context, top)]
+    _run_each(job, context, {f"load {path.name}": Command.of(*loader, path, cwd=top) for path in libraries})
+
+
+def _built_loader(job: Job, context: Context, top: Path) -> Path:
+    """Python runs on the host, so another platform's libraries need a program of that platform to load them."""
+    build = top.parent / "build"
+    for command in cmake_commands(context, Path(__file__).with_name("loader"), build, _defines(context, top)):
+        job.run(command)
+    return next(build.rglob(f"shipway_load{context.site.platform.executable_suffix}"))
+
+
+def _defines(context: Context, top: Path) -> dict[str, str]:
+    defines = core_toolchain(context.core) if context.core else {}
+    defines.pop("CMAKE_FIND_ROOT_PATH", None)
+    if not context.site.is_native:
+        defines["CMAKE_FIND_ROOT_PATH"] = top.as_posix()
+        defines.setdefault("CMAKE_CROSSCOMPILING_EMULATOR", ";".join(context.runner.launcher))
+    return defines
+
+
+def _consume(job: Job, context: Context, consumer: Path, top: Path) -> int:
+    # A copy, from which no relative path leads back to the project's headers.
+    shutil.copytree(consumer, top.parent / "consumer")
+    configure, build, ctest = commands(context, job.step.file_name, _defines(context, top))
+    job.run(configure, remedy="The consumer cannot use the archive's CMake config. Correct the install() rules.")
+    folder = top.parent / "build"
+    with sharing_jobs(job, tool_in(folder)):
+        job.run(build)
+    if not _uses(folder, top):
+        found = [value for name, value in read_cache(folder).items() if name.endswith("_DIR") and "cmake" in value]
+        instead = f" (it found {', '.join(found)})" if found else ""
+        raise ShipwayError(
+            f"The consumer built without the archive{instead}, so it proves nothing. "
+            "Install a CMake config with the library, and have the consumer find_package() it."
+        )
+    code = job.attempt(ctest) if (folder / "CTestTestfile.cmake").is_file() else 0
+    if code == 0 and not (job.junit_path.exists() and any(read_cases(job.junit_path))):
+        built = [path for path in binaries_in(folder) if "CMakeFiles" not in path.relative_to(folder).parts]
+        programs = [path for path in built if (binary := read_binary(path)) and not binary.is_library]
+        _run_each(
+            job, context, {path.name: Command.of(path, cwd=folder) for path in programs if os.access(path, os.X_OK)}
+        )
+    return code
+
+
+def _uses(build: Path, top: Path) -> bool:
+    found = [value for name, value in read_cache(build).items() if name not in _GIVEN]
+    rules = [path for pattern in ("*.ninja", "**/flags.make", "**/*.vcxproj") for path in build.glob(pattern)]
+    mark = f"{top.parent.name}/{top.name}"
+    return any(
+        mark in text.replace("\\", "/") for text in (*found, *(path.read_text(errors="replace") for path in rules))
+    )
+
+
+def _run_each(job: Job, context: Context, commands: Mapping[str, Command]) -> None:
+    codes = {name: job.attempt(context.runner.launched(command)) for name, command in commands.items()}
+    cases = [Case(name, "failed" if code else "passed") for name, code in codes.items()]
+    write_cases(job.junit_path, job.step.name, cases)

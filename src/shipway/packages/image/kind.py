@@ -1,0 +1,210 @@
+"""The `image` kind: a container image from a Dockerfile, as one file."""
+
+import dataclasses
+import functools
+import os
+import re
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from shipway.archives.unpack import unpack
+from shipway.audit.policy import AuditSettings
+from shipway.containers import check_build_args
+from shipway.containers.building import Build
+from shipway.containers.engines import Engine
+from shipway.containers.image_files import any_engine, build_into, loaded, refused
+from shipway.containers.layout import COMMIT_LABEL, SUFFIX, VERSION_LABEL, processor_of, read_image
+from shipway.engine.executor import HOST, Placement
+from shipway.engine.job import CannotRun, Job
+from shipway.engine.step import Step
+from shipway.errors import ShipwayError, UsageError
+from shipway.packages.base import Context, Package, Packaging, Product, TestBed
+from shipway.packages.image.audit import audit_image
+from shipway.packages.image.file import repack
+from shipway.packages.packing import Making, making_step
+from shipway.packages.verifying import artifact_of, stranger_step
+from shipway.project.schema import InvalidSetting, canonical, join_key
+from shipway.runners.junit import write_cases
+from shipway.runners.verdict import judge_command, judge_results
+from shipway.system import state
+from shipway.system.files import STATE_FOLDER
+from shipway.system.hashes import digest_of
+
+_PACKAGE = "package:"
+_ARCHIVES = (".tar.gz", ".tgz", ".zip")
+# The engine is the host's, even where the target's other steps run in a container.
+_HERE = Placement("this host's container engine", lambda before: HOST)
+_REMEDY = "Give the package a `test-command` or the image a CMD, or set `has-tests = false`."
+
+
+class Image(Package, frozen=True, kw_only=True, tag="image"):
+    name: str | None = None
+    """The file, without its suffix."""
+    dockerfile: str = "Dockerfile"
+    """What builds the image."""
+    context: str | None = None
+    """The build context; by default the Dockerfile's folder."""
+    contexts: dict[str, str] = {}
+    """What COPY --from=NAME reads."""
+    build_args: dict[str, str] = {}
+    """For the Dockerfile's ARG lines."""
+    test_command: tuple[str, ...] = ()
+    """Runs in the image as its test."""
+
+    def check(self) -> None:
+        if self.name is not None and (not self.name.strip(".") or set(self.name) & set("/\\:")):
+            raise InvalidSetting("name", "must be a file's name, without a folder. Correct it.")
+        check_build_args(self.build_args)
+        for name in self.contexts:
+            if not re.fullmatch(r"[a-z][a-z0-9]*([._-][a-z0-9]+)*", name):
+                raise InvalidSetting(join_key("contexts", name), "is no name for COPY --from. Use lower-case letters.")
+        others = msgspec.structs.replace(self.audit, max_size=None) != AuditSettings()
+        for key, value in (("audit", others), ("exclude", self.exclude), ("sign-binaries", self.sign_binaries)):
+            if value:
+                raise InvalidSetting(key, "is about binaries. Set it on the package that the image copies in.")
+
+    def plan(self, name: str, context: Context) -> Packaging:
+        site = context.site
+        if site.platform.os != "linux":
+            raise UsageError(f"{context.key} is an image, and {site.target} is not for Linux. Take it off that target.")
+        if not self.output and not (site.root / self.dockerfile).is_file():
+            raise UsageError(f"{context.key}.dockerfile is {self.dockerfile}, which is not a file. Correct it.")
+        file = (self.name or f"{context.project_name}-{{version}}-{{platform}}") + SUFFIX
+        made = making_step(
+            f"package:{name}",
+            self,
+            context,
+            functools.partial(self._make, file),
+            summary=f"build {self.dockerfile} with Docker, Podman or buildah, as {file}",
+            needs=[source for source in self.contexts.values() if source.startswith(_PACKAGE)],
+            settings="{version} {commit}",
+        )
+        if not self.output:
+            made = dataclasses.replace(made, placement=_HERE, intact=functools.partial(self._is_unchanged, context))
+        audit = Step(
+            name=f"audit:{name}",
+            action=functools.partial(self._audit, made.name, context),
+            needs=(made.name,),
+            summary="check its layers, its platform and its program",
+            settings=canonical(self.audit),
+        )
+        test = stranger_step(
+            f"test:{name}",
+            self,
+            context,
+            functools.partial(self._test, made.name, context),
+            needs=[made.name],
+            summary=f"load the file, and run {' '.join(self.test_command) or 'its own command'} in the image",
+            tests=None,
+            settings=canonical(self.test_command),
+        )
+        # An engine may run what this host does not: through a virtual machine, or an emulator.
+        test = dataclasses.replace(test, cannot_run=None, placement=_HERE)
+
+        def enter(job: Job) -> None:
+            job.values = {**job.values, "file": str(artifact_of(job, made.name, context))}
+
+        beds = [TestBed(suffix="", needs=test.needs, enter=enter)]
+        return Packaging(steps=[made, audit, test], products=[Product(self.kind, made.name)], beds=beds)
+
+    def _make(self, file: str, making: Making) -> Path:
+        job, context = making.job, making.context
+        if not (saved := making.own_file()):
+            engine, saved, content = any_engine(job), making.scratch / "saved.tar", self._content(context, job)
+            contexts = {name: _provide(name, source, making) for name, source in self.contexts.items()}
+            platform = f"linux/{processor_of(context.site.platform)}"
+            try:
+                build_into(saved, job, engine, self._build(context, job), platform, contexts, context.supply.offline)
+            except ShipwayError:
+                _excuse_another_processor(job, context, engine)
+                raise
+            state.save(_content_file(job), content)
+        labels = {VERSION_LABEL: job.values["version"], COMMIT_LABEL: job.values["commit"]}
+        repack(saved, making.folder / job.fill(file), labels, job.epoch, making.scratch)
+        return making.folder / job.fill(file)
+
+    def _build(self, context: Context, job: Job) -> Build:
+        root, core = context.site.root, context.core
+        dockerfile = Path(os.path.normpath(root / self.dockerfile))
+        folder = Path(os.path.normpath(root / self.context)) if self.context else dockerfile.parent
+        generated = [root / STATE_FOLDER, root / ".nox", folder / ".git", context.supply.store.root]
+        generated += [context.supply.lock.path, *([core.build, *core.foreign] if core else [])]
+        arguments = {name: job.fill(value) for name, value in self.build_args.items()}
+        return Build(dockerfile=dockerfile, context=folder, arguments=arguments, generated=generated)
+
+    def _content(self, context: Context, job: Job) -> str:
+        """An engine copies what git ignores too. Deps, packages and the install tree count through their steps."""
+        own = [source for source in self.contexts.values() if not source.startswith((_PACKAGE, "{deps.", "{install}"))]
+        trees = [job.hashes.tree(context.site.root / job.fill(source)) for source in own]
+        return digest_of(self._build(context, job).tag(Engine("buildah", ""), job.hashes), trees)
+
+    def _is_unchanged(self, context: Context, job: Job) -> bool:
+        return state.load(_content_file(job), str) == self._content(context, job)
+
+    def _audit(self, made: str, context: Context, job: Job) -> None:
+        artifact = artifact_of(job, made, context)
+        if findings := audit_image(artifact, self.audit, context.site.platform).findings:
+            raise ShipwayError("\n".join([f"{artifact.name} fails its audit:", *map(str, findings)]))
+        job.note(f"{artifact.name}: no findings.")
+        job.result.digest = digest_of(job.before[made].digest)
+
+    def _test(self, made: str, context: Context, job: Job) -> None:
+        image = read_image(artifact_of(job, made, context))
+        words = self.test_command or image.defaults.command
+        if not words or (self.has_tests is False and not self.test_command):
+            write_cases(job.junit_path, job.step.name, [])
+            judge_results(job, "", 0, [job.junit_path], remedy=_REMEDY, may_be_empty=self.may_have_no_tests(context))
+            return
+        engine = any_engine(job)
+        named = [name for name in job.values if name.startswith("models.") and f"{{{name}}}" in "".join(words)]
+        job.result.runner = "emulated" if _is_foreign(context) else "native"
+        with loaded(job, engine, image, [Path(job.values[name]) for name in named]) as container:
+            try:
+                judge_command(job, container.command(words, job.folder), remedy=_REMEDY)
+            except ShipwayError:
+                _excuse_another_processor(job, context, engine)
+                if refusal := container.refusal(job):
+                    _forget_failure(job)
+                    raise refused(engine, refusal) from None
+                raise
+
+
+def _content_file(job: Job) -> Path:
+    return job.folder / "state" / f"{job.step.file_name}.context.json"
+
+
+def _provide(name: str, source: str, making: Making) -> Path:
+    """The folder that `COPY --from=NAME` reads."""
+    job, context = making.job, making.context
+    if not source.startswith(_PACKAGE):
+        if not (folder := context.site.root / job.fill(source)).is_dir():
+            raise ShipwayError(f"{folder} is not a folder. Correct {context.key}.contexts.{name}.")
+        return folder
+    artifact, folder = artifact_of(job, source, context), making.scratch / "contexts" / name
+    folder.mkdir(parents=True)
+    if artifact.name.endswith(_ARCHIVES):
+        unpack(artifact, folder, name=artifact.name)
+    else:
+        shutil.copy(artifact, folder)
+    return folder
+
+
+def _is_foreign(context: Context) -> bool:
+    return processor_of(context.site.platform) != processor_of(context.site.host)
+
+
+def _excuse_another_processor(job: Job, context: Context, engine: Engine) -> None:
+    if _is_foreign(context) and b"exec format error" in job.log_path.read_bytes().lower():
+        _forget_failure(job)
+        platform = context.site.platform
+        raise CannotRun(
+            f"{engine.kind} runs no programs for {platform} here. "
+            f"Register QEMU with binfmt_misc, or run this target on a {platform} machine."
+        ) from None
+
+
+def _forget_failure(job: Job) -> None:
+    job.result.tests = None
+    job.junit_path.unlink(missing_ok=True)

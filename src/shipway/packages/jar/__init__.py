@@ -1,0 +1,1 @@
+"""JARs that Gradle or Maven builds."""

@@ -1,0 +1,54 @@
+"""Add the native libraries to a JAR's files, and pack those so that the bytes depend on nothing else."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from shipway.archives.pack import write_zip
+from shipway.binaries.reading import read_binary
+from shipway.packages.jar.tool import FILES
+from shipway.packages.packing import Making, binaries_in
+from shipway.toolchains.jdk import java_home
+
+_INDEX = "libraries.txt"
+_JNI_SYMBOL = re.compile(r"_?(Java_|JNI_OnLoad)")
+_FIRST = ("META-INF", "META-INF/MANIFEST.MF")
+
+
+def jni_defines(making: Making, built: Path, stated: Mapping[str, str]) -> dict[str, str]:
+    """What lets the glue's find_package(JNI) serve any target. `built` may hold headers that javac wrote."""
+    # A copy, since Shipway's own folder would otherwise be hashed into the library's build id.
+    modules = shutil.copytree(FILES, making.scratch / "jni")
+    return {
+        "CMAKE_MODULE_PATH": ";".join(filter(None, [modules.as_posix(), stated.get("CMAKE_MODULE_PATH")])),
+        "SHIPWAY_JAVA_HOME": java_home(making.job).as_posix(),
+        "SHIPWAY_JAVAC_HEADERS": ";".join(sorted({path.parent.as_posix() for path in built.rglob("*.h")})),
+    }
+
+
+def write_index(folder: Path) -> None:
+    """Java cannot list a folder of resources, and Windows needs each library loaded before those that use it.
+
+    What no JNI library needs comes last, so that a loader can stop short of a plugin that would not load everywhere.
+    """
+    binaries = {path.name: binary for path in binaries_in(folder) if (binary := read_binary(path))}
+    unlisted = {name.lower(): name for name in binaries}
+
+    def with_needs(needed: str) -> Iterator[str]:
+        if name := unlisted.pop(needed.rpartition("/")[2].lower(), None):
+            for each in binaries[name].needed:
+                yield from with_needs(each)
+            yield name
+
+    jni = [name for name, binary in binaries.items() if any(map(_JNI_SYMBOL.match, binary.exports))]
+    order = [name for first in (*jni, *binaries) for name in with_needs(first)]
+    (folder / _INDEX).write_bytes("".join(f"{name}\n" for name in order).encode())
+
+
+def write_jar(top: Path, file: Path, epoch: int) -> None:
+    # Maven notes the time of the build in a comment there.
+    for path in top.glob("META-INF/maven/*/*/pom.properties"):
+        path.write_bytes(re.sub(rb"(?m)^#.*\n", b"", path.read_bytes()))
+    # JarInputStream sees a manifest only at the start.
+    write_zip(top, file, epoch, folders=True, rank=lambda name: name not in _FIRST)

@@ -1,0 +1,105 @@
+"""What Gradle and Maven have in common: each runs on a copy of the project, since it writes beside its sources."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from shipway.engine.job import CommandFailed, Job, exit_text
+from shipway.engine.step import Command
+from shipway.errors import ShipwayError
+from shipway.formats.pom import Pom, maven_version
+from shipway.packages.base import Context
+from shipway.packages.source_copy import SourceCopy
+from shipway.system.process import find_program
+from shipway.toolchains.jdk import java_variables
+
+FILES = Path(__file__).with_name("jar_files")
+# The optimising compiler costs a short run more than it saves.
+QUICK_START = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1"
+
+
+@dataclass(frozen=True)
+class Tool:
+    context: Context
+    path: str
+    """The Java project's folder, from the root."""
+    scratch: Path
+
+    program: ClassVar[str]
+    conda: ClassVar[str]
+    build_files: ClassVar[tuple[str, ...]]
+    wrappers: ClassVar[tuple[str, str]]
+    """The script for a POSIX shell, and the one for Windows."""
+    output: ClassVar[str]
+    """The folder that it builds into."""
+
+    @property
+    def sources(self) -> SourceCopy:
+        return SourceCopy(self.context, self.scratch, self.context.site.root / self.path, (self.output, ".gradle"))
+
+    @property
+    def folder(self) -> Path:
+        return self.sources.folder
+
+    def package_command(self) -> Command:
+        raise NotImplementedError
+
+    def test_command(self) -> Command:
+        raise NotImplementedError
+
+    def package(self, job: Job) -> tuple[Path, Pom]:
+        """Build the JAR as the project would."""
+        raise NotImplementedError
+
+    def pom(self, job: Job) -> Pom:
+        raise NotImplementedError
+
+    def test(self, job: Job, jar: Path) -> tuple[int, list[Path]]:
+        """Run the tests with `jar` in place of the project's classes. Returns the exit code and the JUnit files."""
+        raise NotImplementedError
+
+    def copy_sources(self, job: Job) -> None:
+        self.sources.make(job)
+        if not any((self.folder / name).is_file() for name in self.build_files):
+            raise ShipwayError(f"The build file in {self.path} is ignored by git. Stop ignoring it.")
+
+    def attempt(self, job: Job, command: Command, variables: Mapping[str, str]) -> int:
+        java = java_variables(job, self.context.supply.store)
+        # Not among the step's commands, or going offline would rerun it.
+        offline = ["--offline"] if self.context.supply.offline else []
+        arguments = [each.replace("{version}", version_of(job)) for each in command.arguments[1:]]
+        return job.attempt(
+            Command.of(*self._launcher(job), *offline, *arguments, cwd=command.cwd), java | {**variables}
+        )
+
+    def check(self, code: int) -> None:
+        if code:
+            remedy = "Run once without --offline if it lacks a download." if self.context.supply.offline else ""
+            raise CommandFailed(f"{exit_text(self.program, code)} {remedy}".strip())
+
+    def _launcher(self, job: Job) -> list[str]:
+        """A dep's program, which the lock pins; else the project's wrapper; else the machine's program."""
+        found = find_program(self.program, job.environment, self.folder)
+        roots = [root for step in self.context.deps for root in _roots(job, step)]
+        if found and any(map(Path(found).is_relative_to, roots)):
+            return [self.program]
+        on_windows = self.context.site.host.os == "windows"
+        for folder in (self.folder, *self.folder.parents):
+            if folder.is_relative_to(self.sources.top) and (wrapper := folder / self.wrappers[on_windows]).is_file():
+                wrapper.chmod(0o755)  # A checkout that was made on Windows lacks the bit.
+                return [str(wrapper)]
+        if not found:
+            raise ShipwayError(
+                f"{self.program} was not found, and {self.path} has no {self.wrappers[on_windows]}. "
+                f'Give the package a dep with conda = ["openjdk 21.*", "{self.conda}"].'
+            )
+        return [self.program]
+
+
+def version_of(job: Job) -> str:
+    return maven_version(job.values["version"])
+
+
+def _roots(job: Job, step: str) -> list[str]:
+    return list(job.before[step].values.values()) if step in job.before else []

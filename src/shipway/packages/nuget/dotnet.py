@@ -1,0 +1,112 @@
+"""Run the .NET SDK on a project, so that it writes only to a scratch folder and leaves nothing running."""
+
+import os
+import re
+from collections.abc import Mapping
+from html import escape
+from pathlib import Path
+
+from shipway.engine.job import Job
+from shipway.engine.step import Command
+from shipway.errors import ShipwayError, UsageError
+from shipway.packages.base import Context
+from shipway.system import process
+from shipway.system.text import listed
+
+RULES = Path(__file__).with_name("msbuild")
+"""The MSBuild files that are imported into the user's projects."""
+
+_PROJECT_SUFFIXES = (".csproj", ".fsproj", ".vbproj")
+_INHERITED = ("global.json", "nuget.config", "directory.build.", "directory.packages.props", ".editorconfig")
+_VARIABLES = {
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "TESTINGPLATFORM_TELEMETRY_OPTOUT": "1",
+    "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "true",
+    "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
+    "DOTNET_ADD_GLOBAL_TOOLS_TO_PATH": "false",
+    "DOTNET_NOLOGO": "1",
+    # Each of these would leave a server or a node behind.
+    "DOTNET_CLI_USE_MSBUILD_SERVER": "0",
+    "MSBUILDUSESERVER": "0",
+    "MSBUILDDISABLENODEREUSE": "1",
+    "UseSharedCompilation": "false",
+    "UseRazorBuildServer": "false",
+}
+# MSBuild takes every variable for a property. vcvars sets the first, which would tie the assembly to one processor.
+_MISTAKEN_FOR_PROPERTIES = ("PLATFORM", "VERSION", "OUTDIR", "TARGETNAME")
+
+
+def find_project(root: Path, path: str, key: str) -> Path:
+    """`path` is a project file or its folder, and `key` the setting that gave it."""
+    place = root / path
+    found = projects_at(place)
+    if not found:
+        raise UsageError(f"{key} is {path}, which has no .csproj, .fsproj or .vbproj. Name the project or its folder.")
+    if len(found) > 1:
+        raise UsageError(f"{key} is {path}, which has {listed([each.name for each in found])}. Name one of them.")
+    return Path(os.path.normpath(found[0]))
+
+
+def projects_at(place: Path) -> list[Path]:
+    paths = sorted(place.iterdir()) if place.is_dir() else [place]
+    return [path for path in paths if path.suffix in _PROJECT_SUFFIXES and path.is_file()]
+
+
+def inherited_files(project: Path, root: Path) -> list[Path]:
+    """What the SDK looks for in the folders above a project, which narrow `inputs` would miss."""
+    folders = [folder for folder in project.parents if folder.is_relative_to(root)]
+    return sorted(path for folder in folders for path in folder.iterdir() if path.name.lower().startswith(_INHERITED))
+
+
+def command(verb: str, project: Path, scratch: Path, *options: str | Path) -> Command:
+    """It imports what `write_rules` leaves in `scratch`, and starts where the project's global.json applies."""
+    rules = _literal(scratch / "shipway.targets")
+    return Command.of(
+        "dotnet",
+        verb,
+        project,
+        "--configuration",
+        "Release",
+        f"-p:ArtifactsPath={_literal(scratch / 'build')}",
+        f"-p:CustomAfterMicrosoftCommonTargets={rules}",
+        f"-p:CustomAfterMicrosoftCommonCrossTargetingTargets={rules}",
+        "-p:GeneratePackageOnBuild=false",
+        *options,
+        cwd=project.parent,
+    )
+
+
+def write_rules(scratch: Path, rules: str, properties: Mapping[str, str | Path]) -> None:
+    """Give one of the `RULES` its properties."""
+    lines = "".join(f"    <{name}>{escape(_literal(value))}</{name}>\n" for name, value in properties.items())
+    imported = escape(_literal(RULES / rules))
+    text = f'<Project>\n  <PropertyGroup>\n{lines}  </PropertyGroup>\n  <Import Project="{imported}" />\n</Project>\n'
+    (scratch / "shipway.targets").write_text(text, encoding="utf-8")
+
+
+def restore_options(context: Context, scratch: Path) -> list[str]:
+    """Offline, an empty folder takes the place of the feeds, which leaves the packages that were restored before."""
+    if not context.supply.offline:
+        return []
+    (scratch / "no-feed").mkdir(exist_ok=True)
+    return [f"-p:RestoreSources={_literal(scratch / 'no-feed')}", "-p:NuGetAudit=false"]
+
+
+def enter(job: Job) -> None:
+    """Make the job's environment fit for `dotnet`, whoever starts it."""
+    for name in [name for name in job.environment if name.upper() in _MISTAKEN_FOR_PROPERTIES]:
+        del job.environment[name]
+    job.environment |= _VARIABLES
+
+
+def require_sdk(job: Job, context: Context) -> None:
+    if not process.find_program("dotnet", job.environment, context.site.root):
+        raise ShipwayError(
+            "The .NET SDK was not found. Install version 8 or later, "
+            f'or name a dep such as {{ conda = "dotnet-sdk 10.*", host = true }} in {context.key}.deps.'
+        )
+
+
+def _literal(value: str | Path) -> str:
+    """Escaped, so that MSBuild sees no list, glob or expression in it."""
+    return re.sub(r"[%$@';,?*]", lambda found: f"%{ord(found[0]):02X}", str(value))

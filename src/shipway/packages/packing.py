@@ -1,0 +1,244 @@
+"""What every kind does while it makes an artifact: take the project's own file, bundle, sign and record."""
+
+import glob
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shipway.binaries.bundling import bundle
+from shipway.binaries.reading import read_binary
+from shipway.binaries.stripping import strip
+from shipway.builders.cmake.build_target import target_built, target_command
+from shipway.builders.cmake.core import read_cache
+from shipway.engine.job import Job
+from shipway.engine.step import Command, Step
+from shipway.errors import ShipwayError, UsageError
+from shipway.packages.base import Context, Package
+from shipway.project.placeholders import fill, fill_early
+from shipway.project.schema import canonical
+from shipway.system.environment import Exports, Recipe, extend
+from shipway.system.files import empty_folder, is_link, remove, walk
+from shipway.system.hashes import digest_of, sha256_of, signature
+from shipway.system.text import listed
+
+_LOADER_VARIABLES = {"linux": "LD_LIBRARY_PATH", "macos": "DYLD_LIBRARY_PATH", "windows": "PATH"}
+_FOR_TESTS_ONLY = ("has_tests", "consumer", "arguments", "no_deps", "tests")
+
+
+@dataclass
+class Making:
+    package: Package
+    context: Context
+    job: Job
+    scratch: Path
+    """Empty at first, and at the same path every time, which lets a compiler cache hit."""
+    folder: Path
+    """Empty at first. All that is left in it is an artifact."""
+    bundled: dict[Path, Path] = field(default_factory=dict)
+    """The original of each library that was copied in from outside the install tree."""
+
+    @property
+    def library_folders(self) -> list[Path]:
+        """Those of the install tree, then those of the deps."""
+        site = self.context.site
+        names = ("bin", "lib", ".") if site.platform.os == "windows" else ("lib", "lib64", ".")
+        prefixes = filter(None, self.job.environment.get("CMAKE_PREFIX_PATH", "").split(os.pathsep))
+        folders = [Path(prefix, name) for prefix in prefixes for name in names]
+        own = sorted({Path(path).parent for path in walk(site.install) if _is_shared_library(path)})
+        return list(
+            dict.fromkeys(path for path in (*(own if self.context.installed else ()), *folders) if path.is_dir())
+        )
+
+    @property
+    def loader_variables(self) -> dict[str, str]:
+        """For a command that has to find the libraries before they are bundled."""
+        if not self.context.site.is_native:
+            return {}
+        name = _LOADER_VARIABLES[self.context.site.host.os]
+        variables = {name: self.job.environment.get(name, "")}
+        # A toolchain's own copies of system libraries would break the machine's programs.
+        tools = [root for step in self.context.tools for root in self.job.before[step].values.values()]
+        folders = [str(folder) for folder in self.library_folders if not any(map(folder.is_relative_to, tools))]
+        extend(variables, Exports(paths={name: folders}))
+        return variables
+
+    def strip(self, top: Path, symbols: Path | None = None) -> None:
+        """Strip every binary below `top`. Its symbols go to the same relative path below `symbols`."""
+        tools = read_cache(self.context.core.build) if self.context.core else {}
+        for path in binaries_in(top):
+            file = symbols and symbols / f"{path.relative_to(top)}.debug"
+            if file:
+                file.parent.mkdir(parents=True, exist_ok=True)
+            strip(path, file, tools=tools, environment=self.job.environment)
+
+    def bundle(self, top: Path, libraries: Path, extra: Sequence[str] = ()) -> None:
+        """Make the binaries below `top` self-contained, and then sign them."""
+        site = self.context.site
+        copies = bundle(
+            top,
+            libraries,
+            platform=site.platform,
+            search=self.library_folders,
+            extra=extra,
+            exclude=self.package.exclude,
+        )
+        for copy, original in copies.items():
+            self.job.note(f"Bundled {original}")
+            self.job.reads.add(str(original))
+            if not original.resolve().is_relative_to(site.install):
+                self.bundled[copy] = original
+        self.sign_binaries(top)
+
+    def sign_binaries(self, top: Path) -> None:
+        for path in binaries_in(top) if self.package.sign_binaries else ():
+            self.sign(self.package.sign_binaries, path)
+
+    def sign(self, words: Sequence[str], file: Path) -> None:
+        """The only command of the step that sees the package's credentials."""
+        credentials = {name: os.environ[name] for name in self.package.credentials if name in os.environ}
+        command = _signing_command(words, self.context, str(file))
+        self.job.run(command, credentials, remedy="Check the signing command, and the variables in `credentials`.")
+
+    def own_file(self, names: Mapping[str, str] | None = None, root: Path | None = None) -> Path | None:
+        """The file that the project packs itself, if it does. `names` are placeholders as file names take them.
+
+        `root` is a copy of the project for the package's `command` to run in.
+        """
+        package, job, core = self.package, self.job, self.context.core
+        if not package.output:
+            return None
+        root = root if root and package.command else self.context.site.root
+        values = {**job.values, **(names or {}), "project": root.as_posix()}
+        pattern = fill(package.output, {name: glob.escape(value) for name, value in values.items()})
+
+        def matches() -> list[Path]:
+            found = glob.glob(os.path.join(glob.escape(str(root)), pattern), recursive=True)  # noqa: PTH118, PTH207
+            return sorted(path for path in map(Path, found) if path.is_file())
+
+        before = {path: signature(str(path)) for path in matches()}
+
+        def take(is_current: Callable[[Path], bool]) -> Path:
+            # What an earlier run left there is not this run's.
+            found = [path for path in matches() if is_current(path) or signature(str(path)) != before.get(path)]
+            if len(found) != 1:
+                what = listed([path.name for path in found]) if found else "no file that this run made"
+                raise ShipwayError(f"{fill(str(package.output), values)} matches {what}. Make `output` match one file.")
+            return Path(shutil.copy(found[0], empty_folder(self.scratch / "own")))
+
+        if package.command:
+            words = [fill_early(word, {"project": root.as_posix()}) for word in package.command]
+            job.run(Command.of(*_with_python(words), cwd=root))
+            return take(lambda path: False)
+        if package.build_target and core:
+            with target_built(core, job, fill(package.build_target, values)) as vouched:
+                return take(lambda path: os.path.normpath(path) in vouched)
+        job.reads.update(map(str, before))
+        return take(lambda path: True)
+
+
+def enter_core(job: Job, context: Context) -> None:
+    """Let the job's commands build on the installed core, with its preset's environment."""
+    job.environment |= context.core.preset_environment(job.environment) if context.core else {}
+    if context.installed:
+        extend(job.environment, Exports(paths={"CMAKE_PREFIX_PATH": [context.site.install.as_posix()]}))
+
+
+def binaries_in(top: Path) -> Iterator[Path]:
+    return (path for path in sorted(map(Path, walk(top))) if not is_link(path) and read_binary(path))
+
+
+def _is_shared_library(path: str) -> bool:
+    return path.endswith((".so", ".dylib", ".dll")) or ".so." in Path(path).name
+
+
+def _marked_incomplete(name: str) -> str:
+    if name.endswith(".whl"):  # As a build tag, which has to start with a digit.
+        parts = name.split("-")
+        return "-".join([*parts[:2], "0incomplete", *parts[-3:]])
+    return re.sub(r"(\.(oci\.tar|tar\.\w+|tgz|zip|jar|aar|nupkg|exe))?$", r"-incomplete\1", name, count=1)
+
+
+def _with_python(words: Sequence[str]) -> list[str]:
+    return ["{python}" if words[0] == "python" else words[0], *words[1:]]
+
+
+def _signing_command(words: Sequence[str], context: Context, file: str) -> Command:
+    named = (
+        [fill(word, {"file": file}) for word in words] if any("{file}" in word for word in words) else [*words, file]
+    )
+    return Command.of(*_with_python(named), cwd=context.site.root)
+
+
+def making_step(
+    name: str,
+    package: Package,
+    context: Context,
+    make: Callable[[Making], Path | None],
+    *,
+    summary: str = "",
+    commands: Sequence[Command] = (),
+    needs: Sequence[str] = (),
+    values: Mapping[str, str] | None = None,
+    files: Sequence[Path] = (),
+    settings: str = "",
+    cannot_run: str | None = None,
+) -> Step:
+    """`make` returns the artifact, which it has put into `Making.folder`, or None if it declines to make one."""
+    site, core = context.site, context.core
+    folder, scratch = context.artifacts(name), site.scratch(name.replace(":", "."))
+    if package.build_target and not core:
+        raise UsageError(f"{context.key}.build-target needs a CMake build, and {site.target} has none. Use `command`.")
+
+    def action(job: Job) -> None:
+        making = Making(package, context, job, empty_folder(scratch), empty_folder(folder))
+        (scratch / "output").mkdir()
+        enter_core(job, context)
+        try:
+            with job.compiling(site.root):
+                artifact = make(making)
+            if artifact is None:
+                job.result.declined = True
+                remove(scratch)
+                return
+            if context.is_incomplete:
+                artifact = artifact.rename(artifact.with_name(_marked_incomplete(artifact.name)))
+            companions = set(folder.iterdir()) - {artifact}
+            if package.sign:
+                making.sign(package.sign, artifact)
+        except BaseException:
+            remove(folder)  # Nothing half made, or unsigned, may lie where artifacts are collected from.
+            raise
+        for path in (artifact, *sorted(set(folder.iterdir()) - {artifact})):
+            relative = path.relative_to(site.root).as_posix()
+            job.result.artifacts[relative] = sha256_of(path)
+            if path != artifact:
+                job.result.kinds.setdefault(relative, "symbols" if path in companions else "signature")
+        job.result.bundled = sorted({copy.name for copy in making.bundled})
+        remove(scratch)
+
+    own = [Command.of(*_with_python(package.command), cwd=site.root)] if package.command else []
+    own += [target_command(core, package.build_target)] if core and package.build_target else []
+    signing = [_signing_command(words, context, "{file}") for words in (package.sign_binaries, package.sign) if words]
+    chosen = {key: getattr(package, key) for key in package.__struct_fields__ if not key.startswith("test_")}
+    deciding = canonical({key: value for key, value in chosen.items() if key not in (*_FOR_TESTS_ONLY, "env", "audit")})
+    preset = core and core.configure_preset and core.configure_preset.environment
+    keys = [os.environ.get(variable) for variable in package.credentials]
+    unseen = digest_of(preset, context.reproducible, context.project_name, context.is_incomplete, keys)
+    return Step(
+        name=name,
+        action=action,
+        needs=(*context.deps, *context.installed, *(["build"] if core and package.output else []), *needs),
+        summary=f"take {package.output}" if package.output else summary,
+        commands=(*(own if package.output else commands), *signing),
+        recipe=Recipe(variables={**context.env, **package.env}),
+        values={"output": str(scratch / "output"), **(values or {})},
+        timeout=context.timeout,
+        cannot_run=cannot_run,
+        settings=f"{deciding} {settings} {unseen}",
+        inputs=package.inputs,
+        files=tuple(files),
+        outputs=(folder,),
+    )

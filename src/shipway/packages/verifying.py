@@ -1,0 +1,116 @@
+"""The steps that follow an artifact of any kind: its audit, and its test as a stranger would use it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from shipway.audit.policy import audit
+from shipway.engine.job import Job
+from shipway.engine.step import Command, Step, file_name
+from shipway.errors import ShipwayError
+from shipway.packages.base import Context, Package, Packaging, Product, TestBed
+from shipway.project.schema import canonical
+from shipway.system.environment import Recipe
+from shipway.system.files import empty_folder
+from shipway.system.hashes import digest_of
+from shipway.toolchains.cuda.check import requested_architectures
+
+
+def artifact_of(job: Job, made: str, context: Context) -> Path:
+    return context.site.root / next(iter(job.before[made].artifacts))
+
+
+def audit_step(made: str, package: Package, context: Context, *, needs_binaries: bool) -> Step:
+    """`made` is the step that makes the artifact."""
+    site = context.site
+    settings = package.audit_for(site)
+    gpus = requested_architectures(context.core) if context.core else []
+
+    def action(job: Job) -> None:
+        artifact = artifact_of(job, made, context)
+        private = [site.root, context.supply.store.root, *([context.core.build] if context.core else [])]
+        bundled = job.before[made].bundled
+        # Each ABI's folder says what it is for.
+        platform = None if package.gathers(site.target) else site.platform
+        result = audit(
+            artifact,
+            settings,
+            platform=platform,
+            private=private,
+            bundled=bundled,
+            needs_binaries=needs_binaries,
+            built_for=gpus,
+        )
+        if result.findings:
+            raise ShipwayError("\n".join([f"{artifact.name} fails its audit:", *map(str, result.findings)]))
+        job.note(f"{artifact.name}: no findings in {result.binaries} binaries.")
+        job.result.digest = digest_of(job.before[made].digest)
+
+    name = f"audit:{made.partition(':')[2]}"
+    return Step(
+        name=name,
+        action=action,
+        needs=(made,),
+        summary="check the binaries inside",
+        settings=f"{canonical(settings)} {gpus}",
+    )
+
+
+def stranger_step(
+    name: str,
+    package: Package,
+    context: Context,
+    test: Callable[[Job], None],
+    *,
+    needs: Sequence[str],
+    summary: str,
+    commands: Sequence[Command] = (),
+    tests: Sequence[str] | None = (),
+    settings: str = "",
+    values: Mapping[str, str] | None = None,
+    emulated: bool = False,
+) -> Step:
+    """A test with no build tree, SDK or loader path in reach.
+
+    `tests` are the project's paths that hold it; None means that it reads no file of the project.
+    `emulated` says that it starts the target's programs through the context's runner.
+    """
+    site, runner = context.site, context.runner
+
+    def action(job: Job) -> None:
+        if emulated:
+            runner.enter(job)
+        test(job)
+
+    return Step(
+        name=name,
+        role="test",
+        action=action,
+        needs=tuple(dict.fromkeys((*context.tools, *context.models, *(runner.needs if emulated else ()), *needs))),
+        summary=summary,
+        commands=tuple(commands),
+        recipe=Recipe(variables={**context.env, **package.env}, runs_tests=True, isolated=True),
+        values={"junit": str(site.folder / f"{file_name(name)}.xml"), **(values or {})},
+        timeout=context.timeout,
+        cannot_run=runner.cannot_run if emulated else site.cannot_run,
+        settings=f"{settings} {package.may_have_no_tests(context)}",
+        inputs=() if tests is None else package.test_inputs(*tests),
+    )
+
+
+def fresh_scratch(job: Job, context: Context) -> Path:
+    return empty_folder(context.site.scratch(job.step.file_name))
+
+
+def single_artifact(
+    made: Step, test: Step, package: Package, context: Context, *, needs_binaries: bool, place: Callable[[Job], Path]
+) -> Packaging:
+    """The plan of a kind that makes one file. `place` sets it up for a step of the project's, as `{file}`."""
+
+    def enter(job: Job) -> None:
+        job.values = {**job.values, "file": str(place(job))}
+
+    return Packaging(
+        steps=[made, audit_step(made.name, package, context, needs_binaries=needs_binaries), test],
+        products=[Product(package.kind, made.name)],
+        beds=[TestBed(suffix="", needs=test.needs, enter=enter)],
+    )

@@ -1,0 +1,127 @@
+"""Build a wheel against the installed core, or an sdist."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.builders.cmake.detection import share_detection
+from shipway.builders.cmake.parallel import sharing_jobs
+from shipway.deps.python_index import uv, uv_variables
+from shipway.engine.executor import HOST
+from shipway.engine.job import Job
+from shipway.engine.step import Command, Step, file_name
+from shipway.errors import ShipwayError
+from shipway.packages.base import Context, Package
+from shipway.packages.packing import Making, making_step
+from shipway.packages.source_copy import SourceCopy
+from shipway.packages.wheel.cross import ForeignPython
+from shipway.packages.wheel.pyproject import PythonProject
+from shipway.packages.wheel.repair import repair, repair_command, repair_tools
+from shipway.packages.wheel.stamp import EMBEDS_VERSION, announce_version, stamp_wheel
+from shipway.toolchains.python.environments import shared_environment
+from shipway.toolchains.python.interpreters import Interpreter
+from shipway.toolchains.python.requirements import Requirements
+
+_LEFTOVERS = ("build/lib", "build/lib.*", "build/temp.*", "build/bdist.*", "**/*.egg-info", "_skbuild", "dist")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WheelBuild:
+    package: Package
+    context: Context
+    project: PythonProject
+    interpreter: Interpreter
+    requirements: Requirements
+    defines: Mapping[str, str]
+    foreign: ForeignPython | None = None
+    bundle: tuple[str, ...] = ()
+    distribution: str | None = None
+    """The name to ship under, if not the binding's own."""
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (
+            self.interpreter.step_name,
+            self.requirements.step_name,
+            *([self.foreign.step_name] if self.foreign else []),
+        )
+
+    @property
+    def _names(self) -> dict[str, str]:
+        version = self.interpreter.version
+        return {"python": version, "python_tag": f"cp{version.replace('.', '')}"}
+
+    def wheel_step(self, name: str) -> Step:
+        site = self.context.site
+        build = self.command(self.project.folder, "wheel", site.scratch(file_name(name)), self.defines)
+        return making_step(
+            name,
+            self.package,
+            self.context,
+            self._make_wheel,
+            commands=(
+                build,
+                repair_command(self.package, site, "{python}", "{file}", self.context.artifacts(name), []),
+            ),
+            needs=(*self.needs, repair_tools(site).step_name),
+            values=self._names | {"python": "{python}"},
+            files=[self.project.path],
+            settings=f"{self.package.audit_for(site).glibc} {site.floor} {EMBEDS_VERSION}",
+        )
+
+    def sources_in(self, scratch: Path) -> SourceCopy:
+        return SourceCopy(self.context, scratch, self.project.folder, _LEFTOVERS)
+
+    def _make_wheel(self, making: Making) -> Path:
+        announce_version(making.job)
+        copy = self.sources_in(making.scratch)
+        if self.package.command or not self.package.output:
+            copy.make(making.job)
+        if self.package.output:
+            self._enter(making.job)
+        wheel = making.own_file(self._names, copy.root)
+        wheel = wheel or self.build(making.job, copy.folder, "wheel", making.scratch, making.loader_variables)
+        return repair(making, stamp_wheel(making, wheel, self.distribution), self.bundle)
+
+    def build(self, job: Job, folder: Path, form: str, scratch: Path, loader: Mapping[str, str] | None = None) -> Path:
+        """`form` is wheel or sdist. `loader` lets the build load the core, as a stub generator does."""
+        self._enter(job)
+        core = self.context.core
+        on_core = core is not None and self.project.builds_on(core.source)
+        defines = self.context.binding_defines(on_core=on_core) | dict(self.defines) if form == "wheel" else {}
+        if "SHIPWAY_PATH_MAP" in defines:
+            defines["SHIPWAY_PATH_MAP"] += f";{self.sources_in(scratch).root.as_posix()}=."
+        variables = uv_variables(self.context.supply.store)
+        if self.foreign:
+            defines |= self.foreign.defines(job, defines.get("CMAKE_PROJECT_TOP_LEVEL_INCLUDES", ""))
+        variables |= loader if loader and on_core else {}
+        uses_ninja = self.project.builds_with_ninja and "Ninja" in job.environment.get("CMAKE_GENERATOR", "Ninja")
+        if form == "wheel" and uses_ninja and self._shares_detection(job, folder, scratch / "build"):
+            job.note("What CMake found out about the compilers is taken from the core's build.")
+        with sharing_jobs(job, "ninja" if uses_ninja else None, is_long=core is None):
+            job.run(self.command(folder, form, scratch, defines), variables)
+        built = list((scratch / form).glob("*.whl" if form == "wheel" else "*.tar.gz"))
+        if len(built) != 1:
+            raise ShipwayError(f"Building {folder} gave {len(built)} files, not one {form}. Check its build backend.")
+        return built[0]
+
+    def _shares_detection(self, job: Job, folder: Path, build: Path) -> bool:
+        core, package = self.context.core, self.package
+        if core is None or job.place is not HOST or package.env or package.deps:
+            return False
+        if self.project.steers_cmake or any(name.startswith(("SKBUILD_", "CMAKE_ARGS")) for name in job.environment):
+            return False
+        own = [name for name, value in self.defines.items() if self.context.defines.get(name) != value]
+        return share_detection(core, folder, build, own)
+
+    def _enter(self, job: Job) -> None:
+        base = self.interpreter.path(job)
+        shared_environment(job, self.context.supply, base, self.requirements, self.interpreter.version).enter(job)
+
+    def command(self, folder: Path, form: str, scratch: Path, defines: Mapping[str, str]) -> Command:
+        arguments = uv("build", folder, f"--{form}", "--no-build-isolation", "--no-config", "--python", "{python}")
+        arguments += ["--out-dir", str(scratch / form)]
+        if self.project.uses_scikit_build and form == "wheel":
+            arguments += [f"-Cbuild-dir={str(scratch / 'build').replace('{', '{{').replace('}', '}}')}"]
+            arguments += [f"-Ccmake.define.{name}={value}" for name, value in defines.items()]
+        return Command.of(*arguments, cwd=self.context.site.root)

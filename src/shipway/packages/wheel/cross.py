@@ -1,0 +1,93 @@
+"""Build a wheel for another platform's Python, and run that Python under an emulator."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.deps.assembly import Assembly
+from shipway.deps.fetching import Fetch, Supply
+from shipway.deps.kinds import Conda
+from shipway.deps.wheel_choice import minor
+from shipway.engine.job import Job
+from shipway.engine.step import Step
+from shipway.project.target_spec import Site
+
+CMAKE_SCRIPT = Path(__file__).with_suffix(".cmake")
+
+
+def platform_tag(site: Site) -> str:
+    """Before repair, which gives a Linux wheel its manylinux tag."""
+    platform = site.platform
+    if platform.os == "macos":
+        major, _, rest = (site.floor or "11.0").partition(".")
+        # From macOS 11 on, pip asks only for whole versions.
+        return f"macosx_{major}_{rest.partition('.')[0] or 0 if major == '10' else 0}_{platform.wheel}"
+    return f"{'win' if platform.os == 'windows' else platform.os}_{platform.wheel}"
+
+
+@dataclass(frozen=True)
+class ForeignPython:
+    """conda-forge's CPython for the target: its headers alone, or with all that it needs to run."""
+
+    version: str
+    site: Site
+    runnable: bool
+
+    @property
+    def name(self) -> str:
+        return f"cross.python{self.version}" + ("" if self.runnable else ".headers")
+
+    @property
+    def step_name(self) -> str:
+        return f"fetch:{self.name}"
+
+    @property
+    def assembly(self) -> Assembly:
+        build = "*_cpython" if minor(self.version) < 13 else f"*_cp3{minor(self.version)}"
+        whole = Conda(conda=(f"python {self.version}.* {build}",), dependencies=self.runnable)
+        return Assembly(self.name, whole, self.site.platform, self.site.host)
+
+    def step(self, supply: Supply) -> Step:
+        def action(job: Job) -> None:
+            fetch = Fetch(supply, self.name, job)
+            provided = self.assembly.provide(fetch)
+            job.result.values = {self.name: provided.root.as_posix()}
+            job.result.digest, job.result.idle = provided.digest, not fetch.worked
+
+        summary = f"conda-forge's Python {self.version} for {self.site.platform}"
+        return Step(name=self.step_name, role="fetch", action=action, summary=summary)
+
+    def root(self, job: Job) -> Path:
+        return Path(job.values[self.name])
+
+    def program(self, job: Job) -> Path:
+        return self.root(job) / ("python.exe" if self.site.platform.os == "windows" else f"bin/python{self.version}")
+
+    @property
+    def uv_platform(self) -> str:
+        processor = {"AMD64": "x86_64", "arm64": "aarch64"}.get(self.site.platform.machine, self.site.platform.machine)
+        systems = {"windows": "pc-windows-msvc", "macos": "apple-darwin"}
+        return f"{processor}-{systems.get(self.site.platform.os, 'manylinux_2_39')}"
+
+    @property
+    def extension_suffix(self) -> str:
+        platform, digits = self.site.platform, self.version.replace(".", "")
+        if platform.os == "windows":
+            return f".cp{digits}-win_{platform.wheel}.pyd"
+        system = "darwin" if platform.os == "macos" else f"{platform.machine}-linux-gnu"
+        return f".cpython-{digits}-{system}.so"
+
+    def defines(self, job: Job, includes: str) -> dict[str, str]:
+        """`includes` is what CMAKE_PROJECT_TOP_LEVEL_INCLUDES holds so far."""
+        root, windows = self.root(job), self.site.platform.os == "windows"
+        defines: dict[str, str | Path] = {
+            "CMAKE_PROJECT_TOP_LEVEL_INCLUDES": ";".join(filter(None, [includes, CMAKE_SCRIPT.as_posix()])),
+            "SHIPWAY_PYTHON_INCLUDE": root / ("include" if windows else f"include/python{self.version}"),
+            "SHIPWAY_PYTHON_SUFFIX": self.extension_suffix,
+            # nanobind and pybind11 keep their CMake packages among the build requirements, outside any find root.
+            "CMAKE_FIND_ROOT_PATH_MODE_PACKAGE": "BOTH",
+        }
+        if windows:
+            defines["SHIPWAY_PYTHON_LIBRARY"] = root / f"libs/python{self.version.replace('.', '')}.lib"
+            defines["SHIPWAY_PYTHON_SABI_LIBRARY"] = root / "libs/python3.lib"
+        return {name: str(value).replace(os.sep, "/") for name, value in defines.items()}

@@ -1,0 +1,201 @@
+"""The `wheel` kind: its settings, and the steps that they mean."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from shipway.builders.cmake.core import define_texts
+from shipway.deps.base import Defines
+from shipway.deps.wheel_choice import RUNNING_PYTHON, check_python, check_requirements, minor
+from shipway.errors import UsageError
+from shipway.packages.base import Context, Package, Packaging, Product, TestBed
+from shipway.packages.verifying import audit_step
+from shipway.packages.wheel.build import WheelBuild
+from shipway.packages.wheel.cross import ForeignPython
+from shipway.packages.wheel.pyproject import PythonProject, read_requirements
+from shipway.packages.wheel.repair import repair_tools
+from shipway.packages.wheel.sdist import Sdist
+from shipway.packages.wheel.stamp import NAME_RULE, is_name
+from shipway.packages.wheel.verify import WheelTest
+from shipway.project.schema import InvalidSetting
+from shipway.toolchains.python.interpreters import Interpreter
+from shipway.toolchains.python.requirements import Requirements
+
+
+class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
+    takes_build_numbers: ClassVar[bool] = False
+    copies_sources: ClassVar[bool] = True
+
+    path: str = "."
+    """The folder with the binding's pyproject.toml."""
+    name: str | None = None
+    """Another name for the distribution."""
+    pythons: tuple[str, ...] = ()
+    """By default the running one."""
+    sdist: bool | Literal["with-core"] | None = None
+    """Whether to make one too; by default if it builds on its own. with-core puts the core's sources into it."""
+    defines: Defines = {}
+    """CMake variables for the binding."""
+    bundle: tuple[str, ...] = ()
+    """Libraries that are loaded at run time."""
+    build_requirements: tuple[str, ...] = ()
+    """Added to the binding's own."""
+    tests: tuple[str, ...] | None = None
+    """What pytest runs; by default tests/ under the path."""
+    test_command: tuple[str, ...] = ()
+    """Runs in place of pytest."""
+    test_requirements: tuple[str, ...] = ()
+    """More packages for the tests."""
+    test_requirements_files: tuple[str, ...] = ()
+    """Files that list such packages."""
+    test_groups: tuple[str, ...] | None = None
+    """Dependency groups or extras for the tests."""
+    no_deps: bool = False
+    """Whether to install the wheel without its dependencies."""
+
+    def check(self) -> None:
+        if self.name is not None and not is_name(re.sub(r"\{[\w.-]+\}", "x", self.name)):
+            raise InvalidSetting("name", f"is no name for a distribution. {NAME_RULE}")
+        for python in self.pythons:
+            check_python("pythons", python)
+        check_requirements("build-requirements", self.build_requirements)
+        check_requirements("test-requirements", self.test_requirements)
+        if self.test_command and self.tests:
+            raise InvalidSetting("tests", "has no effect beside test-command. Keep one of them.")
+
+    @property
+    def source_folders(self) -> tuple[str, ...]:
+        return (self.path,)
+
+    def plan(self, name: str, context: Context) -> Packaging:
+        site = context.site
+        project = PythonProject(site.root / self.path)
+        if not project.path.is_file() and not self.output:
+            raise UsageError(
+                f"{context.key}.path is {self.path}, which has no pyproject.toml. Name the folder with it."
+            )
+        pythons = tuple(sorted(set(self.pythons), key=minor)) or (RUNNING_PYTHON,)
+        oldest = pythons[0] if self.pythons else project.oldest_python
+        builders = _builders(pythons, self._shared_from(project))
+        distinct = tuple(dict.fromkeys(builders.values()))
+        wanted = (*project.build_requirements, *self.build_requirements)
+        for_build = Requirements(f"{name}:build", wanted, oldest, distinct)
+        for_tests = Requirements(f"{name}:test", self._test_requirements(project, context), oldest, pythons)
+        headers, emulated = self._foreign_pythons(context, project, distinct, pythons)
+        if not site.is_native:
+            for_tests = dataclasses.replace(for_tests, pythons=tuple(emulated), platform=site.platform)
+        foreign = list(dict.fromkeys((*headers.values(), *emulated.values())))
+        interpreters = {python: Interpreter(python, site.host) for python in pythons}
+        requirements = (for_build, for_tests, repair_tools(site))
+        running = pythons if site.is_native else distinct
+        steps = [interpreters[each].step(context.supply) for each in running]
+        steps += [each.step(context.supply) for each in foreign]
+        steps += [each.step(context.supply) for each in requirements]
+        defines = {**context.defines, **define_texts(self.defines)}
+        # The dependencies of a wheel that the project packs itself are known only once it is there.
+        source = "none" if self.no_deps else "index" if project.dependencies is None or self.output else "pinned"
+
+        def suffix(python: str) -> str:
+            return f":{python}" if len(pythons) > 1 else ""
+
+        def build(python: str) -> WheelBuild:
+            return WheelBuild(
+                package=self,
+                context=context,
+                project=project,
+                interpreter=interpreters[python],
+                requirements=for_build,
+                defines=defines,
+                foreign=headers.get(python),
+                bundle=self.bundle,
+                distribution=self.name,
+            )
+
+        def test(python: str, made: str) -> WheelTest:
+            return WheelTest(
+                package=self,
+                context=context,
+                made=made,
+                interpreter=interpreters[python if site.is_native else builders[python]],
+                foreign=emulated.get(python),
+                requirements=for_tests,
+                dependencies=source,
+            )
+
+        products, beds = [], []
+        paths = (f"{self.path}/tests",) if self.tests is None else self.tests
+        for python in pythons:
+            made = f"package:{name}{suffix(builders[python])}"
+            if python in distinct:
+                steps += [build(python).wheel_step(made), audit_step(made, self, context, needs_binaries=False)]
+                products.append(Product("wheel", made))
+            tester = test(python, made)
+            steps.append(tester.wheel_step(f"test:{name}{suffix(python)}", project.folder, paths, self.test_command))
+            beds.append(TestBed(suffix=suffix(python), needs=steps[-1].needs, enter=tester.enter, has_python=True))
+        wants = [each.want for each in requirements]
+        if site.is_native and (self.sdist or (self.sdist is None and not self.output)):
+            if self.sdist == "with-core" and not context.core:
+                raise UsageError(
+                    f"{context.key}.sdist is with-core, and {site.target} has no CMake build. Set it to true."
+                )
+            made, builder = f"package:{name}:sdist", build(pythons[0])
+            if self.build_requirements:  # Whoever builds the sdist gets only what it declares.
+                declared = Requirements(f"{name}:sdist", tuple(project.build_requirements), oldest, pythons[:1])
+                builder = dataclasses.replace(builder, requirements=declared)
+                steps.append(declared.step(context.supply))
+                wants.append(declared.want)
+            tester = test(pythons[0], made)
+            sdist = Sdist(
+                builder=builder, tester=tester, is_required=bool(self.sdist), with_core=self.sdist == "with-core"
+            )
+            steps += sdist.steps(f"test:{name}:sdist")
+            products.append(Product("sdist", made))
+        for python in self.pythons:
+            own = interpreters[python].wants
+            wants += own if python in running else [dataclasses.replace(each, is_spared=lambda _: True) for each in own]
+        wants += [want for each in foreign for want in each.assembly.wants]
+        return Packaging(steps=steps, products=products, beds=beds, wants=wants)
+
+    def _foreign_pythons(
+        self, context: Context, project: PythonProject, building: Sequence[str], testing: Sequence[str]
+    ) -> tuple[dict[str, ForeignPython], dict[str, ForeignPython]]:
+        """By version: those to build against, and those to test on under an emulator."""
+        site = context.site
+        if site.is_native:
+            return {}, {}
+        if site.platform.name == "linux-armhf" or not site.platform.conda:
+            raise UsageError(
+                f"{context.key} cannot be cross-built for {site.platform}, for which conda-forge has no Python. "
+                f"Leave it out of {site.target}."
+            )
+        if not (project.uses_scikit_build or self.output):
+            raise UsageError(
+                f"{context.key} can be cross-built only with scikit-build-core. Run {site.target} on {site.platform}."
+            )
+        runs = not context.runner.cannot_run
+        headers = {python: ForeignPython(python, site, runs) for python in building if not self.output}
+        return headers, {python: ForeignPython(python, site, runs) for python in testing if runs}
+
+    def _shared_from(self, project: PythonProject) -> int | None:
+        """The minor version from which one wheel serves every later Python."""
+        if not self.output:
+            return project.shares_a_wheel_from()
+        is_per_python = "{python" in " ".join([self.output, self.build_target or "", *self.command])
+        return None if is_per_python or self.command[:1] == ("python",) else 0
+
+    def _test_requirements(self, project: PythonProject, context: Context) -> tuple[str, ...]:
+        files = [context.site.root / name for name in self.test_requirements_files]
+        wanted = [*project.test_requirements(self.test_groups), *self.test_requirements]
+        wanted += [requirement for path in files for requirement in read_requirements(path)]
+        wanted += [] if self.no_deps else project.dependencies or []
+        uses_pytest = not self.test_command or "pytest" in self.test_command[:3]
+        if uses_pytest and not any(re.match(r"pytest(?![\w.-])", each) for each in wanted):
+            wanted.append("pytest")
+        return tuple(wanted)
+
+
+def _builders(pythons: tuple[str, ...], shared_from: int | None) -> dict[str, str]:
+    """For each Python, the one that builds its wheel."""
+    sharing = [python for python in pythons if shared_from is not None and minor(python) >= shared_from]
+    return {python: sharing[0] if python in sharing else python for python in pythons}

@@ -1,0 +1,132 @@
+"""Bundle into a wheel the shared libraries that it needs, with its platform's own tool."""
+
+import platform
+import re
+import shutil
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from shipway.binaries.system_libraries import GPU_DRIVERS, SYSTEM_LIBRARIES
+from shipway.deps.wheel_choice import OLDEST_PYTHON, RUNNING_PYTHON
+from shipway.engine.job import CommandFailed
+from shipway.engine.step import Command
+from shipway.errors import ShipwayError
+from shipway.packages.base import Package
+from shipway.packages.packing import Making, binaries_in
+from shipway.packages.wheel.cross import platform_tag
+from shipway.packages.wheel.file import opened, retagged
+from shipway.project.target_spec import Site
+from shipway.toolchains.python.environments import shared_environment
+from shipway.toolchains.python.interpreters import running_base
+from shipway.toolchains.python.requirements import Requirements
+
+_NATIVE_TOOLS = (
+    "auditwheel>=6.4; sys_platform == 'linux'",
+    "patchelf; sys_platform == 'linux'",
+    "delocate; sys_platform == 'darwin'",
+    "delvewheel; sys_platform == 'win32'",
+)
+_BINARY = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib|exe)$")
+
+
+def repair_tools(site: Site) -> Requirements:
+    name, tools = ("wheel.repair", _NATIVE_TOOLS) if site.is_native else ("wheel.cross-repair", ("repairwheel",))
+    return Requirements(name, tools, OLDEST_PYTHON, (RUNNING_PYTHON,))
+
+
+def repair_command(
+    package: Package, site: Site, python: str, wheel: str, folder: Path, search: Sequence[Path]
+) -> Command:
+    excluded = [*GPU_DRIVERS.get(site.platform.os, ()), *package.exclude]
+    if site.platform.os == "linux":
+        excluded = [name if "*" in name else f"{name}*" if ".so" in name else f"{name}.so*" for name in excluded]
+    elif site.platform.os == "macos":  # delocate matches parts of names.
+        excluded = [re.sub(r"(?<=\.)dylib$|\*.*", "", name) for name in excluded]
+    elif not site.is_native:  # Only a Windows machine has the Visual C++ Redistributable to copy from.
+        excluded += [name for name in SYSTEM_LIBRARIES["windows"] if "140" in name]
+    options = [word for name in excluded for word in ("--exclude", name)]
+    if not site.is_native:
+        folders = [word for path in search for word in ("--lib-dir", path)]
+        return Command.of(python, "-m", "repairwheel", *options, *folders, "--output-dir", folder, wheel, cwd=site.root)
+    tool = {
+        "macos": ["delocate.cmd.delocate_wheel", "--require-archs", site.platform.machine],
+        "windows": ["delvewheel", "repair"],
+    }.get(site.platform.os, ["auditwheel", "repair"])
+    if (glibc := package.audit_for(site).glibc) and site.platform.os == "linux":
+        options += ["--plat", f"manylinux_{glibc.replace('.', '_')}_{site.platform.wheel}", "--only-plat"]
+    return Command.of(python, "-m", *tool, *options, "-w", folder, wheel, cwd=site.root)
+
+
+def repair(making: Making, wheel: Path, extra: Sequence[str]) -> Path:
+    """Returns the wheel to ship. `extra` are libraries that are loaded at run time."""
+    job, site = making.job, making.context.site
+    if not _holds_binaries(wheel):
+        return Path(shutil.copy(wheel, making.folder))
+    folders = making.library_folders
+    if not site.is_native:
+        wheel = retagged(making, wheel, platform_tag(site))
+        folders = _with_stripped_core(making, folders)
+    tools = shared_environment(job, making.context.supply, running_base(), repair_tools(site), RUNNING_PYTHON)
+    command = repair_command(making.package, site, str(tools.python), str(wheel), making.folder, folders)
+    remedy = (
+        "If a library was not found, install it with the core, add it as a dep, or list it under `exclude`. "
+        "If symbols are too recent, build with an older toolchain."
+    )
+    environment, values = dict(job.environment), job.values
+    tools.enter(job)
+    variables = making.loader_variables if site.is_native else {}
+    try:
+        job.run(command, variables, remedy=remedy)
+    except CommandFailed:
+        said = job.log_path.read_bytes()[-2000:].decode(errors="replace")
+        if lost := re.search(r'required library "(.+?)" could not be located', said):
+            job.last_command = None  # Its output is a traceback.
+            raise ShipwayError(
+                f"{wheel.name} needs {lost[1]}, and none was found. Install it with the core or the binding, "
+                "add the dep that has it, or list it under `exclude` if the user's machine is to provide it."
+            ) from None
+        # An extension that calls nothing in the C library does not tell auditwheel which one it is for.
+        if "couldn't detect libc" not in said:
+            raise
+        tag = f"manylinux_2_{_glibc_policy()}_{site.platform.wheel}"
+        job.run(Command.of(*command.arguments, "--plat", tag, cwd=command.cwd), variables, remedy=remedy)
+    job.environment, job.values = environment, values
+    repaired = list(making.folder.glob("*.whl"))
+    if len(repaired) != 1:
+        raise ShipwayError(f"Repairing {wheel.name} gave {len(repaired)} wheels, not one. See the log.")
+    # repairwheel leaves a Mach-O file the search paths of its build.
+    rebundles = bool(extra) or (site.platform.os == "macos" and not site.is_native)
+    if rebundles or making.package.sign_binaries:
+        with opened(making, repaired[0]) as top:
+            if rebundles:
+                # Extra libraries keep their names, which the repair tools would change.
+                homes = [*top.glob("*.libs"), *top.glob("*/.dylibs"), *(path.parent for path in binaries_in(top))]
+                making.bundle(top, homes[0], extra)
+            else:
+                making.sign_binaries(top)
+    return repaired[0]
+
+
+def _with_stripped_core(making: Making, folders: list[Path]) -> list[Path]:
+    """zig leaves debug information, with the build's paths, in a release build too."""
+    install, copy = making.context.site.install, making.scratch / "core"
+    if not making.context.installed:
+        return folders
+    making.strip(shutil.copytree(install, copy, symlinks=True))
+    return [copy / folder.relative_to(install) if folder.is_relative_to(install) else folder for folder in folders]
+
+
+def _glibc_policy() -> int:
+    """The oldest of auditwheel's usual policies that allows all of this machine's glibc."""
+    minor = int(f"{platform.libc_ver()[1]}.0.0".split(".")[1])
+    return next((each for each in (17, 28, 31, 34, 35, 36, 39) if each >= minor), 41)
+
+
+def _holds_binaries(wheel: Path) -> bool:
+    with zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                if _BINARY.search(name) or member.read(4) in (b"\x7fELF", b"\xcf\xfa\xed\xfe"):
+                    return True
+    return False

@@ -1,0 +1,153 @@
+"""Make an sdist, and build it as a stranger would: with a compiler, and with nothing of the project or its deps."""
+
+import dataclasses
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from shipway.archives.unpack import unpack
+from shipway.engine.job import CommandFailed, Job, Result
+from shipway.engine.step import Step, file_name
+from shipway.errors import ShipwayError
+from shipway.output.excerpt import first_error
+from shipway.packages.packing import Making, making_step
+from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
+from shipway.packages.wheel.build import WheelBuild
+from shipway.packages.wheel.sdist_core import add_core
+from shipway.packages.wheel.sdist_stamp import stamp_sdist
+from shipway.packages.wheel.stamp import EMBEDS_VERSION, Identity, announce_version
+from shipway.packages.wheel.verify import WheelTest
+from shipway.project.placeholders import names_a_path
+from shipway.runners.verdict import judge_command
+from shipway.system.environment import Recipe, compose
+from shipway.system.files import empty_folder
+from shipway.system.hashes import sha256_of
+
+_REMEDY = """Set `sdist = "with-core"` to put the core's sources into it, or `sdist = false`."""
+_SEARCH_PATHS = ("CMAKE_PREFIX_PATH", "PKG_CONFIG_PATH", "SETUPTOOLS_SCM_PRETEND_VERSION")
+
+
+class _Unusable(ShipwayError):
+    """pip would refuse what the sdist builds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sdist:
+    builder: WheelBuild
+    """Of the wheels."""
+    tester: WheelTest
+    is_required: bool
+    """If not, it is made only if it builds on its own."""
+    with_core: bool
+
+    def steps(self, test_name: str) -> list[Step]:
+        made, alone = self.tester.made, self._alone
+        package = replace(self.builder.package, output=None, command=(), build_target=None)
+        scratch = alone.context.site.scratch(file_name(made))
+        trial = [] if self.is_required else [need for need in self.tester.needs if need != made]
+        core = self.builder.context.core if self.with_core else None
+        making = making_step(
+            made,
+            package,
+            self.builder.context,
+            self._make,
+            commands=[alone.command(alone.project.folder, "sdist", scratch, {})],
+            needs=(*alone.needs, *trial),
+            values={"python": "{python}"},
+            files=[alone.project.path],
+            settings=f"{EMBEDS_VERSION} {core and self.builder.defines}",
+        )
+        if core:
+            making = dataclasses.replace(making, inputs=(".",))
+
+        def applies(before: Mapping[str, Result]) -> bool:
+            return made not in before or not before[made].declined
+
+        testing = stranger_step(
+            test_name,
+            package,
+            alone.context,
+            self._test,
+            needs=(*alone.needs, *self.tester.needs),
+            summary="build a wheel from the sdist alone, install it and import it",
+            tests=None,
+            settings=self.tester.dependencies,
+        )
+        testing = dataclasses.replace(testing, recipe=Recipe(variables=self._variables, runs_tests=True, isolated=True))
+        return [making, dataclasses.replace(testing, applies=applies)]
+
+    @property
+    def _alone(self) -> WheelBuild:
+        context = self.builder.context
+        bare = dataclasses.replace(
+            context, core=None, installed=(), reproducible=False, tools=context.compilers, models=()
+        )
+        return dataclasses.replace(self.builder, context=bare, defines={})
+
+    @property
+    def _variables(self) -> dict[str, str]:
+        stated = {**self.builder.context.env, **self.builder.package.env}
+        return {name: value for name, value in stated.items() if not names_a_path(value)}
+
+    def _make(self, making: Making) -> Path | None:
+        job = making.job
+        announce_version(job)
+        try:
+            (copy := self.builder.sources_in(making.scratch)).make(job, with_build=False)
+            sdist = self.builder.build(job, copy.folder, "sdist", making.scratch)
+            sdist = stamp_sdist(making, sdist, self.builder.distribution)
+            if self.with_core:
+                sdist = add_core(making, sdist, self.builder.project, self.builder.defines)
+            if not self.is_required:
+                self._try(job, sdist, empty_folder(making.scratch / "trial"))
+        except (CommandFailed, _Unusable) as error:
+            if self.is_required:
+                raise
+            said = (isinstance(error, CommandFailed) and first_error(job.log_path, job.last_command_offset)) or error
+            job.result.remark = f"No sdist is made, since it does not build and import on its own: {said}\n{_REMEDY}"
+            job.last_command = None
+            return None
+        return Path(shutil.move(sdist, making.folder))
+
+    def _try(self, job: Job, sdist: Path, scratch: Path) -> None:
+        """Leaves the wheel for the test, which would otherwise compile it all again."""
+        own = job.environment, job.values
+        recipe = Recipe(variables={name: job.fill(value) for name, value in self._variables.items()}, isolated=True)
+        exports = [job.tools, *(job.before[name].exports for name in self.builder.context.compilers)]
+        job.environment = compose(job.place.inherited(recipe), recipe, exports, job.secrets)
+        try:
+            wheel = self._build(job, sdist, scratch)
+            job.run(self.tester.import_alone(job, scratch, wheel))
+        finally:
+            job.environment, job.values = own
+        kept = shutil.move(wheel, empty_folder(job.folder / "outputs" / job.step.file_name))
+        job.result.values = {"trial wheel": str(kept), "trial wheel hash": sha256_of(kept)}
+
+    def _test(self, job: Job) -> None:
+        context = self.builder.context
+        scratch, wheel = fresh_scratch(job, context), Path(job.values.get("trial wheel", ""))
+        if wheel.is_file() and sha256_of(wheel) == job.values["trial wheel hash"]:
+            job.note(f"{self.tester.made} has built {wheel.name} from the sdist alone.")
+        else:
+            try:
+                wheel = self._build(job, artifact_of(job, self.tester.made, context), scratch)
+            except CommandFailed as error:
+                remedy = "" if self.with_core else _REMEDY
+                raise CommandFailed(f"The sdist does not build on its own: {error} {remedy}".strip()) from None
+        judge_command(job, self.tester.import_alone(job, scratch, wheel), remedy=_REMEDY)
+
+    def _build(self, job: Job, sdist: Path, scratch: Path) -> Path:
+        for name in _SEARCH_PATHS:
+            job.environment.pop(name, None)
+        job.environment["GIT_CEILING_DIRECTORIES"] = str(scratch)
+        unpack(sdist, scratch / "source", name=sdist.name)
+        wheel = self._alone.build(job, scratch / "source", "wheel", scratch)
+        if (built := Identity.of_file(wheel)) != Identity.of_file(sdist):
+            raise _Unusable(
+                f"{sdist.name} builds {built.name} {built.version}, so pip would refuse it. "
+                "Give the name and the version in pyproject.toml's [project], or set `sdist = false`."
+            )
+        return wheel

@@ -1,0 +1,175 @@
+"""Install a wheel in a new environment and test it there."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.deps.fetching import Fetch
+from shipway.engine.job import Job
+from shipway.engine.step import Command, Step, file_name
+from shipway.errors import ShipwayError
+from shipway.packages.base import Context, Package
+from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
+from shipway.packages.wheel.cross import ForeignPython
+from shipway.runners.verdict import judge_command, judge_results
+from shipway.toolchains.python.environments import Environment, install
+from shipway.toolchains.python.interpreters import Interpreter
+from shipway.toolchains.python.requirements import Requirements
+
+_REMEDY = "Add tests, name their folder in the package's `tests`, or set `has-tests = false` if it has none."
+
+_IMPORT = "import sys; list(map(__import__, sys.argv[1:]))"
+_EMULATED_START = """\
+import os, site, sys
+site.addsitedir(os.path.dirname(__file__))
+sys.modules["_wmi"] = None  # Wine aborts on the query that `platform` would make.
+"""
+# pytest puts folders of the source tree on sys.path, where the package's sources would stand in for the wheel.
+_IMPORT_GUARD = """\
+import os, sys
+from importlib.machinery import PathFinder
+
+class InstalledFirst:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        return PathFinder.find_spec(name, [os.path.dirname(__file__)]) if name in {names!r} else None
+
+sys.meta_path.insert(0, InstalledFirst)
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WheelTest:
+    package: Package
+    context: Context
+    made: str
+    """The step that makes the wheel or the sdist."""
+    interpreter: Interpreter
+    requirements: Requirements
+    dependencies: str
+    """Where the wheel's own dependencies come from: `pinned`, `index` or `none`."""
+    foreign: ForeignPython | None = None
+    """The Python to test on under an emulator."""
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        foreign = [self.foreign.step_name] if self.foreign else []
+        return self.interpreter.step_name, *foreign, self.requirements.step_name, self.made
+
+    def wheel_step(self, name: str, folder: Path, paths: tuple[str, ...], custom: tuple[str, ...]) -> Step:
+        site = self.context.site
+        optional = self.package.may_have_no_tests(self.context)
+        files = [site.root / path for path in paths]
+        options = ["-p", "no:cacheprovider", f"--rootdir={folder}", "--junitxml={junit}", *map(str, files)]
+        words = custom or ("{python}", "-m", "pytest", *options)
+        if self.foreign and words[0] in ("python", "pytest"):
+            words = ("{python}", *(words[1:] if words[0] == "python" else ("-m", *words)))
+        command = Command.of(*words, cwd=site.scratch(file_name(name)) / "work")
+        command = self.context.runner.launched(command) if words[0] == "{python}" else command
+
+        def action(job: Job) -> None:
+            missing = [str(path) for path in files if not path.exists() and not custom]
+            if missing and not optional:
+                raise ShipwayError(f"{missing[0]} does not exist, so no test passed. {_REMEDY}")
+            self.enter(job)
+            if custom:
+                judge_command(job, command, remedy=_REMEDY)
+            elif files and not missing:
+                judge_results(
+                    job, "pytest", job.attempt(command), [job.junit_path], remedy=_REMEDY, may_be_empty=optional
+                )
+            if not (job.result.tests and job.result.tests.passed):
+                importing = self._import_command(artifact_of(job, self.made, self.context), command.cwd)
+                judge_command(job, importing, remedy=_REMEDY)
+
+        return stranger_step(
+            name,
+            self.package,
+            self.context,
+            action,
+            needs=self.needs,
+            summary="install the wheel in a new virtual environment",
+            commands=[command],
+            tests=paths,
+            settings=self.dependencies,
+            values={"python": "{python}"},
+            emulated=True,
+        )
+
+    def import_alone(self, job: Job, scratch: Path, wheel: Path) -> Command:
+        """Install the wheel in a new environment. Returns the command that imports all of it there."""
+        self._install(job, scratch, wheel)
+        return self._import_command(wheel, scratch / "work")
+
+    def enter(self, job: Job) -> None:
+        wheel = artifact_of(job, self.made, self.context)
+        self._install(job, fresh_scratch(job, self.context), wheel)
+        job.values = {**job.values, "file": str(wheel)}
+
+    def _install(self, job: Job, scratch: Path, wheel: Path) -> None:
+        (scratch / "work").mkdir()
+        options: list[str | Path] = ["--no-cache", *(["--no-deps"] if self.dependencies == "none" else []), wheel]
+        if self.foreign:
+            folder = self._install_beside(job, self.foreign, scratch / "site-packages", options)
+        else:
+            environment = Environment(scratch / "venv", self.context.supply)
+            environment.create(job, self.interpreter.path(job), self.requirements, self.interpreter.version)
+            environment.borrow_bytecode(job, self.interpreter.path(job), self.requirements)
+            environment.install(job, options, index=self.dependencies == "index")
+            environment.enter(job)
+            folder = environment.site_packages
+        guard = _IMPORT_GUARD.format(names=_top_level(wheel))
+        (folder / "_shipway_installed_first.py").write_text(guard, encoding="utf-8")
+        (folder / "_shipway.pth").write_text("import _shipway_installed_first\n", encoding="utf-8")
+        job.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+
+    def _install_beside(self, job: Job, python: ForeignPython, folder: Path, options: list[str | Path]) -> Path:
+        """Into a folder for the emulated Python. The host's uv does it, since emulation is slow."""
+        supply = self.context.supply
+        files = self.requirements.files(Fetch(supply, self.requirements.name, job), python.version)
+        place: list[str | Path] = [
+            "--target",
+            folder,
+            "--python-version",
+            python.version,
+            "--python-platform",
+            python.uv_platform,
+        ]
+        base = self.interpreter.path(job)
+        for arguments, index in (
+            (["--no-deps", *files, *self.requirements.unpinned], bool(self.requirements.unpinned)),
+            (options, self.dependencies == "index"),
+        ):
+            if len(arguments) > 1:
+                install(job, supply, base, [*place, *arguments], index=index)
+        (folder / "sitecustomize.py").write_text(_EMULATED_START, encoding="utf-8")
+        job.values = {**job.values, "python": str(python.program(job))}
+        job.environment |= {"PYTHONPATH": str(folder), "PYTHONNOUSERSITE": "1", "PYTHONUTF8": "1"}
+        self.context.runner.find_libraries(job, [python.root(job) / "Library/bin"])
+        return folder
+
+    def _import_command(self, wheel: Path, cwd: Path) -> Command:
+        """The packages, and each extension module, which a package may load only later."""
+        if not (names := _top_level(wheel)):
+            raise ShipwayError(f"{wheel.name} holds nothing to import. Check its install() rules and its packages.")
+        command = Command.of("{python}", "-c", _IMPORT, *dict.fromkeys([*names, *_extensions(wheel)]), cwd=cwd)
+        return self.context.runner.launched(command)
+
+
+def _extensions(wheel: Path) -> Iterator[str]:
+    with zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            found = re.fullmatch(r"((?:[^\W\d]\w*/)*([^\W\d]\w*))(\.[\w-]+)?\.(so|pyd)", name)
+            if found and f"PyInit_{found[2]}".encode() in archive.read(name):
+                yield found[1].replace("/", ".")
+
+
+def _top_level(wheel: Path) -> list[str]:
+    """The names that the wheel makes importable."""
+    with zipfile.ZipFile(wheel) as archive:
+        matches = (
+            re.fullmatch(r"([^\W\d]\w*)(/.*\.py|\.py|(/.*)?\.[\w-]+\.(so|pyd)|\.pyd)", n) for n in archive.namelist()
+        )
+        return sorted({match[1] for match in matches if match})

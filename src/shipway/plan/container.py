@@ -1,0 +1,162 @@
+"""Move a planned target's commands into its container."""
+
+import dataclasses
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from shipway import __file__ as package_file
+from shipway.containers import Container
+from shipway.containers.building import Build
+from shipway.containers.commands import Mount
+from shipway.containers.inside import Inside
+from shipway.containers.steps import IMAGE, build_step, pull_step, python_step, ready_after
+from shipway.deps.steps import SUBMODULES
+from shipway.deps.wheel_choice import RUNNING_PYTHON
+from shipway.engine.executor import Placement
+from shipway.engine.job import Job, Result
+from shipway.engine.step import Step
+from shipway.errors import ShipwayError
+from shipway.plan.graph_builder import Draft, texts_of
+from shipway.plan.targets import Unbuildable
+from shipway.system.files import STATE_FOLDER, remove
+from shipway.system.tools import cmake_folder, script
+from shipway.toolchains.python.interpreters import Interpreter, running_base
+
+_STAYS_ON_THE_HOST = re.compile(r"(fetch|link|audit):.*|source")
+_INTERPRETER = re.compile(r"fetch:python(3\.\d+)")
+
+
+def contain(draft: Draft, container: Container) -> None:
+    """The last thing that happens to a draft."""
+    if draft.site.host.os != "linux":
+        raise Unbuildable(
+            f"{draft.site.target} runs in a container, where the tools of a {draft.site.host} host do not work. "
+            "Run it on a Linux host."
+        )
+    if "fetch:cross.toolchain" in draft.steps and draft.site.platform.os != "android":
+        raise Unbuildable(
+            f"{draft.site.target} runs in a container, where Shipway's cross toolchain does not work. "
+            "Name a toolchain file for the image's cross compiler, or take the container off the target."
+        )
+    planned, mover = dict(draft.steps), _Mover(draft, container)
+    for name, step in planned.items():
+        if match := _INTERPRETER.fullmatch(name):
+            mover.python(match[1], mover.image_for(match[1]))
+        elif not step.placement and not _STAYS_ON_THE_HOST.fullmatch(name):
+            mover.move(step)
+
+
+class _Mover:
+    def __init__(self, draft: Draft, container: Container) -> None:
+        self.draft, self.container = draft, container
+        self.images: dict[str, str] = {}
+        """What `plan` calls each image, by the step that provides it."""
+
+    def image_for(self, python: str | None) -> str:
+        draft, container = self.draft, self.container
+        own = container.python_images.get(python or "")
+        name = f"{IMAGE}:{python}" if own else IMAGE
+        if name not in self.images:
+            reference = own or container.image
+            if reference:
+                draft.add(pull_step(name, reference, container.gpus, draft.site, draft.supply))
+            else:
+                draft.add(build_step(self._build(), container.gpus, draft.site, draft.supply))
+                if SUBMODULES in draft.steps:
+                    draft.order(SUBMODULES, name)
+            self.images[name] = (reference or f"the image of {container.dockerfile}") + (
+                ", with the host's GPUs" if container.gpus else ""
+            )
+        return name
+
+    def python(self, version: str, image: str) -> str:
+        is_usual = image == (f"{IMAGE}:{version}" if version in self.container.python_images else IMAGE)
+        interpreter = Interpreter(version, self.draft.site.host)
+        name = interpreter.step_name + ("" if is_usual else f":{image.removeprefix('fetch:.')}")
+        step = python_step(name, interpreter, self.draft.supply)
+        self.draft.add(dataclasses.replace(step, needs=(image,), placement=self._placement(image, None)))
+        self.draft.wants += [
+            want for want in interpreter.wants if all(want.key != each.key for each in self.draft.wants)
+        ]
+        return name
+
+    def move(self, step: Step) -> None:
+        versions = (match[1] for need in step.needs if (match := _INTERPRETER.fullmatch(need)))
+        image = self.image_for(next(versions, None))
+        python = self.python(RUNNING_PYTHON, image) if _may_use_python(step) else None
+        cannot_run = step.cannot_run
+        if step.role == "test" and step.name.endswith(":gpu") and not self.container.gpus:
+            cannot_run = cannot_run or "The container gets no GPU. Set `gpus = true` in the target's `container`."
+
+        def action(job: Job) -> None:
+            step.action(job)
+            _refuse_libraries_of_the_host(job)
+
+        self.draft.steps[step.name] = dataclasses.replace(
+            step,
+            action=action,
+            needs=tuple(dict.fromkeys(filter(None, (image, *step.needs, python)))),
+            placement=self._placement(image, python),
+            cannot_run=cannot_run,
+        )
+
+    def _build(self) -> Build:
+        draft, root = self.draft, self.draft.site.root
+        dockerfile = Path(os.path.normpath(root / str(self.container.dockerfile)))
+        context = Path(os.path.normpath(root / self.container.context)) if self.container.context else dockerfile.parent
+        generated = [root / STATE_FOLDER, root / ".nox", context / ".git", draft.supply.store.root, *draft.generated]
+        generated += [draft.supply.lock.path, *([draft.core.build, *draft.core.foreign] if draft.core else [])]
+        return Build(dockerfile=dockerfile, context=context, arguments=self.container.build_args, generated=generated)
+
+    def _placement(self, image: str, python: str | None) -> Placement:
+        def find(before: Mapping[str, Result]) -> Inside:
+            own = (sys.executable, str(running_base()))
+            return Inside(
+                ready=ready_after(before[image]),
+                mounts=_mounts(self.draft, before),
+                home=self.draft.site.folder / "home",
+                passed=self.container.pass_env,
+                stand_ins=dict.fromkeys(own, before[python].values[f"python{RUNNING_PYTHON}"]) if python else {},
+            )
+
+        return Placement(self.images[image], find)
+
+
+def _may_use_python(step: Step) -> bool:
+    """Shipway's own, that is. A test without planned commands loads a package's libraries with it."""
+    texts = [*texts_of(step), *step.values.values()]
+    return any("{python}" in text for text in texts) or (step.role == "test" and not step.commands)
+
+
+def _mounts(draft: Draft, before: Mapping[str, Result]) -> list[Mount]:
+    """Outer folders first, and none that another already brings with the same rights."""
+    root, core = draft.site.root, draft.core
+    given = [(name, Path(value)) for result in before.values() for name, value in result.values.items()]
+    writable = [root, draft.supply.store.root, *([core.presets_folder, core.build] if core else [])]
+    # A build may ask git for its commit, or reach a sibling folder of the repository.
+    repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    readable = [repository, cmake_folder().parent, script("uv"), Path(package_file).parent]
+    readable += [path for name, path in given if name.startswith("deps.")]
+    mounts: list[Mount] = []
+    for path in sorted({*writable, *readable}):
+        around = [mount for mount in mounts if path.is_relative_to(mount.path)]
+        if not around or (path in writable and not around[-1].writable):
+            mounts.append(Mount(path, writable=path in writable))
+    models = {path for name, path in given if name.startswith("models.")}
+    return [*(mount for mount in mounts if mount.path not in models), *map(Mount, sorted(models))]
+
+
+def _refuse_libraries_of_the_host(job: Job) -> None:
+    """Shipway bundles on the host, whose copy of a library is not the one that the build linked."""
+    for path in sorted(job.reads) if job.result.bundled else ():
+        stem = Path(path).name.partition(".so")[0]
+        if not job.place.shares(path) and any(name.partition(".so")[0] == stem for name in job.result.bundled):
+            for output in job.step.outputs:
+                remove(output)
+            raise ShipwayError(
+                f"{path} would be bundled from this host, and not from the image. "
+                "Install it with the core, add it as a dep, or list it under `exclude`."
+            )

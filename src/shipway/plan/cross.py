@@ -1,0 +1,86 @@
+"""What a target needs because its platform is not the host's: a toolchain, an emulator, and their defines."""
+
+import os
+import platform
+from collections.abc import Mapping, Sequence
+
+from shipway.builders.cmake.presets import ConfigurePreset
+from shipway.deps.base import Source
+from shipway.engine.step import Step
+from shipway.plan.graph_builder import Draft
+from shipway.project.platforms import Platform, host_platform
+from shipway.project.target_spec import Site
+from shipway.runners.emulators import Runner
+from shipway.settings import Target
+from shipway.toolchains import android, zig
+
+LEFT_OUT = "test:native:left-out"
+# What Shipway's cross toolchain builds for when the settings do not say.
+_USUAL_FLOORS = {"linux": "2.28", "macos": "13.0"}
+
+
+def stated_variables(target: Target, preset: ConfigurePreset | None, defines: Mapping[str, str]) -> dict[str, str]:
+    """The environment and the CMake variables in one, since most toolchain settings can be either."""
+    environment = {name: value for name, value in (preset.environment if preset else {}).items() if value}
+    return {**target.env, **environment, **(preset.cache_variables if preset else {}), **defines}
+
+
+def needs_toolchain(platform: Platform, host: Platform, stated: Mapping[str, str]) -> bool:
+    """Whether Shipway has to bring it. On a Mac, Apple's own compiler builds for both processors."""
+    return platform != host and not platform.os == host.os == "macos" and not zig.is_stated(stated)
+
+
+def floor_of(target: Target, platform: Platform, host: Platform, stated: Mapping[str, str]) -> str | None:
+    chosen = {"linux": target.glibc, "macos": target.macos}.get(platform.os)
+    if platform.os == "macos":
+        names = ("CMAKE_OSX_DEPLOYMENT_TARGET", "MACOSX_DEPLOYMENT_TARGET")
+        chosen = next(filter(None, [chosen, *map(stated.get, names), os.environ.get(names[1])]), "host")
+        if chosen == "host":
+            chosen = _this_macos() if host.os == "macos" else None
+    return chosen or (_USUAL_FLOORS.get(platform.os) if needs_toolchain(platform, host, stated) else None)
+
+
+def _this_macos() -> str:
+    """A plan for another host cannot know."""
+    return f"{platform.mac_ver()[0].partition('.')[0]}.0" if host_platform().os == "macos" else "{host's macOS}"
+
+
+def add_toolchain(draft: Draft, target: Target, stated: Mapping[str, str], runner: Runner) -> tuple[str, ...]:
+    site, steps = draft.site, []
+    if not needs_toolchain(site.platform, site.host, stated):
+        pass
+    elif site.platform.os == "android":
+        ndk = _own_or_built_in(draft, target, "ndk", android.NDK)
+        steps.append(draft.add(android.toolchain_step(site, draft.supply.store, ndk)))
+    else:
+        tools = {name: _own_or_built_in(draft, target, name, dep) for name, dep in zig.TOOLS.items()}
+        steps.append(draft.add(zig.toolchain_step(site, target.static, draft.supply.store, tools)))
+    if runner.launcher:
+        sysroot = (draft.built_in("cross.sysroot", runner.sysroot),) if runner.sysroot else ()
+        steps.append(draft.add(runner.step(sysroot)))
+    return tuple(steps)
+
+
+def _own_or_built_in(draft: Draft, target: Target, name: str, dep: Source) -> str:
+    return (name in target.deps and draft.provider("deps", name)) or draft.built_in(f"cross.{name}", dep)
+
+
+def left_out_step(site: Site, what: str) -> Step:
+    """A test that never runs, so that no artifact of such a build counts as tested, and --strict refuses it."""
+    reason = f"This build leaves out {what}, so its artifacts are marked incomplete. Build them on {site.platform}."
+    return Step(name=LEFT_OUT, role="test", action=lambda job: None, cannot_run=reason)
+
+
+def platform_defines(runner: Runner, sdks: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
+    """`sdks` are the deps for the target's platform. What the project states itself stays."""
+    site, defines = runner.site, {}
+    if not site.is_native and sdks:
+        roots = [*(f"{{deps.{name}}}" for name in sdks), stated.get("CMAKE_FIND_ROOT_PATH", "")]
+        defines["CMAKE_FIND_ROOT_PATH"] = ";".join(filter(None, roots))
+    if runner.launcher and "CMAKE_CROSSCOMPILING_EMULATOR" not in stated:
+        defines["CMAKE_CROSSCOMPILING_EMULATOR"] = ";".join(runner.launcher)
+    if site.platform.os == "macos" and site.floor:
+        defines["CMAKE_OSX_DEPLOYMENT_TARGET"] = site.floor
+    if site.platform.os == site.host.os == "macos" and "CMAKE_OSX_ARCHITECTURES" not in stated:
+        defines["CMAKE_OSX_ARCHITECTURES"] = site.platform.machine
+    return defines

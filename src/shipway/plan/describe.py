@@ -1,0 +1,70 @@
+"""Print a plan, as text or as JSON."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shipway.engine.step import Step
+from shipway.plan.planner import Plan
+from shipway.project.placeholders import fill
+from shipway.system.process import quote
+
+Reasons = Mapping[str, Mapping[str, str]]
+"""By target and step, whether and why it would run."""
+
+
+def _step_data(plan: Plan, step: Step, why: Reasons) -> dict[str, Any]:
+    """What is known only after a fetch stays a placeholder."""
+    values = {**plan.values, **step.values}
+    return {
+        "name": step.name,
+        "needs": list(step.needs),
+        "summary": fill(step.summary, values) or None,
+        "commands": [
+            {"arguments": [fill(word, values) for word in command.arguments], "cwd": fill(str(command.cwd), values)}
+            for command in step.commands
+        ],
+        "environment": sorted(step.recipe.variables),
+        "container": step.placement and step.placement.name,
+        "cannot_run": step.cannot_run,
+        **({"why": why[plan.site.target][step.name]} if why else {}),
+    }
+
+
+def as_json(plans: Sequence[tuple[Plan, Sequence[Step]]], why: Reasons) -> str:
+    targets = [
+        {
+            "target": plan.site.target,
+            "platform": plan.site.platform.name,
+            "host": plan.site.host.name,
+            "preset": plan.preset,
+            "version": plan.values["version"],
+            "problem": plan.problem,
+            "steps": [_step_data(plan, step, why) for step in steps],
+        }
+        for plan, steps in plans
+    ]
+    return json.dumps({"format": 1, "targets": targets}, indent=2)
+
+
+def as_text(plans: Sequence[tuple[Plan, Sequence[Step]]], why: Reasons) -> str:
+    lines = []
+    for plan, steps in plans:
+        site = plan.site
+        preset = f", preset {plan.preset}" if plan.preset else ""
+        lines += ["", f"{site.target}: for {site.platform}, on {site.host}{preset}"]
+        for data in (_step_data(plan, step, why) for step in steps):
+            if why:
+                lines.append(f"  {data['name']}: {data['why']}")
+                continue
+            lines += ["", f"  {data['name']}" + (f"  (after {', '.join(data['needs'])})" if data["needs"] else "")]
+            lines += [f"      {data['summary']}"] if data["summary"] else []
+            lines += [f"      in a container: {data['container']}"] if data["container"] else []
+            for command in data["commands"]:
+                place = (
+                    "" if command["cwd"] == str(site.root) else f"  (in {os.path.relpath(command['cwd'], site.root)})"
+                )
+                lines.append(f"      $ {quote(command['arguments'])}{place}")
+            lines += [f"      not-run: {data['cannot_run']}"] if data["cannot_run"] else []
+    return "\n".join(lines[1:])

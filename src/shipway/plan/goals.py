@@ -1,0 +1,37 @@
+"""Which of a plan's steps a task stands for."""
+
+from collections.abc import Sequence
+
+from shipway.engine.graph import matching, with_needs
+from shipway.engine.step import Step
+from shipway.errors import UsageError, suggest
+from shipway.plan.options import Options
+from shipway.plan.planner import Plan
+
+
+def goals(plan: Plan, task: str, options: Options) -> list[str]:
+    names = [step.name for step in plan.steps]
+    if plan.problem:
+        return names
+    for pattern in options.only:
+        if not matching(names, pattern):
+            raise UsageError(f"--only {pattern} is no step of {plan.site.target}. {suggest(pattern, names)}")
+    if options.only:
+        return [name for pattern in options.only for name in matching(names, pattern)]
+    packaging = [name for pattern in ("install", "package", "audit") for name in matching(names, pattern)]
+    making = [step.name for step in plan.steps if step.role == "make" and step.name not in plan.model_steps]
+    fetching = [name for name in names if name.startswith("fetch:")]
+    return {
+        # A mirror has to serve a whole run.
+        "fetch": [name for name in fetching if options.mirror or name not in plan.model_steps],
+        "models": list(plan.model_steps),
+        "env": [*plan.dep_steps, *plan.model_steps],
+        "build": ["build"] if plan.core else making,
+        "package": packaging or (["build"] if plan.core else making),
+    }.get(task, names)
+
+
+def steps_for(plan: Plan, task: str, options: Options) -> Sequence[Step]:
+    # Evidence is about artifacts, so a run on a bundle has them whichever tests it chooses.
+    subjects = [product.step for product in plan.products] if plan.bundle else []
+    return with_needs(plan.steps, [*goals(plan, task, options), *subjects])

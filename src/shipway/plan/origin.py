@@ -1,0 +1,58 @@
+"""The way from a clean copy back to the user's own folder."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.plan.snapshot import Snapshot
+from shipway.project.target_spec import state_folder
+from shipway.system import git
+from shipway.system.environment import Exports
+from shipway.system.files import copy_files, remove, walk
+from shipway.system.text import listed
+
+_RESULTS = ("report.*", "*.log", "*.xml", "artifacts")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    root: Path
+    """The project in the user's own folder."""
+    snapshot: Snapshot
+    copy: Path
+    """The copy of the snapshot's top folder."""
+    sources: str
+    """The hash of what was copied."""
+    generated: Sequence[Path]
+    """What earlier runs have left in the user's folder."""
+
+    @property
+    def exports(self) -> Exports:
+        """Keeps the steps from finding their way to the user's folder, or to a repository above the copy."""
+        return Exports({"GIT_CEILING_DIRECTORIES": str(self.copy.parent)}, removed=["PWD", "OLDPWD", *git.LOCATORS])
+
+    def results_of(self, target: str) -> Path:
+        return state_folder(self.root, target)
+
+    def bring_back(self, target: str, folder: Path) -> None:
+        """Put the report, the logs and the artifacts from the copy's `folder` where any other run leaves them."""
+        there = self.results_of(target)
+        for pattern in _RESULTS:
+            for path in there.glob(pattern):
+                remove(path)
+        paths = [path for pattern in _RESULTS for path in folder.glob(pattern)]
+        files = [each for path in paths for each in (map(Path, walk(path)) if path.is_dir() else [path])]
+        copy_files(folder, [str(path.relative_to(folder)) for path in files], there)
+
+    def likely_cause(self, output: str) -> str | None:
+        """For a failure with this output, where the user's folder has files that the copy lacks."""
+        ignored = self.snapshot.ignored(self.generated)
+        named = [name for name in ignored if re.search(rf"(?<![\w.-]){re.escape(Path(name).name)}(?![\w-])", output)]
+        if named:
+            cause = f"The likely cause is that git ignores {listed(named)}, which the clean copy therefore lacks."
+        elif ignored:
+            cause = f"If an ordinary run passes, the likely cause is a file that git ignores: {listed(ignored)}."
+        else:
+            return None
+        return f"{cause} Commit what the build needs, or have a step, a dep or a model provide it."

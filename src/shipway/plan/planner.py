@@ -1,0 +1,367 @@
+"""Plan one target for one host. Nothing is run, fetched or written."""
+
+import dataclasses
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from shipway.builders.cmake import choice
+from shipway.builders.cmake.build import build_step
+from shipway.builders.cmake.configure import configure_step
+from shipway.builders.cmake.core import Core, define_texts
+from shipway.builders.cmake.ctest import test_steps
+from shipway.builders.cmake.install import install_step
+from shipway.builders.cmake.reproducible import reproducible_defines
+from shipway.builders.cmake.upstream import source_step
+from shipway.deps.fetching import Supply, Want
+from shipway.deps.kinds import System
+from shipway.deps.scripts import scripts_step
+from shipway.deps.steps import link_step, submodules_step
+from shipway.engine.graph import in_order
+from shipway.engine.job import COMMIT_TIME, Job
+from shipway.engine.step import Step
+from shipway.errors import ShipwayError, UsageError, suggest
+from shipway.formats.report import CacheUse
+from shipway.packages.base import Context, Product
+from shipway.packages.source_copy import noting_writes
+from shipway.plan import cross
+from shipway.plan.compiler_cache import add_compiler_cache
+from shipway.plan.container import contain
+from shipway.plan.graph_builder import Draft, named_in, without_models
+from shipway.plan.own_steps import Surroundings, add_own_steps, builders_among, declared_outputs, steps_of_target
+from shipway.plan.targets import Targets, Unbuildable
+from shipway.project.placeholders import fill, fill_early
+from shipway.project.target_spec import Site
+from shipway.project.version_text import is_build_number, numeric
+from shipway.runners.emulators import runner_for
+from shipway.settings import Target
+from shipway.toolchains.compiler_cache import credentials_of
+from shipway.toolchains.cuda.check import cuda_check_step
+from shipway.toolchains.msvc.environment import msvc_step
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    site: Site
+    steps: Sequence[Step]
+    values: Mapping[str, str]
+    """The placeholders that are known before anything runs."""
+    core: Core | None = None
+    env: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    dep_steps: Sequence[str] = ()
+    model_steps: Sequence[str] = ()
+    products: Sequence[Product] = ()
+    wants: Sequence[Want] = ()
+    installed: Mapping[str, System] = dataclasses.field(default_factory=dict)
+    overrides: Sequence[str] = ()
+    secrets: Sequence[str] = ()
+    granted: Sequence[str] = ()
+    generated: Sequence[Path] = ()
+    build_folders: Sequence[Path] = ()
+    gathers: Sequence[str] = ()
+    left_out: str | None = None
+    compiler_cache: CacheUse | None = None
+    bundle: Path | None = None
+    """The one whose content it tests, in place of building."""
+    problem: str | None = None
+    """Why this host cannot build the target."""
+
+    @property
+    def foreseen(self) -> list[Step]:
+        """Without the steps that only a run can show to apply."""
+        return [step for step in self.steps if not step.applies or step.applies({})]
+
+    @property
+    def preset(self) -> str | None:
+        return self.core.configure_preset.name if self.core and self.core.configure_preset else None
+
+
+def plan_target(
+    targets: Targets, name: str, supply: Supply, known: Mapping[str, str], defines: Sequence[str] = ()
+) -> Plan:
+    """`known` are the values that all targets share, and `defines` those of --define."""
+    project = targets.project
+    site = Site(project.root, name, targets.platform(name), targets.host)
+    values = {
+        **known,
+        "version_numeric": numeric(known["version"]),
+        "target": name,
+        "platform": site.platform.name,
+        "project": project.root.as_posix(),
+        "build": targets.build_folder(name).as_posix(),
+        "install": site.install.as_posix(),
+    }
+    try:
+        return _Planner(targets, site, supply, values, _parse_defines(defines, targets)).plan()
+    except Unbuildable as error:
+        return refusing(site, values, str(error))
+
+
+def refusing(site: Site, values: Mapping[str, str], problem: str) -> Plan:
+    def refuse(job: Job) -> None:
+        raise ShipwayError(problem)
+
+    return Plan(
+        site=site, steps=[Step(name="configure", action=refuse, summary=problem)], values=values, problem=problem
+    )
+
+
+def _parse_defines(assignments: Sequence[str], targets: Targets) -> dict[str, str]:
+    settings = targets.project.settings
+    defines = {}
+    for assignment in assignments:
+        if not (match := re.fullmatch(r"(?:-D)?([^=\s]+)=(.*)", assignment, re.DOTALL)):
+            raise UsageError(f"--define {assignment} is not KEY=VALUE. Write it like --define WITH_TESTS=ON.")
+        for group, known in (("deps", settings.deps), ("models", settings.all_models), ("vars", settings.vars)):
+            for name in set(named_in([match[2]], group)) - set(known):
+                raise UsageError(
+                    f"--define {assignment} names {name}, which is not among the {group}. {suggest(name, known)}"
+                )
+        defines[match[1]] = fill_early(match[2], settings.variables)
+    return defines
+
+
+class _Planner:
+    def __init__(
+        self, targets: Targets, site: Site, supply: Supply, values: dict[str, str], defines: dict[str, str]
+    ) -> None:
+        self.targets, self.values = targets, values
+        self.settings = targets.project.settings
+        self.target: Target = targets.all[site.target]
+        self.accelerators = [tag for tag in targets.tags(site.target)[1:] if tag != "cpu"]
+        self.defines = define_texts(self.target.defines) | defines
+        preset = targets.configure_preset(site.target)
+        self.left_out = self.target.left_out.get(preset.name) if preset else None
+        self.stated = cross.stated_variables(self.target, preset, self.defines)
+        floor = cross.floor_of(self.target, site.platform, site.host, self.stated)
+        self.site = site = dataclasses.replace(site, floor=floor)
+        self.draft = Draft(targets.project, site, supply)
+        self.runner = runner_for(site, supply.store, self.target.static)
+        if floor and site.platform.os == "macos":
+            environment = self.target.env | {"MACOSX_DEPLOYMENT_TARGET": floor}
+            self.target = msgspec.structs.replace(self.target, env=environment)
+        self.has_tests = self.settings.has_tests if self.target.has_tests is None else self.target.has_tests
+        self.dep_names = [*self.target.deps, *named_in([*self.defines.values(), *self.target.env.values()], "deps")]
+        self.reproducible = self.settings.reproducible and bool(self.target.packages)
+        if not self.reproducible:
+            del values[COMMIT_TIME]
+        self.own_steps = steps_of_target(self.draft, targets.lineage(site.target), self.target.packages)
+        self.builders = [] if targets.uses_cmake(site.target) else builders_among(self.own_steps)
+
+    def plan(self) -> Plan:
+        draft, target = self.draft, self.target
+        links = self._links()
+        draft.generated += links.values()
+        for name, own in self.own_steps.items():
+            draft.generated += declared_outputs(draft, name, own, self.values)
+        draft.core = self._core() if self.targets.uses_cmake(self.site.target) else None
+        upstream = self.targets.upstream(target)
+        names = [name for name in self.dep_names if not (upstream and name == upstream[0])]
+        draft.tools = draft.providers("deps", [name for name in names if self.settings.deps[name].host])
+        setup = self._add_setup()
+        draft.toolchain = cross.add_toolchain(draft, target, self.stated, self.runner)
+        deps = (*draft.providers("deps", names), *setup, *draft.toolchain)
+        models = draft.providers("models", [name for name in target.models if name in self.settings.models])
+        if draft.core:
+            self._add_cmake_steps(draft.core, deps, models)
+        products, beds = [], {}
+        for name in dict.fromkeys(target.packages):
+            self._check_version(name)
+            packaging = self.settings.packages[name].plan(name, self._context(name, deps, models))
+            for step in packaging.steps:
+                draft.add(step)
+            draft.wants += packaging.wants
+            products += packaging.products
+            beds[name] = packaging.beds
+        around = Surroundings(
+            values=self.values,
+            env=target.env,
+            timeout=target.timeout,
+            deps=deps,
+            models=models,
+            beds=beds,
+            builders=self.builders,
+            runner=self.runner,
+        )
+        add_own_steps(draft, self.own_steps, around)
+        self._add_links(links)
+        self._note_writes()
+        if self.left_out:
+            draft.add(cross.left_out_step(self.site, self.left_out))
+        self._finish()
+        cache = add_compiler_cache(draft, target, self.stated)
+        if target.container:
+            contain(draft, target.container)
+        return Plan(
+            site=self.site,
+            steps=in_order(list(draft.steps.values())),
+            values=self.values | {"python": sys.executable},
+            core=draft.core,
+            env=target.env,
+            dep_steps=deps,
+            model_steps=draft.model_steps,
+            products=products,
+            wants=draft.wants,
+            installed=draft.installed,
+            overrides=draft.overrides,
+            secrets=[*self.settings.secrets, *(credentials_of(cache.tool) if cache and not cache.warnings else ())],
+            granted=target.credentials,
+            compiler_cache=cache,
+            generated=draft.generated,
+            gathers=[
+                other for name in target.packages for other in self.settings.packages[name].gathers(self.site.target)
+            ],
+            left_out=self.left_out,
+            build_folders=self.targets.sorted_preset_folders,
+        )
+
+    def _check_version(self, name: str) -> None:
+        package, version = self.settings.packages[name], self.values["version"]
+        if is_build_number(version) and not package.takes_build_numbers:
+            raise UsageError(
+                f"{self.targets.project.key('packages', name)} is a {package.kind}, which cannot have the version "
+                f"{version}. Use the number alone, as with version.tag = 'b(\\d+)'."
+            )
+
+    def _add_setup(self) -> tuple[str, ...]:
+        """The steps that only set variables, each on top of the tools before it."""
+        draft, added = self.draft, []
+        if draft.core and (msvc := msvc_step(draft.core, draft.tools)):
+            added.append(draft.add(msvc))
+        if scripts := scripts_step(self.site, self.target.env_scripts, (*draft.tools, *added)):
+            added.append(draft.add(scripts))
+        draft.tools += tuple(added)
+        return tuple(added)
+
+    def _core(self) -> Core:
+        targets, target, site = self.targets, self.target, self.site
+        presets, preset = targets.presets(target), targets.configure_preset(site.target)
+        builder = tester = None
+        if preset:
+            key = targets.project.key("targets", site.target)
+            builder = choice.build_preset(presets, preset, target.build_presets, f"{key}.build-presets")
+            configuration = target.build_type or (builder.configuration if builder else None)
+            tester = choice.test_preset(presets, preset, configuration, target.test_presets, f"{key}.test-presets")
+        defines = self.defines | self._platform_defines()
+        upstream, build = targets.upstream(target), targets.build_folder(site.target)
+        if self.reproducible:
+            stated = {**(preset.cache_variables if preset else {}), **defines}
+            defines |= reproducible_defines(site.root, build, self.draft.supply.store.root, stated)
+        return Core(
+            site=site,
+            source=site.folder / "source" / upstream[1] if upstream else targets.presets_folder(target),
+            build=build,
+            presets_folder=targets.presets_folder(target),
+            preset_files=presets.files if preset else (),
+            configure_preset=preset,
+            build_preset=builder,
+            test_preset=tester,
+            build_type=targets.bundled.get(site.target) or target.build_type,
+            build_targets=target.build_targets,
+            tool_options=target.tool_options,
+            defines=defines,
+            env=without_models(target.env),
+            components=target.components,
+            has_tests=self.has_tests,
+            inputs=target.inputs,
+            timeout=target.timeout,
+            foreign=(*(targets.preset_folders - {build}), *self.draft.generated),
+        )
+
+    def _platform_defines(self) -> dict[str, str]:
+        deps, platform = self.settings.deps, self.site.platform
+        sdks = [name for name in dict.fromkeys(self.dep_names) if not deps[name].host and deps[name].serves(platform)]
+        return cross.platform_defines(self.runner, sdks, self.stated)
+
+    def _add_cmake_steps(self, core: Core, deps: tuple[str, ...], models: tuple[str, ...]) -> None:
+        draft = self.draft
+        if upstream := self.targets.upstream(self.target):
+            deps += (
+                draft.add(source_step(upstream[0], self.site.folder / "source", draft.providers("deps", upstream[:1]))),
+            )
+        checks = [draft.add(cuda_check_step(core, deps))] if {"cuda", "tensorrt"} & set(self.accelerators) else []
+        configure = draft.add(configure_step(core, (*deps, *checks)))
+        build = draft.add(build_step(core, (*deps, configure)))
+        for step in test_steps(
+            core, (*deps, *models, configure, build), self.target.env, self.runner, self.accelerators
+        ):
+            draft.add(step)
+        # Installing would fail on what a build preset with its own targets leaves unbuilt.
+        built = core.build_targets or (core.build_preset.targets if core.build_preset else ())
+        partial = built and {"all", "ALL_BUILD"}.isdisjoint(built)
+        if not partial or self.target.packages or self.target.components or self._steps_mention("install"):
+            draft.add(install_step(core, (*deps, configure, build)))
+
+    def _steps_mention(self, word: str) -> bool:
+        return any(f"{{{word}}}" in repr(own) or word in (*own.after, *own.before) for own in self.own_steps.values())
+
+    def _context(self, package: str, deps: tuple[str, ...], models: tuple[str, ...]) -> Context:
+        own = self.draft.providers("deps", self.settings.packages[package].deps)
+        return Context(
+            project_name=self.targets.project.name,
+            reproducible=self.reproducible,
+            is_incomplete=self.left_out is not None,
+            site=self.site,
+            supply=self.draft.supply,
+            core=self.draft.core,
+            runner=self.runner,
+            toolchain=self.draft.toolchain,
+            key=self.targets.project.key("packages", package),
+            defines=self.defines,
+            env=self.target.env,
+            has_tests=self.has_tests,
+            timeout=self.target.timeout,
+            installed=("install",) if self.draft.core or self.builders else (),
+            deps=tuple(dict.fromkeys((*deps, *own))),
+            tools=tuple(dict.fromkeys((*self.draft.tools, *own))),
+            compilers=self.draft.tools,
+            models=models,
+            generated=(*self.draft.generated, self.draft.supply.lock.path),
+        )
+
+    def _links(self) -> dict[tuple[str, str], Path]:
+        """Where each dep or model is to be linked. A relative path starts in the build folder."""
+        return {
+            (group, name): Path(os.path.normpath(Path(self.values["build"], fill(dep.link, self.values))))
+            for group, names in (("deps", self.dep_names), ("models", self.target.models))
+            for name in names
+            if (dep := getattr(self.settings, group).get(name)) and dep.link
+        }
+
+    def _add_links(self, links: dict[tuple[str, str], Path]) -> None:
+        draft = self.draft
+        tests = [step.name for step in draft.steps.values() if step.role == "test"]
+        for (group, name), path in links.items():
+            if needs := draft.providers(group, [name]):
+                after = (*needs, "configure") if draft.core else needs
+                link = draft.add(link_step(name, group, path, after, draft.supply.store))
+                for test in tests:
+                    draft.order(link, test)
+
+    def _note_writes(self) -> None:
+        """A binding that is built in a copy of the sources needs what the steps before it generate among them."""
+        draft, packages = self.draft, [self.settings.packages[name] for name in self.target.packages]
+        if not any(package.copies_sources for package in packages):
+            return
+        folders = {self.site.root, *([draft.core.presets_folder] if draft.core else [])}
+        folders |= {(self.site.root / folder).resolve() for package in packages for folder in package.source_folders}
+        outermost = [folder for folder in folders if folders.isdisjoint(folder.parents)]
+        for name in ("configure", "build", "install", *self.own_steps):
+            if name in draft.steps and draft.steps[name].role == "make":
+                draft.steps[name] = noting_writes(draft.steps[name], outermost)
+
+    def _finish(self) -> None:
+        draft = self.draft
+        if all(step.role == "fetch" for step in draft.steps.values()):
+            key = self.targets.project.key("targets", self.site.target)
+            raise UsageError(f"{key} has nothing to build. Give it presets, packages or steps.")
+        if submodules := submodules_step(draft.supply):
+            readers = [step.name for step in draft.steps.values() if step.inputs]
+            draft.add(submodules)
+            for name in readers:
+                draft.order(submodules.name, name)

@@ -1,0 +1,21 @@
+"""Whether this machine has what a planned target needs and Shipway cannot download."""
+
+import os
+
+from shipway.containers.engines import find_engine
+from shipway.containers.steps import IMAGE
+from shipway.deps.fetching import Supply
+from shipway.errors import ShipwayError
+from shipway.plan.planner import Plan
+
+
+def obstacle(plan: Plan, supply: Supply) -> str | None:
+    """Why the target cannot be built here, and what would help."""
+    try:
+        for name, dep in plan.installed.items():
+            dep.find(name, supply.local_roots)
+        if any(step.name.startswith(IMAGE) for step in plan.steps):
+            find_engine(os.environ, plan.site.root)
+    except ShipwayError as error:
+        return str(error)
+    return plan.problem

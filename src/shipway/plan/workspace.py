@@ -1,0 +1,117 @@
+"""Open the project for one task: its settings, targets, lock and cache."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.deps.fetching import Supply
+from shipway.deps.kinds.git import Git
+from shipway.deps.mirror import Mirror
+from shipway.deps.store import Store
+from shipway.engine.job import COMMIT_TIME
+from shipway.formats.manifest import DIST
+from shipway.formats.manifest import FILE_NAME as MANIFEST
+from shipway.packages.wheel.kind import Wheel
+from shipway.plan.options import Options
+from shipway.plan.origin import Origin
+from shipway.plan.planner import Plan, plan_target
+from shipway.plan.targets import Targets
+from shipway.project.lock import Lock
+from shipway.project.platforms import find_platform, host_platform
+from shipway.project.version import IS_GUESS, Found, VersionTag, find_version
+from shipway.project.version_tags import Tags
+from shipway.project.version_text import normalise
+from shipway.settings import Project, find_root, load_project
+from shipway.system import git, secrets
+from shipway.system.files import STATE_FOLDER
+from shipway.system.tools import cache_folder
+
+
+@dataclass(frozen=True)
+class Workspace:
+    project: Project
+    targets: Targets
+    supply: Supply
+    options: Options
+    origin: Origin | None = None
+    """Set where the project is a clean copy."""
+
+    @property
+    def exchanges(self) -> list[Path]:
+        """The folders of --bundle and --from, unless they hold the project."""
+        named = (Path(each).resolve() for each in (self.options.bundle, self.options.from_) if each)
+        return [path for path in named if not self.project.root.is_relative_to(path)]
+
+    @property
+    def generated(self) -> list[Path]:
+        """Folders that Shipway fills, and that may lie among the sources without being any."""
+        root, supply = self.project.root, self.supply
+        mirrors = [mirror.folder for mirror in (supply.mirror, supply.filling) if mirror]
+        dist = [root / DIST] if (root / DIST / MANIFEST).exists() else []
+        return [path for path in (supply.store.root, *mirrors, *dist, *self.exchanges) if not root.is_relative_to(path)]
+
+    def tags_of(self, commit: str | None) -> Tags:
+        settings = self.project.settings
+        pattern = settings.version.tag if isinstance(settings.version, VersionTag) else None
+        return Tags(
+            self.project.root, commit, pattern, all(each.takes_build_numbers for each in settings.packages.values())
+        )
+
+    @property
+    def version(self) -> str:
+        return self._found.version
+
+    @property
+    def version_doubt(self) -> str | None:
+        """Why the version may be wrong, and the remedy. A test run can live with that, and a release cannot."""
+        return self._found.doubt
+
+    @functools.cached_property
+    def _found(self) -> Found:
+        if self.options.version is not None:
+            return Found(normalise(self.options.version, "--version"))
+        project = self.project
+        wheels = [each for each in project.settings.packages.values() if isinstance(each, Wheel)]
+        bindings = [project.root / wheel.path for wheel in wheels]
+        refs = {name: dep.ref for name, dep in project.settings.deps.items() if isinstance(dep, Git)}
+        return find_version(project.settings.version, self.tags_of(self.commit), project.source, bindings, refs)
+
+    @property
+    def commit(self) -> str | None:
+        return self._head[0] if self._head else None
+
+    @property
+    def commit_time(self) -> str:
+        """Without a commit, it is the earliest time that a zip file can hold: 1980."""
+        return self._head[1] if self._head else "315532800"
+
+    @functools.cached_property
+    def _head(self) -> tuple[str, str] | None:
+        return git.commit_and_time(self.project.root) if self.supply.repository else None
+
+    def plan(self, target: str, targets: Targets | None = None) -> Plan:
+        known = {"version": self.version, "commit": self.commit or "unknown", COMMIT_TIME: self.commit_time}
+        known[IS_GUESS] = "yes" if self._found.is_guess else ""
+        return plan_target(targets or self.targets, target, self.supply, known, self.options.define)
+
+
+@contextlib.contextmanager
+def open_workspace(options: Options) -> Iterator[Workspace]:
+    project = load_project(find_root(Path.cwd()), options.set)
+    secrets.declare([*project.settings.secrets, *project.settings.ci.all_secrets])
+    supply = Supply(
+        root=project.root,
+        lock=Lock(project.root),
+        store=Store(cache_folder(), spare=project.root / STATE_FOLDER / ".cache"),
+        repository=git.repository_of(project.root, project.source),
+        offline=options.offline,
+        strict=options.strict,
+        for_one_run=bool(options.set),
+        mirror=Mirror.from_environment(),
+        filling=Mirror(Path(options.mirror).expanduser().resolve()) if options.mirror else None,
+    )
+    host = find_platform(options.host) if options.host else host_platform()
+    with contextlib.closing(supply.store):
+        yield Workspace(project, Targets(project, host), supply, options)

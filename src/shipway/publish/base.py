@@ -1,0 +1,135 @@
+"""The settings that every kind of publisher has, and what a kind must be able to do."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from shipway.audit.policy import bytes_in
+from shipway.errors import suggest
+from shipway.formats.manifest import Item, Manifest
+from shipway.project.schema import InvalidSetting, Table
+from shipway.project.version_text import numeric
+
+KINDS = (
+    "aar",
+    "archive",
+    "executable",
+    "image",
+    "jar",
+    "nuget",
+    "pom",
+    "record",
+    "sdist",
+    "signature",
+    "symbols",
+    "wheel",
+)
+State = Literal["missing", "same", "different"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    """A verified release folder."""
+
+    folder: Path
+    manifest: Manifest
+    root: Path
+    """The project's folder, where relative paths in the settings start."""
+    notes: str
+    overwrite: bool = False
+    extended: Path | None = None
+    """Where the destination has other targets of this release: a folder with the records of them all."""
+
+    @property
+    def values(self) -> dict[str, str]:
+        """The placeholders of a publisher's settings."""
+        version = self.manifest.version
+        return {"version": version, "version_numeric": numeric(version), "commit": self.manifest.commit or "unknown"}
+
+    @property
+    def records_folder(self) -> Path:
+        return self.extended or self.folder
+
+    def file(self, item: Item) -> Path:
+        return (self.records_folder if item.kind == "record" else self.folder) / item.path
+
+    def may_replace(self, name: str) -> bool:
+        """Whether another file of that name at the destination has to give way."""
+        return self.overwrite or (self.extended is not None and (self.extended / name).is_file())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upload:
+    name: str
+    state: State
+    send: Callable[[], None]
+    """Called unless the state is `same`; for `different`, only where overwriting is asked for and allowed."""
+    confirm: Callable[[], None] | None
+    """Read it back, and raise unless it is what was sent. None where the protocol has no way to."""
+    late: bool = False
+    """Whether the destination may take minutes to serve it. Such uploads are sent first, and waited for together."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    uploads: list[Upload]
+    finishing: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """What is left to do once every publisher has its files, by its description: making a draft public, say."""
+    remarks: list[str] = field(default_factory=list)
+
+
+class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
+    usual_kinds: ClassVar[tuple[str, ...] | None] = None
+    """The kinds of artifact that it takes unless the settings choose. None means all files of the release."""
+    can_overwrite: ClassVar[bool] = False
+    """Whether an upload can be replaced. Those that cannot go last."""
+
+    kinds: tuple[str, ...] = ()
+    """The kinds of file that it takes."""
+    packages: tuple[str, ...] = ()
+    """Only the files of these packages."""
+    targets: tuple[str, ...] = ()
+    """Only the files of these targets."""
+    max_size: str | int | None = None
+    """The largest file that the destination takes."""
+
+    def __post_init__(self) -> None:
+        if self.max_size is not None:
+            bytes_in(self.max_size)
+        for kind in self.kinds:
+            if kind not in KINDS:
+                raise InvalidSetting("kinds", f'cannot have "{kind}". {suggest(kind, KINDS)}')
+        self.check()
+
+    def check(self) -> None:
+        """Raise `InvalidSetting` for what the kind cannot take."""
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The variables that the settings name for its credentials. No step sees them."""
+        return ()
+
+    @property
+    def usual_size_limit(self) -> int | None:
+        """The destination's own, where it is known."""
+        return None
+
+    def can_take(self, item: Item) -> bool:
+        """Symbols and signatures come with packages of every kind, and a package index takes only those of its own."""
+        return True
+
+    def check_access(self, project: str, root: Path) -> None:
+        """Raise if the address or the credentials are missing. It needs neither the network nor any artifact."""
+
+    def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
+        """What else would stop the upload, as far as it shows without the network, such as bad metadata."""
+        return iter(())
+
+    def read_record(self, release: Release, name: str) -> bytes | None:
+        """A record, such as manifest.json, that the destination has of this version."""
+        return None
+
+    def compare(self, release: Release, items: Sequence[Item]) -> Difference:
+        """Ask the destination what it has, and change nothing."""
+        raise NotImplementedError

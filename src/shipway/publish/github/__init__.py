@@ -1,0 +1,1 @@
+"""Publish to a release page on GitHub or Gitea."""

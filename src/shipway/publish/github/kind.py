@@ -1,0 +1,164 @@
+"""The `github` kind: the files of a release on GitHub, or on a server with the same API."""
+
+import functools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from shipway.deps.base import check_variable
+from shipway.errors import ShipwayError
+from shipway.formats.manifest import Item
+from shipway.net.upload import check_url
+from shipway.project.placeholders import fill
+from shipway.project.schema import InvalidSetting
+from shipway.project.version_text import is_prerelease, parse
+from shipway.publish.base import Difference, Publisher, Release, State, Upload
+from shipway.publish.github.api import Api
+from shipway.publish.github.release_page import ReleasePage
+from shipway.system import git
+
+_PUBLIC_API = "https://api.github.com"
+_REPOSITORY = re.compile(r"\w[\w.-]*/(?!\.+$)[\w.-]+", re.ASCII)
+_NOT_A_TAG = re.compile(r"[\x00-\x20\x7f~^:?*\[\\{}]|\.\.|//|^[-/.]|[/.]$|\.lock$|^$")
+_MOST_ASSETS = 1000
+_MOST_NOTES = 125_000
+
+
+class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
+    can_overwrite: ClassVar[bool] = True
+
+    repository: str | None = None
+    """As OWNER/NAME."""
+    url: str | None = None
+    """The API's address."""
+    token: str | None = None
+    """The variable with the token."""
+    tag: str | None = None
+    """A fixed tag, or a pattern."""
+
+    def check(self) -> None:
+        check_url("url", self.url)
+        check_variable("token", self.token)
+        if self.repository is not None and not _REPOSITORY.fullmatch(self.repository):
+            raise InvalidSetting("repository", "is not the name of one. Write it as OWNER/NAME.")
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return (self.token,) if self.token else ()
+
+    @property
+    def usual_size_limit(self) -> int | None:
+        return 2**31 - 1
+
+    @property
+    def api_url(self) -> str:
+        return self.url or os.environ.get("GITHUB_API_URL") or _PUBLIC_API
+
+    def check_access(self, project: str, root: Path) -> None:
+        self._repository()
+        self._token()
+
+    def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
+        for check in (self._repository, self._token, lambda: self._tag(release), lambda: _by_asset_name(items)):
+            try:
+                check()
+            except ShipwayError as error:
+                yield str(error)
+        for item in items:
+            if not item.size:
+                yield f"{item.name} is empty, and GitHub takes no empty file. Leave it out with `kinds`."
+
+    def read_record(self, release: Release, name: str) -> bytes | None:
+        there = self._page(release)
+        return next((there.api.download(asset) for asset in there.named(name) if asset.is_whole), None)
+
+    def _page(self, release: Release) -> ReleasePage:
+        api = Api(self.api_url, self._repository(), self._token())
+        tag, version = self._tag(release), release.manifest.version
+        return ReleasePage(api, tag, lambda other: other == tag or (not self.tag and parse(other) == version))
+
+    def compare(self, release: Release, items: Sequence[Item]) -> Difference:
+        there, version = self._page(release), release.manifest.version
+        there.fields = {"prerelease": is_prerelease(version), **self._target(there, release.manifest.commit)}
+        notes = release.notes[:_MOST_NOTES]
+        uploads = [
+            Upload(
+                name=name,
+                state=_state(there, name, item),
+                send=functools.partial(there.send, name, item, release.file(item), notes, release.may_replace(name)),
+                confirm=functools.partial(there.confirm, name, item),
+            )
+            for name, item in _by_asset_name(items).items()
+        ]
+        page, finish = there.page, functools.partial(there.finish, notes, version)
+        if page and page.immutable and any(upload.state != "same" for upload in uploads):
+            raise ShipwayError(f"the release {there.tag} is immutable, and has other files. Release a new version.")
+        if not page or page.draft:
+            return Difference(uploads=uploads, finishing={f"make the release {there.tag} public": finish})
+        return Difference(
+            uploads=uploads,
+            finishing={f"give the release {there.tag} its notes": finish} if notes and not page.body else {},
+        )
+
+    def _target(self, there: ReleasePage, commit: str | None) -> dict[str, str]:
+        """Where the tag is to be made, if it has to be. GitHub would take the default branch."""
+        api = there.api
+        if not commit:
+            return {}
+        if tagged := api.commit_of(there.tag):
+            if tagged != commit and not self.tag:
+                raise ShipwayError(
+                    f"the tag {there.tag} is at {tagged[:12]} there, but these files were built from {commit[:12]}. "
+                    "Release that commit, or a new version; or name the tag in `tag`."
+                )
+            return {}
+        if not api.has_commit(commit):
+            raise ShipwayError(
+                f"{api.repository} does not have the commit {commit[:12]}, so it cannot be tagged. Push it first."
+            )
+        return {"target_commitish": commit}
+
+    def _repository(self) -> str:
+        repository = self.repository or os.environ.get("GITHUB_REPOSITORY", "")
+        if not _REPOSITORY.fullmatch(repository):
+            raise ShipwayError("there is no repository to publish to. Set `repository` to OWNER/NAME.")
+        return repository
+
+    def _token(self) -> str:
+        """A named variable stands alone, so that GitHub's token is never tried on another server in its place."""
+        names = self.secrets or ("GITHUB_TOKEN", "GH_TOKEN")
+        if token := next(filter(None, (os.environ.get(name, "").strip() for name in names)), None):
+            return token
+        raise ShipwayError(f"the credentials are missing. Put a token that may write releases in {' or '.join(names)}.")
+
+    def _tag(self, release: Release) -> str:
+        version, commit = release.manifest.version, release.manifest.commit
+        if self.tag is None:
+            own = git.ask(release.root, "tag", "--points-at", commit) if commit else None
+            return next((tag for tag in (own or "").splitlines() if parse(tag) == version), f"v{version}")
+        tag = fill(self.tag, release.values)
+        if _NOT_A_TAG.search(tag):
+            raise ShipwayError(f'"{tag}" cannot be a git tag. Correct `tag`.')
+        return tag
+
+
+def _state(there: ReleasePage, name: str, item: Item) -> State:
+    whole = [asset for asset in there.named(name) if asset.is_whole]
+    return "missing" if not whole else "same" if all(there.holds(asset, item) for asset in whole) else "different"
+
+
+def _by_asset_name(items: Sequence[Item]) -> dict[str, Item]:
+    """GitHub renames a file by rules that it does not publish, so each gets a name that it leaves alone."""
+    found: dict[str, Item] = {}
+    for item in items:
+        name = re.sub(r"[^A-Za-z0-9_+-]+", ".", item.name).strip(".")
+        if (first := found.setdefault(name, item)).sha256 != item.sha256:
+            raise ShipwayError(
+                f"{first.path} and {item.path} differ, and would both be {name} there. "
+                "Give a package another `name`, or choose one with `targets` or `packages`."
+            )
+    if len(found) > _MOST_ASSETS:
+        raise ShipwayError(f"a release holds at most {_MOST_ASSETS} files. Choose fewer with `kinds`.")
+    return found

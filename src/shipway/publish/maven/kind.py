@@ -1,0 +1,99 @@
+"""The `maven` kind: a Maven repository that takes files by PUT."""
+
+import functools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from shipway.deps.fetching import basic_login
+from shipway.errors import ShipwayError
+from shipway.formats.manifest import Item
+from shipway.publish.base import Difference, Release, Upload
+from shipway.publish.maven.modules import Module, modules_of
+from shipway.publish.maven.repository import METADATA, Repository
+from shipway.publish.package_index import PackageIndex, checked_url, stored_login
+
+_PASSWORD_VARIABLES = ("MAVEN_PASSWORD", "MAVEN_TOKEN")
+_REMEDY = "Set MAVEN_USERNAME and MAVEN_PASSWORD"
+
+
+class Maven(PackageIndex, frozen=True, kw_only=True, tag="maven"):
+    usual_kinds: ClassVar[tuple[str, ...]] = ("jar", "aar", "pom", "signature")
+
+    def can_take(self, item: Item) -> bool:
+        return item.kind != "signature" or re.search(r"\.(jar|aar|pom)\.", item.name) is not None
+
+    def check_access(self, project: str, root: Path) -> None:
+        """A login that is stored for the POM's own repository shows only once there is a POM."""
+        may_be_stored = not self.token and (not self.url or _settings_file().is_file() or stored_login(self.url))
+        if not self.secret(*_PASSWORD_VARIABLES) and not may_be_stored:
+            raise ShipwayError(self.no_credentials(_REMEDY))
+
+    def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
+        modules, found = modules_of(release, items)
+        for module in modules:
+            try:
+                self._repository(module)
+            except ShipwayError as error:
+                found.append(str(error))
+        return iter(dict.fromkeys(found))
+
+    def compare(self, release: Release, items: Sequence[Item]) -> Difference:
+        modules, found = modules_of(release, items)
+        if found:
+            raise ShipwayError(" ".join(found))
+        difference = Difference(uploads=[])
+        for module in modules:
+            repository = self._repository(module)
+            for item in module.files:
+                path, file = f"{module.folder}/{module.version}/{item.name}", release.file(item)
+                state, has_file = repository.state(path, file)
+                send = functools.partial(repository.send, path, file, has_file)
+                confirm = functools.partial(repository.confirm, path, file)
+                difference.uploads.append(Upload(name=item.name, state=state, send=send, confirm=confirm))
+            if not repository.lists(module):
+                what = f"list {module.group}:{module.artifact}:{module.version} in {METADATA}"
+                difference.finishing[what] = functools.partial(repository.add_to_list, module)
+        return difference
+
+    def _repository(self, module: Module) -> Repository:
+        if not (url := self.url or module.repository_url):
+            raise ShipwayError("the POM has no repository under distributionManagement. Set `url`.")
+        checked_url(url, "The POM's repository under distributionManagement")
+        login: tuple[str, str] | None = None
+        if password := self.secret(*_PASSWORD_VARIABLES):
+            # Repositories that take a token as the password mostly ignore the user's name.
+            login = self.user or os.environ.get("MAVEN_USERNAME") or "shipway", password
+        elif not self.token:
+            is_the_poms = url.rstrip("/") == module.repository_url.rstrip("/")
+            login = (_server_login(module.repository_id) if is_the_poms else None) or stored_login(url)
+        if not login:
+            raise ShipwayError(self.no_credentials(_REMEDY))
+        return Repository(url.rstrip("/"), basic_login(*login))
+
+
+def _settings_file() -> Path:
+    return Path.home() / ".m2" / "settings.xml"
+
+
+def _server_login(name: str) -> tuple[str, str] | None:
+    """From Maven's own settings, unless the password there is encrypted."""
+    from xml.etree import ElementTree
+
+    path = _settings_file()
+    try:
+        servers = ElementTree.parse(path).findall("{*}servers/{*}server") if path.is_file() else []
+    except ElementTree.ParseError as error:
+        raise ShipwayError(f"{path} is not valid XML: {error}. Correct it.") from None
+    for server in servers:
+        found, user, password = (
+            re.sub(
+                r"\$\{env\.(\w+)\}", lambda it: os.environ.get(it[1], ""), server.findtext(f"{{*}}{tag}", "").strip()
+            )
+            for tag in ("id", "username", "password")
+        )
+        if found == name and password and not re.fullmatch(r"\$?\{.*\}", password):
+            return user, password
+    return None

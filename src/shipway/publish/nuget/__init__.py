@@ -1,0 +1,1 @@
+"""Publish to a NuGet feed."""

@@ -1,0 +1,87 @@
+"""The `nuget` kind: a NuGet v3 feed."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from shipway.errors import ShipwayError
+from shipway.formats.manifest import Item
+from shipway.formats.nupkg import read_identity
+from shipway.publish.base import Difference, Release, Upload
+from shipway.publish.nuget.feed import Feed
+from shipway.publish.package_index import PackageIndex, checked_url, distinct, stored_login
+
+_KEY_VARIABLES = ("NUGET_API_KEY", "NUGET_AUTH_TOKEN")
+
+
+class NuGet(PackageIndex, frozen=True, kw_only=True, tag="nuget"):
+    usual_kinds: ClassVar[tuple[str, ...]] = ("nuget", "symbols")
+
+    def can_take(self, item: Item) -> bool:
+        return item.kind == "nuget" or item.name.endswith(".snupkg")
+
+    def feed_url(self, project: Path) -> str:
+        if self.url:
+            return self.url
+        entries = _configuration(project)
+        if not (source := entries["config"].get("defaultpushsource")):
+            raise ShipwayError("no NuGet.Config has a defaultPushSource. Set `url` to the feed's index.json.")
+        return checked_url(entries["packageSources"].get(source.lower(), source), "NuGet's defaultPushSource")
+
+    def check_access(self, project: str, root: Path) -> None:
+        if not self.secret(*_KEY_VARIABLES):
+            raise ShipwayError(self.no_credentials("Set NUGET_API_KEY"))
+        self.feed_url(root)
+
+    def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
+        checks: list[Callable[[], object]] = [functools.partial(self.feed_url, release.root)]
+        checks += [functools.partial(read_identity, release.file(item)) for item in items]
+        for check in checks:
+            try:
+                check()
+            except ShipwayError as error:
+                yield str(error)
+
+    def compare(self, release: Release, items: Sequence[Item]) -> Difference:
+        url, key = self.feed_url(release.root), self.secret(*_KEY_VARIABLES) or ""
+        # Feeds that take the key as a password mostly ignore the user's name.
+        login = (self.user, key) if self.user else stored_login(url) or ("shipway", key)
+        feed = Feed(url, key, login, sign_in=bool(self.user))
+        uploads = []
+        # A feed takes symbols only for a package that it has.
+        for item in sorted(distinct(items), key=lambda item: item.kind == "symbols"):
+            file, is_package = release.file(item), item.kind == "nuget"
+            if is_package or feed.takes_symbols:
+                uploads.append(
+                    Upload(
+                        name=item.name,
+                        state=feed.state(file),
+                        send=functools.partial(feed.push, file),
+                        confirm=functools.partial(feed.confirm, file) if is_package else None,
+                        late=is_package and feed.signs,
+                    )
+                )
+        return Difference(uploads=uploads)
+
+
+def _configuration(project: Path) -> dict[str, dict[str, str]]:
+    """The user's NuGet.Config and those above the project, the nearest having the last word. Keys are in lower case."""
+    from xml.etree import ElementTree
+
+    user = Path(os.environ["APPDATA"], "NuGet") if "APPDATA" in os.environ else Path.home() / ".nuget" / "NuGet"
+    sections: dict[str, dict[str, str]] = {"config": {}, "packageSources": {}}
+    for folder in (user, *reversed(project.parents), project):
+        for path in filter(Path.is_file, (folder / name for name in ("nuget.config", "NuGet.config", "NuGet.Config"))):
+            try:
+                document = ElementTree.parse(path)
+            except ElementTree.ParseError as error:
+                raise ShipwayError(f"{path} is not valid XML: {error}. Correct it.") from None
+            for name, section in sections.items():
+                for element in document.findall(f"{name}/*"):
+                    if element.tag == "clear":
+                        section.clear()
+                    elif element.tag == "add":
+                        section[element.get("key", "").lower()] = element.get("value", "")
+    return sections

@@ -1,0 +1,1 @@
+"""Publish to a container registry."""

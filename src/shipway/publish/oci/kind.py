@@ -1,0 +1,147 @@
+"""The `oci` kind: a container registry."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+from urllib.parse import urlsplit
+
+from shipway.containers.layout import INDEX, Descriptor, ImageFile, index_of, read_image
+from shipway.deps.base import check_variable
+from shipway.errors import ShipwayError
+from shipway.formats.manifest import Item
+from shipway.net.upload import check_url
+from shipway.project.placeholders import fill
+from shipway.project.schema import InvalidSetting
+from shipway.project.version_text import is_newer, is_prerelease, parse
+from shipway.publish.base import Difference, Publisher, Release, Upload
+from shipway.publish.oci.login import find_login
+from shipway.publish.oci.registry import Repository
+
+_PART = r"[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*"
+_FOR_PRERELEASES = re.compile(r"(?i)(?<![a-z])(nightly|edge|dev|next|canary|preview|alpha|beta|rc)(?![a-z])")
+_NAME = re.compile(rf"{_PART}(/{_PART})*")
+
+
+class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
+    usual_kinds: ClassVar[tuple[str, ...] | None] = ("image",)
+    can_overwrite: ClassVar[bool] = True
+
+    url: str
+    """The registry's address."""
+    name: str | None = None
+    """The image's path there."""
+    tag: str = "{version}"
+    """The release's own tag."""
+    moving_tags: tuple[str, ...] = ()
+    """Tags to move to this release, unless it is a prerelease or they name a newer one."""
+    user: str | None = None
+    """The user's name."""
+    token: str | None = None
+    """The variable with the token or password."""
+
+    def check(self) -> None:
+        check_url("url", self.url)
+        if urlsplit(self.url).path.strip("/") or "@" in self.url:
+            raise InvalidSetting("url", "holds more than a registry's address. Put the image's path in `name`.")
+        check_variable("token", self.token)
+        if set(self.kinds) - {"image"}:
+            raise InvalidSetting("kinds", "names something other than an image, which a registry refuses. Remove it.")
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return (self.token,) if self.token else ()
+
+    def check_access(self, project: str, root: Path) -> None:
+        self._repository(project)
+
+    def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
+        checks = (lambda: self._tags(release), lambda: _images(release, items))
+        for check in checks:
+            try:
+                check()
+            except ShipwayError as error:
+                yield str(error)
+
+    def compare(self, release: Release, items: Sequence[Item]) -> Difference:
+        repository, images = self._repository(release.manifest.name), _images(release, items)
+        tag, *moving = self._tags(release)
+        uploads = [
+            Upload(
+                name=name,
+                state="same" if repository.has(image) else "missing",
+                send=functools.partial(repository.push, image),
+                confirm=functools.partial(repository.confirm, image),
+            )
+            for name, image in images.items()
+        ]
+        first, *others = images.values()
+        media_type = INDEX if others else first.descriptor.media_type
+        content = index_of([image.descriptor for image in images.values()]) if others else first.manifest
+        wanted, found = Descriptor.of(media_type, content), repository.digest_of(tag)
+        # Only the tag lets anyone find the images, so it comes after all of them.
+        uploads.append(
+            Upload(
+                name=f"{repository.name}:{tag}",
+                state="missing" if found is None else "same" if found == wanted.digest else "different",
+                send=functools.partial(repository.put_manifest, tag, media_type, content),
+                confirm=functools.partial(repository.confirm_manifest, tag, wanted),
+            )
+        )
+
+        def move(tag: str) -> None:
+            repository.put_manifest(tag, media_type, content)
+            repository.confirm_manifest(tag, wanted)
+
+        difference = Difference(uploads=uploads)
+        for each in [each for each in moving if repository.digest_of(each) != wanted.digest]:
+            if reason := _reason_to_stay(repository, each, release):
+                difference.remarks.append(f"{repository.name}:{each} is not moved, since {reason}")
+            else:
+                difference.finishing[f"point {repository.name}:{each} at {tag}"] = functools.partial(move, each)
+        return difference
+
+    def _repository(self, project: str) -> Repository:
+        name = (self.name or project).lower()
+        if not _NAME.fullmatch(name):
+            raise ShipwayError(f'"{name}" is no name for an image. Set `name` to one such as "team/project".')
+        return Repository(self.url.rstrip("/"), name, find_login(self.url, name, self.user, self.token))
+
+    def _tags(self, release: Release) -> list[str]:
+        """The release's own first."""
+        return list(dict.fromkeys(as_tag(fill(each, release.values)) for each in (self.tag, *self.moving_tags)))
+
+
+def _reason_to_stay(repository: Repository, tag: str, release: Release) -> str | None:
+    version = release.manifest.version
+    is_its_own = as_tag(version) in tag or release.values["commit"] in tag
+    if is_prerelease(version) and not (is_its_own or _FOR_PRERELEASES.search(tag)):
+        return f"{version} is a prerelease"
+    there = parse(repository.version_at(tag) or "")
+    if there and is_newer(there, version) and (_FOR_PRERELEASES.search(tag) or not is_prerelease(there)):
+        return f"it names the newer {there}"
+    return None
+
+
+def as_tag(text: str) -> str:
+    """For a version, or a git branch or tag."""
+    name = re.sub(r"^v(?=\d)", "", re.sub(r"^refs/(heads|tags)/", "", text))
+    tag = "latest" if name == "main" else re.sub(r"[+!]", "_", name).replace("/", "-")
+    if not re.fullmatch(r"\w[\w.-]{0,127}", tag, re.ASCII):
+        raise ShipwayError(f'"{text}" cannot be an image\'s tag. Use up to 128 letters, digits, dots and dashes.')
+    return tag
+
+
+def _images(release: Release, items: Sequence[Item]) -> dict[str, ImageFile]:
+    """By path, in an order that makes the same index every time."""
+    by_platform: dict[str, tuple[str, ImageFile]] = {}
+    for item in items:
+        image = read_image(release.file(item))
+        path, first = by_platform.setdefault(image.platform, (item.path, image))
+        if first.descriptor != image.descriptor:
+            raise ShipwayError(
+                f"{path} and {item.path} are both for {image.platform}, and a tag holds one image for each platform. "
+                "Give each its own publisher, with `targets` or `packages` and its own `tag`."
+            )
+    return dict(by_platform[platform] for platform in sorted(by_platform))

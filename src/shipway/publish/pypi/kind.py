@@ -1,0 +1,155 @@
+"""The `pypi` kind: a Python package index."""
+
+import configparser
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from shipway.deps.fetching import basic_login
+from shipway.errors import ShipwayError
+from shipway.formats.manifest import Item
+from shipway.net.http import Address, HttpError, redact
+from shipway.net.upload import ask_once, check_url, form, send_safely, wait_until
+from shipway.publish.base import Difference, Release, Upload
+from shipway.publish.package_index import PackageIndex, checked_url, distinct, host_of, stored_login
+from shipway.publish.pypi.metadata import read_distribution, refusals, upload_fields
+from shipway.publish.pypi.simple_index import SimpleIndex
+from shipway.publish.pypi.trusted_publishing import TOKEN_USER, TrustedPublishing, has_identity
+
+PUBLIC_SIZE_LIMIT = 100 * 2**20
+# The public index is behind a cache that may keep a project's page for ten minutes.
+_PUBLIC_WAIT_SECONDS, _WAIT_SECONDS = 660, 60
+
+
+@dataclass(frozen=True)
+class Destination:
+    upload: str
+    simple: str
+    is_public: bool
+    login: tuple[str, str] | None = field(repr=False)
+
+
+class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
+    usual_kinds: ClassVar[tuple[str, ...]] = ("wheel", "sdist")
+
+    index_url: str | None = None
+    """The simple index, where it does not follow from the address."""
+
+    def check(self) -> None:
+        super().check()
+        check_url("index-url", self.index_url)
+
+    @property
+    def usual_size_limit(self) -> int | None:
+        try:
+            return PUBLIC_SIZE_LIMIT if self.destination().is_public else None
+        except ShipwayError:  # `problems` tells it.
+            return None
+
+    def destination(self) -> Destination:
+        from twine import repository
+
+        sections = _pypirc()
+        if url := self.url or os.environ.get("TWINE_REPOSITORY_URL"):
+            checked_url(url, "TWINE_REPOSITORY_URL")
+            fitting = (each for each in sections.values() if each.get("repository", "").rstrip("/") == url.rstrip("/"))
+            section = next(fitting, {})
+        else:
+            name = os.environ.get("TWINE_REPOSITORY") or "pypi"
+            section = sections.get(name, {})
+            if not section.get("repository"):
+                raise ShipwayError(
+                    f"TWINE_REPOSITORY is {name}, which .pypirc has no address for. Add it, or set `url`."
+                )
+            url = checked_url(section["repository"], f"The repository of [{name}] in .pypirc")
+        public = {
+            host_of(repository.WAREHOUSE): repository.WAREHOUSE_WEB,
+            host_of(repository.TEST_WAREHOUSE): repository.TEST_WAREHOUSE,
+        }.get(host_of(url))
+        simple = self.index_url or f"{(public or url).rstrip('/').removesuffix('/legacy')}/simple/"
+        password = self.secret("TWINE_PASSWORD", "UV_PUBLISH_TOKEN")
+        user = self.user or os.environ.get("TWINE_USERNAME") or section.get("username") or TOKEN_USER
+        if not self.token:
+            password = password or section.get("password")
+        # The public index takes tokens only, whoever TWINE_USERNAME names for another index.
+        login = (TOKEN_USER if public else user, password) if password else None if self.token else stored_login(url)
+        return Destination(url, simple, bool(public), login)
+
+    def check_access(self, project: str, root: Path) -> None:
+        if not self.destination().login and (self.token or not has_identity()):
+            raise ShipwayError(self.no_credentials("Set TWINE_PASSWORD, or use .pypirc or trusted publishing"))
+
+    def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
+        try:
+            destination = self.destination()
+        except ShipwayError:  # `check_access` tells it.
+            return
+        for item in items:
+            yield from refusals(release.file(item), destination.is_public)
+
+    def compare(self, release: Release, items: Sequence[Item]) -> Difference:
+        destination = self.destination()
+        given = basic_login(*destination.login) if destination.login else {}
+        credentials: Callable[[], dict[str, str]] = given.copy
+        if not given and not self.token and has_identity():
+            credentials = TrustedPublishing(destination.upload, destination.is_public).credentials
+        index = SimpleIndex(destination.simple, destination.upload, {} if destination.is_public else given)
+        links = functools.cache(index.links)
+        uploads = []
+        for item in distinct(items):
+            project = read_distribution(release.file(item)).safe_name
+            link = links(project).get(item.name)
+            found = link and (link.sha256 or index.download(link))
+            uploads.append(
+                Upload(
+                    name=item.name,
+                    state="missing" if not link else "same" if found == item.sha256 else "different",
+                    send=functools.partial(_send, destination.upload, credentials, index, project, release.file(item)),
+                    confirm=functools.partial(_confirm, destination, index, project, item),
+                    late=destination.is_public,
+                )
+            )
+        # pip would try to build an sdist that it finds before the wheels.
+        return Difference(uploads=sorted(uploads, key=lambda upload: not upload.name.endswith(".whl")))
+
+
+def _pypirc() -> dict[str, dict[str, str]]:
+    from twine import exceptions, utils
+
+    try:
+        sections = utils.get_config(utils.DEFAULT_CONFIG_FILE)
+    except (configparser.Error, exceptions.TwineException, OSError, UnicodeError):
+        # The parser's own message quotes the line, which may hold a token.
+        raise ShipwayError(f"{utils.DEFAULT_CONFIG_FILE} cannot be read as an INI file. Correct it.") from None
+    return {name: {key: value for key, value in section.items() if value} for name, section in sections.items()}
+
+
+def _send(url: str, credentials: Callable[[], dict[str, str]], index: SimpleIndex, project: str, file: Path) -> None:
+    headers, body = form(upload_fields(file), "content", file)
+    try:
+        send_safely(
+            lambda: ask_once("POST", Address(url, credentials()), headers=headers, body=body),
+            lambda: file.name in index.links(project),
+        )
+    except HttpError as error:
+        # The listing may be behind. Reading back shows whether what is there is this file.
+        if not (error.status == 409 or (error.status == 400 and "already exist" in str(error).lower())):
+            raise
+
+
+def _confirm(destination: Destination, index: SimpleIndex, project: str, item: Item) -> None:
+    def is_served() -> bool:
+        link = index.links(project).get(item.name)
+        found = link and index.download(link)
+        if found and found != item.sha256:
+            raise ShipwayError("the index serves other bytes under that name. Release a new version.")
+        return bool(found)
+
+    if not wait_until(is_served, _PUBLIC_WAIT_SECONDS if destination.is_public else _WAIT_SECONDS):
+        raise ShipwayError(
+            f"it was sent, and {redact(destination.simple)} does not serve it. "
+            "If pip installs from another address, set `index-url` to that."
+        )

@@ -1,0 +1,1 @@
+"""Run a planned target, and leave its report, its evidence and its bundle."""

@@ -1,0 +1,231 @@
+"""Run planned targets, one after the other, and leave a report for each."""
+
+import contextlib
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from shipway.deps.fetching import stale_lock_text
+from shipway.engine.jobserver import Budget
+from shipway.engine.scheduler import Scheduler
+from shipway.engine.sources import Sources
+from shipway.engine.step import Step
+from shipway.engine.step_cache import Memory
+from shipway.engine.worker import Outcome, Worker
+from shipway.errors import Interrupted, UsageError
+from shipway.formats.report import Report, write_report
+from shipway.output.display import Display, choose_display
+from shipway.output.excerpt import tail
+from shipway.plan.goals import goals, steps_for
+from shipway.plan.origin import Origin
+from shipway.plan.planner import Plan, refusing
+from shipway.plan.workspace import Workspace
+from shipway.project.placeholders import fill, is_placeholder, names
+from shipway.run.bundle import add_evidence, as_built, check_place, save_bundle
+from shipway.run.html_report import as_html
+from shipway.run.job_count import job_count
+from shipway.run.report import complete_results, make_report, remove_leftovers
+from shipway.shortcut.replay import run_lock
+from shipway.system import git
+from shipway.system.environment import Exports, merged
+from shipway.system.files import ignore_in_git, write_atomically
+from shipway.system.hashes import Hashes
+from shipway.system.locks import Busy, locked
+from shipway.system.survivors import keeping_list
+from shipway.system.tools import tool_path
+
+
+def run_targets(workspace: Workspace, task: str, plans: Sequence[Plan]) -> bool:
+    """Whether all passed. A target that fails does not stop the others."""
+    chosen = [(plan, steps_for(plan, task, workspace.options)) for plan in plans]
+    for plan in plans if workspace.options.bundle else ():
+        check_place(Path(str(workspace.options.bundle)), plan)
+    checkout = checkout_of(workspace)
+    passed: dict[str, bool] = {}
+    for plan, steps in chosen:
+        if failed := [name for name in plan.gathers if not passed.get(name, True)]:
+            plan = refusing(plan.site, plan.values, f"It gathers the artifacts of {failed[0]}, which failed.")
+            steps = plan.steps
+        passed[plan.site.target] = _run_target(workspace, task, plan, steps, checkout)
+    return all(passed.values())
+
+
+def _run_target(
+    workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], checkout: tuple[str | None, bool]
+) -> bool:
+    site = plan.site
+    origin = workspace.origin
+    display = choose_display(site.root, workspace.options.verbose)
+    display.shown_root = origin.root if origin else site.root
+    path = site.folder / "report.json"
+    with owning(plan, display), _bringing_back(origin, plan, display):
+        # Whatever ends this run, the last one's verdict must not stand for it.
+        path.unlink(missing_ok=True)
+        (page := path.with_suffix(".html")).unlink(missing_ok=True)
+        remove_leftovers(plan)
+        outcomes, stopped_by, hashes = run_steps(workspace, task, plan, steps, display)
+        report = report_of(workspace, plan, outcomes, checkout, hashes)
+        with contextlib.suppress(OSError):
+            hashes.save()
+        if plan.bundle:
+            report = as_built(plan.bundle, report)
+        complete_results(plan, outcomes)
+        write_report(report, path)
+        write_atomically(page, as_html(plan, report).encode())
+        if plan.bundle and not stopped_by:
+            add_evidence(plan.bundle, report)
+        elif workspace.options.bundle and not stopped_by:
+            display.say(f"bundle: {save_bundle(Path(workspace.options.bundle), plan, outcomes, report)}")
+    if origin and not stopped_by and (cause := _likely_cause(origin, plan, report)):
+        display.say(cause)
+    display.summary(report, origin.results_of(site.target) / path.name if origin else path)
+    if stopped_by:
+        raise Interrupted(stopped_by)
+    return report.status == "passed"
+
+
+@contextlib.contextmanager
+def _bringing_back(origin: Origin | None, plan: Plan, display: Display) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        if origin:
+            with _turn(origin.results_of(plan.site.target), plan.site.target, display):
+                origin.bring_back(plan.site.target, plan.site.folder)
+
+
+def _likely_cause(origin: Origin, plan: Plan, report: Report) -> str | None:
+    logs = [plan.site.root / step.log for step in report.steps if step.status == "failed" and step.log]
+    return origin.likely_cause("\n".join(map(tail, logs))) if logs else None
+
+
+def checkout_of(workspace: Workspace) -> tuple[str | None, bool]:
+    """The commit, and whether the files differ from it."""
+    root = workspace.project.root
+    if workspace.origin:
+        return workspace.origin.snapshot.commit, bool(workspace.origin.snapshot.changes)
+    if not workspace.supply.repository:
+        return None, False
+    inside = (path.relative_to(root).as_posix() for path in workspace.exchanges if path.is_relative_to(root))
+    return git.commit_and_dirty(root, tuple(inside))
+
+
+def report_of(
+    workspace: Workspace, plan: Plan, outcomes: Mapping[str, Outcome], checkout: tuple[str | None, bool], hashes: Hashes
+) -> Report:
+    report = make_report(plan, outcomes, *checkout, strict=workspace.options.strict, hashes=hashes)
+    return msgspec.structs.replace(
+        report,
+        options=workspace.options.digest,
+        clean_copy=workspace.origin is not None,
+        sources=workspace.origin.sources if workspace.origin else None,
+        unlocked=tuple(sorted(workspace.supply.unlocked)),
+    )
+
+
+def survivors_list(plan: Plan) -> Path:
+    return plan.site.folder.with_name(f".{plan.site.folder.name}.programs")
+
+
+@contextlib.contextmanager
+def owning(plan: Plan, display: Display) -> Iterator[None]:
+    # A linker that outlived a killed run would write over what this one builds.
+    with _turn(plan.site.folder, plan.site.target, display), keeping_list(survivors_list(plan), plan.site.root):
+        yield
+
+
+@contextlib.contextmanager
+def _turn(folder: Path, target: str, display: Display) -> Iterator[None]:
+    """Have a target's state folder alone."""
+    ignore_in_git(folder.parent)
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(locked(run_lock(folder), wait=False))
+        except Busy:
+            display.say(f"Waiting for another run of {target} in this checkout to end.")
+            stack.enter_context(locked(run_lock(folder)))
+        yield
+
+
+def run_steps(
+    workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], display: Display
+) -> tuple[Mapping[str, Outcome], int | None, Hashes]:
+    """Each step's outcome, the signal that ended the run early, and what was learned of the files."""
+    require_runnable(workspace, plan)
+    plan.site.folder.mkdir(parents=True, exist_ok=True)
+    jobs, remark = job_count(workspace, plan.site.target)
+    worker = worker_for(workspace, task, plan, steps, display, jobs)
+    scheduler = Scheduler(steps, worker)
+    announce(workspace, plan, display)
+    if remark:
+        display.say(remark)
+    try:
+        outcomes = scheduler.run()
+    finally:
+        display.end()
+    return outcomes, scheduler.stopped_by, worker.hashes
+
+
+def require_runnable(workspace: Workspace, plan: Plan) -> None:
+    _require_usable_names(plan.site.root, workspace.supply.store.root)
+    if workspace.options.strict:
+        _require_pins(workspace, plan)
+
+
+def announce(workspace: Workspace, plan: Plan, display: Display) -> None:
+    site, preset = plan.site, f", preset {plan.preset}" if plan.preset else ""
+    display.begin(f"{workspace.project.name} {plan.values['version']}: {site.target} ({site.platform}{preset})")
+    if workspace.version_doubt and not plan.bundle:
+        display.say(f"The version {workspace.version} may be wrong. {workspace.version_doubt}")
+
+
+def worker_for(
+    workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], display: Display | None = None, jobs: int = 1
+) -> Worker:
+    """Without a display, it is only for looking."""
+    site, options = plan.site, workspace.options
+    hashes = Hashes(site.folder / "state" / ".hashes")
+    supply = workspace.supply
+    generated = [*plan.generated, supply.lock.path, *workspace.generated]
+    own_steps = workspace.project.settings.steps.values()
+    results = [os.path.normpath(site.root / fill(own.junit, plan.values)) for own in own_steps if own.junit]
+    inside = tuple(os.path.relpath(path, site.root) for path in results if path.startswith(str(site.root)))
+    sources = Sources(site.root, generated, plan.build_folders, hashes, inside)
+    forced = goals(plan, task, options) if options.only else [step.name for step in steps]
+    tools = Exports(paths={"PATH": tool_path(supply.store.root, supply.store.writable)})
+    return Worker(
+        root=site.root,
+        folder=site.folder,
+        values=plan.values,
+        tools=merged([tools, workspace.origin.exports]) if workspace.origin else tools,
+        secrets=plan.secrets,
+        granted=plan.granted,
+        forced=forced if options.force else (),
+        budget=Budget(jobs),
+        hashes=hashes,
+        sources=sources,
+        memory=Memory(site.folder, sources, hashes),
+        display=display or Display(io.StringIO(), site.root, verbose=False),
+    )
+
+
+def _require_usable_names(*folders: Path) -> None:
+    """CMake takes and reports paths in UTF-8, whatever the locale, and commands are filled with the paths in them."""
+    encoding = sys.getfilesystemencoding()
+    for folder in map(str, folders):
+        if encoding != "utf-8" and not folder.isascii():
+            raise UsageError(f"{folder} is not ASCII, and Python reads names as {encoding}. Set PYTHONUTF8=1.")
+        if re.search("[\ud800-\udfff]", folder):
+            raise UsageError(f"The name of {folder} is not UTF-8, so CMake would misread it. Rename the folder.")
+        if name := next(filter(is_placeholder, names(folder)), None):
+            raise UsageError(f"{folder} has {{{name}}} in its name, which is a placeholder. Rename the folder.")
+
+
+def _require_pins(workspace: Workspace, plan: Plan) -> None:
+    if missing := workspace.supply.lacking(plan.wants):
+        raise UsageError(stale_lock_text(missing))

@@ -1,0 +1,89 @@
+"""`plan --why`: foresee which steps would run, and why, from what the last runs recorded."""
+
+import dataclasses
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from shipway.deps.fetching import Missing
+from shipway.deps.store import Contents, Entry, Store
+from shipway.engine.executor import Place
+from shipway.engine.job import Result
+from shipway.engine.step import Step
+from shipway.engine.worker import Worker
+from shipway.errors import ShipwayError
+from shipway.plan.planner import Plan
+from shipway.plan.workspace import Workspace
+from shipway.run.targets import worker_for
+
+
+class WouldWork(Exception):
+    pass
+
+
+def _refuse(*arguments: Any, **options: Any) -> NoReturn:
+    raise WouldWork
+
+
+class Looking(Store):
+    """The cache as it is: nothing is added to it."""
+
+    def provide(self, name: str, make: Callable[[Path], Contents], **options: Any) -> Entry:
+        if not self.has(name):
+            raise WouldWork
+        return super().provide(name, _refuse, **options)
+
+
+class _Idle(Place):
+    run = _refuse
+
+
+def only_looking(workspace: Workspace) -> Workspace:
+    store = workspace.supply.store
+    supply = dataclasses.replace(workspace.supply, store=Looking(store.root, store.writable), offline=True, mirror=None)
+    return dataclasses.replace(workspace, supply=supply)
+
+
+def reasons(workspace: Workspace, plan: Plan, steps: Sequence[Step]) -> dict[str, str]:
+    """By step. `workspace` comes from `only_looking`."""
+    worker = worker_for(workspace, "test", plan, steps)
+    results: dict[str, Result] = {}
+    skipped: set[str] = set()
+    said = {}
+    for step in steps:
+        waiting = [need for need in step.needs if need not in skipped]
+        if step.cannot_run:
+            said[step.name] = "would not run on this host"
+        elif unknown := [need for need in step.needs if need not in results]:
+            said[step.name] = f"would run after {unknown[0]}, which has no result yet"
+        else:
+            result, why = _foresee(worker, step, {need: results[need] for need in step.needs})
+            results |= {step.name: result} if result else {}
+            if why:
+                said[step.name] = f"would run because {why}"
+            elif waiting:
+                said[step.name] = f"would run only if the result of {', '.join(waiting)} changes"
+            else:
+                said[step.name] = "would be skipped"
+                skipped.add(step.name)
+    return said
+
+
+def _foresee(worker: Worker, step: Step, before: dict[str, Result]) -> tuple[Result | None, str | None]:
+    """Its last result, and why that no longer holds."""
+    job = worker.job(step, before)
+    if step.role != "fetch":
+        recalled = worker.memory.recall(job, worker.memory.fingerprint(job))
+        return (recalled, None) if isinstance(recalled, Result) else (worker.memory.last_result(job), recalled)
+    with tempfile.TemporaryDirectory() as folder:  # For its log, since the last run's should stay.
+        job.folder, job.place = Path(folder), _Idle()
+        try:
+            step.action(job)
+        except (WouldWork, Missing):
+            return None, "it is not in the cache, or has to be looked up"
+        except ShipwayError as error:
+            return None, f"it is not to be had: {error}"
+        finally:
+            job.close()
+    return job.result, None

@@ -1,0 +1,1 @@
+"""Find or provide the compilers, interpreters and compiler caches that builds use."""

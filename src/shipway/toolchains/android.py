@@ -1,0 +1,58 @@
+"""The Android NDK's toolchain. Its licence has to be accepted, so it is found and never downloaded."""
+
+import os
+from pathlib import Path
+
+from shipway.deps.kinds import System
+from shipway.deps.store import Contents, Store
+from shipway.engine.job import Job
+from shipway.engine.step import Step
+from shipway.project.target_spec import Site
+from shipway.system.environment import Exports
+from shipway.system.hashes import digest_of
+
+_TOOLCHAIN_FILE = "build/cmake/android.toolchain.cmake"
+_SDKS = ("$ANDROID_HOME", "$ANDROID_SDK_ROOT", "~/Android/Sdk", "~/Library/Android/sdk", "$LOCALAPPDATA/Android/Sdk")
+
+NDK = System(
+    system=_TOOLCHAIN_FILE,
+    variables=("ANDROID_NDK_ROOT", "ANDROID_NDK_HOME", "ANDROID_NDK"),
+    places=tuple(f"{sdk}/ndk/*" for sdk in _SDKS),
+    version=">=23",
+    version_file="source.properties",
+    version_pattern=r"Pkg\.Revision\s*=\s*(\d+(?:\.\d+)+)",
+    hint='This is the Android NDK: with the SDK\'s command-line tools, run `sdkmanager "ndk;28.2.13676358"`.',
+    host=True,
+)
+
+_DEFAULTS = """\
+if(NOT ANDROID_PLATFORM)
+  set(ANDROID_PLATFORM android-24)
+endif()
+# Devices with 16 KB pages refuse a library that is aligned to 4 KB, which is the default before r28.
+string(APPEND CMAKE_SHARED_LINKER_FLAGS_INIT " -Wl,-z,max-page-size=16384")
+string(APPEND CMAKE_MODULE_LINKER_FLAGS_INIT " -Wl,-z,max-page-size=16384")
+string(APPEND CMAKE_EXE_LINKER_FLAGS_INIT " -Wl,-z,max-page-size=16384")
+set(CMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE PRE_TEST)
+"""
+
+
+def toolchain_step(site: Site, store: Store, ndk: str) -> Step:
+    """`ndk` is the step that finds it."""
+
+    def action(job: Job) -> None:
+        root = Path(next(iter(job.before[ndk].values.values())))
+        text = f"set(ANDROID_ABI {site.platform.android_abi})\n{_DEFAULTS}"
+        text += f"include([==[{(root / _TOOLCHAIN_FILE).as_posix()}]==])\n"
+        key = digest_of(text, job.before[ndk].digest)
+
+        def make(folder: Path) -> Contents:
+            (folder / "toolchain.cmake").write_bytes(os.fsencode(text))
+            return Contents()
+
+        entry = store.provide(f"toolchains/{site.platform}-{key[:16]}", make)
+        job.result.exports = Exports({"CMAKE_TOOLCHAIN_FILE": (entry.folder / "toolchain.cmake").as_posix()})
+        job.result.digest, job.result.idle = key, not entry.is_new
+
+    summary = f"write a toolchain file that uses the NDK's for {site.platform.android_abi}"
+    return Step(name="fetch:cross.toolchain", role="fetch", action=action, needs=(ndk,), summary=summary)

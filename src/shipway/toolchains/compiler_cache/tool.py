@@ -1,0 +1,35 @@
+"""What Shipway asks of a compiler cache."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shipway.errors import ShipwayError
+from shipway.formats.report import CacheUse
+
+
+class Unusable(ShipwayError):
+    """The build goes on without the cache."""
+
+
+@dataclass(kw_only=True)
+class Tool:
+    """One stretch of use, from `start` to `finish`."""
+
+    program: str
+    environment: Mapping[str, str]
+    """With the stores' credentials."""
+    project: Path
+    folder: Path
+    """Only its user can read it, and it is removed afterwards."""
+    local_store: Path
+    read_only: bool
+    remote_failed: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+    def start(self) -> dict[str, str]:
+        """Returns the variables with which to call the program."""
+        raise NotImplementedError
+
+    def finish(self) -> CacheUse:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The CUDA toolkit and its libraries."""

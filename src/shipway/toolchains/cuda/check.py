@@ -1,0 +1,94 @@
+"""Check, before anything is compiled, that CUDA, the host compiler and TensorRT fit together."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.presets import ConfigurePreset
+from shipway.engine.job import Job
+from shipway.engine.step import Step
+from shipway.errors import ShipwayError
+from shipway.system.environment import Recipe
+from shipway.system.hashes import digest_of
+from shipway.toolchains.cuda.compiler import Compilers, Unknown
+from shipway.toolchains.cuda.libraries import Use, describe, parties, uses_in, version_misfits
+
+_DECIDING = ("CMAKE_CUDA_", "CMAKE_TOOLCHAIN_FILE", "CMAKE_GENERATOR_TOOLSET")
+
+
+def cuda_check_step(core: Core, needs: tuple[str, ...]) -> Step:
+    preset = core.configure_preset
+    return Step(
+        name="check:cuda",
+        action=lambda job: _check(core, job),
+        needs=needs,
+        summary="check that nvcc, its host compiler, the architectures and the deps' CUDA and TensorRT fit together",
+        recipe=Recipe(variables=core.env),
+        timeout=core.timeout,
+        settings=" ".join(
+            [
+                digest_of(preset and preset.definition, core.site.platform.name, core.generator),
+                *(f"{name}={value}" for name, value in sorted(_variables(core, None).items())),
+            ]
+        ),
+        files=core.preset_files,
+    )
+
+
+def requested_architectures(core: Core) -> list[str]:
+    """Not read from CMake's cache, which holds nvcc's default even where a project goes on to choose its own."""
+    preset = core.configure_preset
+    environment = {**os.environ, **core.env, **(preset.environment if preset else {})}
+    return _architectures(_variables(core, preset), environment)
+
+
+def _architectures(variables: Mapping[str, str], environment: Mapping[str, str | None]) -> list[str]:
+    text = variables.get("CMAKE_CUDA_ARCHITECTURES") or environment.get("CUDAARCHS") or ""
+    return list(filter(None, map(str.strip, text.split(";"))))
+
+
+def _variables(core: Core, preset: ConfigurePreset | None) -> dict[str, str]:
+    stated = {"CMAKE_TOOLCHAIN_FILE": preset.toolchain_file} if preset and preset.toolchain_file else {}
+    stated = {**(preset.cache_variables if preset else {}), **stated, **core.defines}
+    return {name.partition(":")[0]: value for name, value in stated.items() if name.startswith(_DECIDING)}
+
+
+def _check(core: Core, job: Job) -> None:
+    preset = core.configure_preset and core.presets_under(job.environment).configure[core.configure_preset.name]
+    variables = {name: job.fill(value) for name, value in _variables(core, preset).items()}
+    compilers = Compilers(core, variables, job.environment | core.preset_environment(job.environment), job.place)
+    uses, misfits, unknowns = _check_compilers(compilers)
+    for name, root in job.values.items():
+        if name.startswith("deps."):
+            uses += uses_in(name.removeprefix("deps."), Path(root), core.site.platform)
+    job.reads.update(compilers.reads, (str(use.file) for use in uses if use.file.is_file()))
+    by_product = parties(uses)
+    for groups in by_product.values():
+        job.note("Found that " + "; ".join(map(describe, groups)) + ".")
+    if misfits := [*misfits, *version_misfits(uses)]:
+        raise ShipwayError("\n".join([f"The parts of {core.site.target} do not fit together:", *misfits]))
+    if alone := [f"{product} {each[0][0].major}" for product, each in by_product.items() if len(each) == 1]:
+        job.note(f"There is nothing to compare {' and '.join(alone)} with.")
+    if unknowns:
+        compared = any(len(groups) > 1 for groups in by_product.values())
+        job.result.remark = f"{'Checked in part' if compared else 'No versions to compare'}: {'; '.join(unknowns)}."
+    # It makes nothing, so that it ran again is no reason to configure again.
+    job.result.digest = digest_of(job.step.name)
+
+
+def _check_compilers(compilers: Compilers) -> tuple[list[Use], list[str], list[str]]:
+    """The CUDA that nvcc provides, the misfits, and why anything went unchecked."""
+    try:
+        nvcc = compilers.nvcc()
+    except Unknown as reason:
+        return [], [], [str(reason)]
+    misfits: list[str] = []
+    unknowns: list[str] = []
+    architectures = _architectures(compilers.variables, compilers.environment)
+    for check in (compilers.host_misfits(nvcc), compilers.architecture_misfits(nvcc, architectures)):
+        try:
+            misfits += check
+        except Unknown as reason:
+            unknowns.append(str(reason))
+    return [Use(f"the toolkit {nvcc.release}", "provides", "CUDA", nvcc.major, nvcc.path)], misfits, unknowns

@@ -1,0 +1,103 @@
+"""Which major versions of CUDA, cuDNN and TensorRT the deps provide and need, and whether those agree."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from shipway.audit.contents import LIBRARY_NAME
+from shipway.binaries.reading import read_binary
+from shipway.project.platforms import Platform
+
+# Only the libraries whose number is their product's: cuRAND and cuFFT count on their own.
+_PRODUCTS = {
+    "CUDA": r"lib(?:cudart|cublas|cublaslt)\.so\.(\d+)[.\d]*|(?:cudart|cublas|cublaslt)64_(\d\d)\d?\.dll",
+    "cuDNN": r"libcudnn\.so\.(\d+)[.\d]*|cudnn64_(\d+)\.dll",
+    "TensorRT": r"libnv(?:infer\w*|onnxparser)\.so\.(\d+)[.\d]*|nv(?:infer\w*?|onnxparser)_(\d+)\.dll",
+}
+_STEMS = (b"cudart", b"cublas", b"cudnn", b"nvinfer", b"nvonnxparser")
+_PIECE = 1 << 20
+_DEEPEST = 3  # As in nvidia/cu13/lib and targets/x86_64-linux/lib.
+_WITHOUT_LIBRARIES = re.compile(r"include|share|src|docs?|samples|stubs|sysroot|python[\d.]*|\..*")
+_SHARED_PREFIXES = ("/", "/usr", "/usr/local")
+
+
+@dataclass(frozen=True)
+class Use:
+    who: str
+    verb: Literal["provides", "needs"]
+    product: str
+    major: int
+    file: Path
+
+
+def uses_in(dep: str, root: Path, platform: Platform) -> Iterator[Use]:
+    who = f"the dep {dep}"
+    # What else is installed in a prefix of the whole machine is no part of the dep.
+    is_shared = root.as_posix() in _SHARED_PREFIXES
+    for path in _libraries(root):
+        if path.name.lower().endswith(".dll") != (platform.os == "windows"):
+            continue
+        if provided := _product_of(path.name):
+            yield Use(who, "provides", *provided, path)
+        elif not is_shared and not path.is_symlink() and _mentions_a_product(path):
+            binary = read_binary(path)
+            for needed in binary.needed if binary and binary.runs_on(platform) else ():
+                if product := _product_of(needed):
+                    yield Use(who, "needs", *product, path)
+    # TensorRT links its CUDA runtime statically, so only a wheel's name tells which.
+    for path in sorted(root.glob("tensorrt*.dist-info/METADATA")):
+        if found := re.search(r"_cu(\d\d)[_-]", path.parent.name):
+            yield Use(who, "needs", "CUDA", int(found[1]), path.parent)
+
+
+def _libraries(root: Path) -> Iterator[Path]:
+    for folder, folders, files in os.walk(root):
+        is_deepest = len(Path(folder).relative_to(root).parts) >= _DEEPEST
+        folders[:] = [] if is_deepest else sorted(name for name in folders if not _WITHOUT_LIBRARIES.fullmatch(name))
+        paths = (Path(folder, name) for name in sorted(files) if LIBRARY_NAME.fullmatch(name))
+        yield from filter(Path.is_file, paths)
+
+
+def _product_of(library: str) -> tuple[str, int] | None:
+    for product, pattern in _PRODUCTS.items():
+        if found := re.fullmatch(pattern, library.lower()):
+            return product, int(found[1] or found[2])
+    return None
+
+
+def _mentions_a_product(path: Path) -> bool:
+    """Far cheaper than parsing every library of a toolchain."""
+    overlap, piece = max(map(len, _STEMS)), b""
+    with path.open("rb") as file:
+        while more := file.read(_PIECE):
+            piece = piece[-overlap:] + more
+            if any(stem in piece for stem in _STEMS):
+                return True
+    return False
+
+
+def parties(uses: Sequence[Use]) -> dict[str, list[list[Use]]]:
+    """By product, what each dep provides and what each needs; those that provide come first."""
+    grouped: dict[str, dict[tuple[str, str], list[Use]]] = {}
+    for use in sorted(uses, key=lambda use: use.verb == "needs"):
+        grouped.setdefault(use.product, {}).setdefault((use.who, use.verb), []).append(use)
+    return {product: list(groups.values()) for product, groups in grouped.items()}
+
+
+def version_misfits(uses: Sequence[Use]) -> Iterator[str]:
+    """Each is held against the first. One that has several versions side by side fits any of them."""
+    for product, (first, *others) in parties(uses).items():
+        for other in others:
+            if not {use.major for use in first} & {use.major for use in other}:
+                yield (
+                    f"{describe(other)}, but {describe(first)}. Change one of them, so that both are for "
+                    f"{product} {other[0].major} or both for {product} {first[0].major}."
+                )
+
+
+def describe(party: Sequence[Use]) -> str:
+    use, majors = party[0], sorted({use.major for use in party})
+    return f"{use.who} {use.verb} {use.product} {' and '.join(map(str, majors))} ({use.file.name})"

@@ -1,0 +1,82 @@
+"""Make virtual environments that hold exactly the pinned packages."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.deps.fetching import Fetch, Supply
+from shipway.deps.python_index import index_variables, uv, uv_variables
+from shipway.deps.store import Contents
+from shipway.engine.job import Job
+from shipway.engine.step import Command
+from shipway.system.environment import Exports, extend
+from shipway.system.files import remove
+from shipway.system.hashes import digest_of
+from shipway.toolchains.python.bytecode import compile_packages, lend_bytecode, vouched
+from shipway.toolchains.python.requirements import Requirements
+
+
+@dataclass(frozen=True)
+class Environment:
+    folder: Path
+    supply: Supply
+
+    @property
+    def python(self) -> Path:
+        return self.folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+    @property
+    def site_packages(self) -> Path:
+        return next(self.folder.glob("Lib/site-packages" if os.name == "nt" else "lib/python*/site-packages"))
+
+    def create(self, job: Job, base: Path, requirements: Requirements | None, version: str) -> None:
+        remove(self.folder)
+        _uv(job, self.supply, "venv", "--no-project", "--no-config", "--quiet", "--python", base, self.folder)
+        if requirements:
+            files = requirements.files(Fetch(self.supply, requirements.name, job), version)
+            needs_index = bool(requirements.unpinned) or any(file.suffix != ".whl" for file in files)
+            if files or needs_index:
+                self.install(job, ["--no-deps", *files, *requirements.unpinned], index=needs_index)
+
+    def install(self, job: Job, arguments: Sequence[str | Path], *, index: bool = False) -> None:
+        install(job, self.supply, self.python, arguments, index=index)
+
+    def borrow_bytecode(self, job: Job, base: Path, requirements: Requirements) -> None:
+        key = _key(job, self.supply, base, requirements)
+        lend_bytecode(job, self.supply.store, key, self.python, self.site_packages)
+
+    def enter(self, job: Job) -> None:
+        """Make the job's commands run in this environment."""
+        job.values = {**job.values, "python": str(self.python)}
+        job.environment.pop("PYTHONHOME", None)
+        extend(job.environment, Exports({"VIRTUAL_ENV": str(self.folder)}, {"PATH": [str(self.python.parent)]}))
+
+
+def install(job: Job, supply: Supply, python: Path, arguments: Sequence[str | Path], *, index: bool) -> None:
+    source = ["--offline"] * supply.offline if index else ["--no-index", "--no-config"]
+    _uv(job, supply, "pip", "install", "--python", python, *source, *arguments, index=index)
+
+
+def _uv(job: Job, supply: Supply, *arguments: str | Path, index: bool = False) -> None:
+    variables = uv_variables(supply.store) | (index_variables() if index else {})
+    job.run(Command.of(*uv(*arguments), cwd=supply.root), variables)
+
+
+def shared_environment(job: Job, supply: Supply, base: Path, requirements: Requirements, version: str) -> Environment:
+    """One that is only read, so that every build with the same pins can use it."""
+
+    def make(folder: Path) -> Contents:
+        # Links into uv's cache would carry damage from one environment to the next.
+        job.environment["UV_LINK_MODE"] = "copy"
+        (environment := Environment(folder, supply)).create(job, base, requirements, version)
+        compile_packages(job, environment.python, environment.site_packages)
+        return vouched(folder, environment.site_packages)
+
+    entry = supply.store.provide(f"environments/compiled-{_key(job, supply, base, requirements)}", make)
+    return Environment(entry.folder, supply)
+
+
+def _key(job: Job, supply: Supply, base: Path, requirements: Requirements) -> str:
+    pin = Fetch(supply, requirements.name, job).pin(requirements.want)
+    return digest_of(str(base), job.hashes.file(str(base)), pin.files, requirements.unpinned)[:16]

@@ -1,0 +1,86 @@
+"""Find a Python of a given version on this machine, or provision one from conda-forge."""
+
+import dataclasses
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.deps.assembly import Assembly
+from shipway.deps.fetching import Fetch, Supply, Want
+from shipway.deps.kinds import Conda
+from shipway.deps.wheel_choice import RUNNING_PYTHON, minor
+from shipway.engine.job import Job
+from shipway.engine.step import Step
+from shipway.project.platforms import Platform
+from shipway.system.hashes import digest_of
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    version: str
+    host: Platform
+
+    @property
+    def name(self) -> str:
+        return f"python{self.version}"
+
+    @property
+    def step_name(self) -> str:
+        return f"fetch:{self.name}"
+
+    @property
+    def assembly(self) -> Assembly:
+        # Without the second, the solver may take a free-threaded build.
+        specs = (f"python {self.version}.*", *(["python-gil"] if minor(self.version) >= 13 else []))
+        return Assembly(self.name, Conda(conda=specs), self.host, self.host)
+
+    @property
+    def wants(self) -> list[Want]:
+        def is_spared(supply: Supply) -> bool:
+            return any(_installed(self.version)) or self.assembly.is_unpacked(supply)
+
+        return [dataclasses.replace(want, optional=True, is_spared=is_spared) for want in self.assembly.wants]
+
+    def path(self, job: Job) -> Path:
+        """For a job that needs this interpreter's step."""
+        return Path(job.values[self.name])
+
+    def step(self, supply: Supply) -> Step:
+        def action(job: Job) -> None:
+            fetch = Fetch(supply, self.name, job)
+            path = next(_installed(self.version), None)
+            # The machine that a mirror serves may not have the Pythons that this one has.
+            if path is None or (supply.filling and supply.lock.find(*self.assembly.wants[0].key)):
+                root = self.assembly.provide(fetch).root
+                path = path or root / ("python.exe" if os.name == "nt" else f"bin/{self.name}")
+            job.result.values = {self.name: str(path)}
+            job.result.digest = digest_of(str(path), job.hashes.file(str(path)))
+            job.result.idle = not fetch.worked
+
+        summary = f"Python {self.version} with its headers: this machine's, else conda-forge's"
+        return Step(name=self.step_name, role="fetch", action=action, summary=summary)
+
+
+def running_base() -> Path:
+    """The Python under Shipway's own environment, which is the same for nox's, invoke's and another checkout's."""
+    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
+def _installed(version: str) -> Iterator[Path]:
+    """Only those with Python.h, which Debian's lacks until python3-dev is installed."""
+    is_plain = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
+    if version == RUNNING_PYTHON and is_plain and Path(sysconfig.get_path("include"), "Python.h").is_file():
+        yield running_base()
+    windows = os.name == "nt"
+    for folder in filter(None, os.environ.get("PATH", "").split(os.pathsep)):
+        path = Path(folder, "python.exe" if windows else f"python{version}").resolve()
+        # A version manager's shim has no headers beside it, so it is passed over too.
+        if windows:
+            marks = [path.parent / "include/Python.h", path.parent / f"libs/python{version.replace('.', '')}.lib"]
+        else:
+            marks = [path.parent.parent / f"include/python{version}/Python.h"]
+        if path.is_file() and all(mark.is_file() for mark in marks):
+            yield path

@@ -1,0 +1,115 @@
+"""Pin and fetch the Python packages that a build, a test or a step needs."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipway.deps import python_index
+from shipway.deps.fetching import Fetch, Resolution, Supply, Want, each_or_all_missing
+from shipway.deps.wheel_choice import applies, best_here, is_for_a_known_platform, most_portable
+from shipway.engine.job import Job
+from shipway.engine.step import Step
+from shipway.errors import ShipwayError
+from shipway.net.http import Address
+from shipway.project.lock import Pin, PinnedFile
+from shipway.project.platforms import Platform, host_platform
+from shipway.system.hashes import digest_of
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """One pin serves every platform, and every Python from `oldest` on."""
+
+    name: str
+    requirements: tuple[str, ...]
+    oldest: str
+    pythons: tuple[str, ...]
+    """Those to fetch for."""
+    platform: Platform | None = None
+    """The one to fetch for, if not the host's."""
+
+    @property
+    def identity(self) -> str:
+        shown = (re.sub(r"@\s*\S+", lambda url: f"@ {digest_of(url[0])[:8]}", each) for each in self.requirements)
+        return f"python>={self.oldest}: {', '.join(sorted(set(shown)))}"
+
+    @property
+    def want(self) -> Want:
+        return Want(self.name, self, stated=None if self.requirements else Resolution())
+
+    @property
+    def step_name(self) -> str:
+        return f"fetch:{self.name}"
+
+    @property
+    def unpinned(self) -> list[str]:
+        """Requirements that name their own address."""
+        return [each for each in self.requirements if "@" in each.partition(";")[0]]
+
+    def downloads(self, supply: Supply, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
+        try:
+            return [file for python in self.pythons for file in self.fitting(pin, python)], not self.unpinned
+        except ShipwayError:  # The step that fetches them says what is wrong.
+            return (), False
+
+    def step(self, supply: Supply) -> Step:
+        def action(job: Job) -> None:
+            fetch = Fetch(supply, self.name, job)
+            found = each_or_all_missing(lambda python: self.files(fetch, python), self.pythons)
+            if supply.filling:
+                job.result.remark = self._beyond_a_mirror([file for files in found for file in files])
+            job.result.digest = digest_of(self.requirements, fetch.pin(self.want))
+            job.result.idle = not fetch.worked
+
+        summary = f"Python packages: {', '.join(self.requirements)}"
+        return Step(name=self.step_name, role="fetch", action=action, summary=summary)
+
+    def _beyond_a_mirror(self, files: list[Path]) -> str | None:
+        """A source archive's own build requirements are known only to its build."""
+        names = [each.partition("@")[0].strip() for each in self.unpinned]
+        names += sorted({file.name for file in files if file.suffix != ".whl"})
+        remedy = "Put a wheel of each on an index, and require it by name."
+        return f"Installing {', '.join(names)} will still need the network. {remedy}" if names else None
+
+    def files(self, fetch: Fetch, python: str) -> list[Path]:
+        pin = fetch.pin(self.want)
+        chosen = self.fitting(pin, python)
+        narrowed = dataclasses.replace(self, oldest=python)
+        chosen_pin = Pin(name=pin.name, source=pin.source, platform=pin.platform, files=tuple(chosen))
+        return list(fetch.files(narrowed, chosen_pin, chosen).values())
+
+    def fitting(self, pin: Pin, python: str) -> list[PinnedFile]:
+        """One file for each release that this Python needs."""
+        host = self.platform or host_platform()
+        fitting = {marker for marker in {file.marker for file in pin.files} if applies(marker, host, python)}
+        releases: dict[str, dict[str, PinnedFile]] = {}
+        for file in pin.files:
+            if file.marker in fitting:
+                releases.setdefault(f"{python_index.project_of(file)} {file.version}", {})[file.name] = file
+        chosen = []
+        for release, files in releases.items():
+            name = most_portable(files, self.platform, python) if self.platform else best_here(files, python)
+            if name is None:
+                raise ShipwayError(
+                    f"{release} has no file for Python {python} on {host}. "
+                    f"Require a version that has one, or run `shipway lock --update {self.name}`."
+                )
+            chosen.append(files[name])
+        return chosen
+
+    def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
+        files = []
+        for release in python_index.resolve(fetch, self.requirements, self.oldest):
+            always = f"python_full_version >= '{self.oldest}'"
+            marker = "" if release.marker == always else release.marker.removeprefix(f"{always} and ")
+            names = list(filter(is_for_a_known_platform, release.files)) or list(release.files)
+            # Beside a wheel that runs anywhere, the source archive would never be chosen.
+            if any(name.endswith("py3-none-any.whl") for name in names):
+                names = [name for name in names if name.endswith(".whl")]
+            files += [release.pin(fetch, name, marker) for name in names]
+        return Resolution(files)
+
+    def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
+        return python_index.locate(fetch, file, pin.files, self.oldest)

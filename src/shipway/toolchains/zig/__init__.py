@@ -1,0 +1,124 @@
+"""Shipway's own cross toolchain: zig compiles and links, and LLVM's tools archive and strip."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from shipway.deps.kinds import Conda
+from shipway.deps.kinds.pypi import PyPI
+from shipway.deps.store import Contents, Store
+from shipway.engine.job import Job
+from shipway.engine.step import Step
+from shipway.errors import ShipwayError
+from shipway.project.target_spec import Site
+from shipway.system.environment import Exports
+from shipway.system.hashes import digest_of
+from shipway.toolchains.python.interpreters import running_base
+
+TOOLS = {"zig": PyPI(pypi=("ziglang==0.17.1",), host=True), "llvm": Conda(conda=("llvm-tools 21.*",), host=True)}
+"""A dep of the same name in the target's `deps` takes the place of either."""
+
+_HERE = Path(__file__).parent
+_TRIPLES = {
+    "linux-x64": "x86_64-linux-gnu",
+    "linux-aarch64": "aarch64-linux-gnu",
+    "linux-armhf": "arm-linux-gnueabihf",
+    "macos-arm64": "aarch64-macos",
+    "macos-x64": "x86_64-macos",
+    "windows-x64": "x86_64-windows-gnu",
+}
+_BINUTILS = ("ar", "ranlib", "strip", "objcopy", "objdump", "nm", "install-name-tool", "otool", "lipo")
+_STATE_A_TOOLCHAIN = ("CMAKE_TOOLCHAIN_FILE", "CMAKE_SYSTEM_NAME")
+
+
+def is_stated(variables: Mapping[str, str]) -> bool:
+    """Whether these CMake or environment variables bring a cross toolchain of the project's own."""
+    return any(variables.get(name) for name in _STATE_A_TOOLCHAIN)
+
+
+def triple(site: Site, static: bool) -> str:
+    """zig reads the oldest system to run on from here, and from no flag."""
+    name = _TRIPLES[site.platform.name]
+    if static and site.platform.os == "linux":
+        return name.replace("gnu", "musl")
+    return f"{name}.{site.floor}" if site.floor else name
+
+
+def toolchain_step(site: Site, static: bool, store: Store, needs: Mapping[str, str]) -> Step:
+    """`needs` has the step that provides each of `TOOLS`."""
+    target = triple(site, static)
+
+    def action(job: Job) -> None:
+        zig, llvm = (Path(next(iter(job.before[needs[name]].values.values()))) for name in TOOLS)
+        caches = store.unchecked("compilers/zig")
+        sources = [
+            job.hashes.file(str(_HERE / name))
+            for name in ("__init__.py", "driver.py", "build_ids.py", "toolchain.cmake")
+        ]
+        key = digest_of(target, sources, str(running_base()), [job.before[step].digest for step in needs.values()])
+
+        def make(folder: Path) -> Contents:
+            _write(folder, site, target, _program("zig", zig), _program("llvm-ar", llvm).parent, caches)
+            return Contents()
+
+        entry = store.provide(f"toolchains/{target}-{key[:16]}", make)
+        variables = {
+            name: _script(entry.folder, tool).as_posix() for name, tool in (("CC", "cc"), ("CXX", "c++"), ("AR", "ar"))
+        }
+        variables["CMAKE_TOOLCHAIN_FILE"] = (entry.folder / "toolchain.cmake").as_posix()
+        job.result.exports, job.result.digest, job.result.idle = Exports(variables), key, not entry.is_new
+        if entry.is_new:
+            job.result.remark = "zig builds its runtime for a new platform on first use, which may take minutes."
+
+    return Step(
+        name="fetch:cross.toolchain",
+        role="fetch",
+        action=action,
+        needs=tuple(needs.values()),
+        summary=f"write a toolchain file that compiles for {target} with zig",
+    )
+
+
+def _program(name: str, root: Path) -> Path:
+    folders = os.pathsep.join(str(root / folder) for folder in ("ziglang", "bin", "Library/bin", "."))
+    if not (found := shutil.which(name, path=folders)):
+        raise ShipwayError(f"{root} has no {name}. Correct the dep, or remove it from the target to use Shipway's.")
+    return Path(found)
+
+
+def _script(folder: Path, tool: str) -> Path:
+    return folder / (f"{tool}.cmd" if os.name == "nt" else tool)
+
+
+def _write(folder: Path, site: Site, target: str, zig: Path, llvm: Path, caches: Path) -> None:
+    shutil.copy(_HERE / "build_ids.py", folder)
+    driver = shutil.copy(_HERE / "driver.py", folder)
+    commands: dict[str, list[str | Path]] = {
+        tool: [running_base(), "-I", "-S", driver, zig, caches, target, tool] for tool in ("cc", "c++")
+    }
+    commands["ar"], commands["rc"] = [llvm / "llvm-ar"], [zig, "rc"]
+    for tool, command in commands.items():
+        words, path = list(map(str, command)), _script(folder, tool)
+        if os.name == "nt":
+            path.write_text(f"@{subprocess.list2cmdline(words)} %*\n", encoding="utf-8")
+        else:
+            path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'))
+        path.chmod(0o755)
+    suffix = site.host.executable_suffix
+    facts: dict[str, str | Path] = {
+        "SYSTEM_NAME": site.platform.system,
+        "SYSTEM_PROCESSOR": site.platform.machine,
+        **{f"{language}_COMPILER": _script(folder, tool) for language, tool in (("C", "cc"), ("CXX", "c++"))},
+        "ASM_COMPILER": _script(folder, "cc"),
+        **({"RC_COMPILER": _script(folder, "rc")} if site.platform.os == "windows" else {}),
+    }
+    lines = [f"set(CMAKE_{name} [==[{Path(value).as_posix()}]==])" for name, value in facts.items()]
+    # In the cache, where Shipway looks for the tools that strip.
+    tools = {name.upper().replace("-", "_"): llvm / f"llvm-{name}{suffix}" for name in _BINUTILS}
+    tools["DSYMUTIL"] = llvm / f"dsymutil{suffix}"
+    lines += [f'set(CMAKE_{name} [==[{path.as_posix()}]==] CACHE FILEPATH "")' for name, path in tools.items()]
+    lines += [f"set(SHIPWAY_ZIG_TARGET {target})", (_HERE / "toolchain.cmake").read_text(encoding="utf-8")]
+    (folder / "toolchain.cmake").write_bytes(os.fsencode("\n".join(lines)))
