@@ -92,7 +92,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     commit: str | None
     dirty: bool
     options: str = ""
-    """A hash of the --set and --define with which it was built."""
+    """A hash of the --set, --define and compiler variables with which it was built."""
     overrides: tuple[str, ...]
     """The deps and models that a local folder stood in for."""
     clean_copy: bool = False

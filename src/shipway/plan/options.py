@@ -1,8 +1,10 @@
 """What the command line can say, whichever face it came through."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shipway.builders.cmake.toolchain import compiler_settings
 from shipway.system.hashes import digest_of
 
 
@@ -45,5 +47,6 @@ class Options:
 
     @property
     def digest(self) -> str:
-        """Stands for what the command line changes in a build."""
-        return digest_of(list(self.set), list(self.define))[:16] if self.set or self.define else ""
+        """Stands for what the command line changes in a build, and variables such as CFLAGS."""
+        chosen = [list(self.set), list(self.define), compiler_settings(os.environ)]
+        return digest_of(*chosen)[:16] if any(chosen) else ""

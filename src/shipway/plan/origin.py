@@ -45,13 +45,13 @@ class Origin:
         files = [each for path in paths for each in (map(Path, walk(path)) if path.is_dir() else [path])]
         copy_files(folder, [str(path.relative_to(folder)) for path in files], there)
 
-    def likely_cause(self, output: str) -> str | None:
+    def likely_cause(self, output: str, *, only_if_named: bool = False) -> str | None:
         """For a failure with this output, where the user's folder has files that the copy lacks."""
         ignored = self.snapshot.ignored(self.generated)
         named = [name for name in ignored if re.search(rf"(?<![\w.-]){re.escape(Path(name).name)}(?![\w-])", output)]
         if named:
             cause = f"The likely cause is that git ignores {listed(named)}, which the clean copy therefore lacks."
-        elif ignored:
+        elif ignored and not only_if_named:
             cause = f"If an ordinary run passes, the likely cause is a file that git ignores: {listed(ignored)}."
         else:
             return None

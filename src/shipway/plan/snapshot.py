@@ -55,6 +55,10 @@ class Snapshot:
         for name in self.files if self.repositories else ():
             remove(folder / name)
         copy_files(self.top, self.files, folder)
+        for link in filter(is_link, map(Path, walk(folder, skip=[".git"]))):
+            if (target := link.readlink()).is_relative_to(self.top):  # It would lead back into the user's folder.
+                link.unlink()
+                link.symlink_to(folder / target.relative_to(self.top))
 
     def ignored(self, generated: Collection[Path]) -> list[str]:
         """What the working folder has and the copy lacks, less what tools and builds have made."""
@@ -96,7 +100,9 @@ def of_folders(folders: Collection[Path], generated: Collection[Path]) -> Snapsh
     top = Path(os.path.commonpath(list(folders)))
     sources = Sources(top, generated, (), Hashes())
     paths = {folder / name for folder in folders for name in sources.names_in(folder)}
-    return Snapshot(top=top, files=sorted(path.relative_to(top).as_posix() for path in paths))
+    # It may be a tarball within another repository, and just as well a new project that was never committed.
+    untracked = [f"{folder.name}/" for folder in sorted(folders) if git.visible_files(folder)]
+    return Snapshot(top=top, changes=untracked, files=sorted(path.relative_to(top).as_posix() for path in paths))
 
 
 def _described(top: Path) -> _Repository:

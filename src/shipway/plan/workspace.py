@@ -55,9 +55,8 @@ class Workspace:
     def tags_of(self, commit: str | None) -> Tags:
         settings = self.project.settings
         pattern = settings.version.tag if isinstance(settings.version, VersionTag) else None
-        return Tags(
-            self.project.root, commit, pattern, all(each.takes_build_numbers for each in settings.packages.values())
-        )
+        takes_build_numbers = all(each.takes_build_numbers for each in settings.packages.values())
+        return Tags(self.project.root, commit, pattern, takes_build_numbers, self.project.name)
 
     @property
     def version(self) -> str:

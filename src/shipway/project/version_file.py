@@ -1,76 +1,71 @@
 """Find the project's own version in a file that may name others too: a licence's, a tool's, an earlier release's."""
 
 import re
-from collections.abc import Iterator
+from typing import NoReturn
 
 from shipway.errors import UsageError
-from shipway.project.version_text import is_newer, normalise, parse
+from shipway.project.changelog import Entry, entries
+from shipway.project.version_text import VERSION_PATTERN, is_newer, normalise, parse
 
-_VERSION = r"(?<![\w.])[vV]?(\d+(?:\.\d+)+(?:[\w.+~-]*\w)?(?: (?:rc|RC|alpha|beta|dev|pre)[ .]?\d*\b)?)"
 _CHANGELOG_NAME = re.compile(r"(?i)change|news|history|release.?notes|\.(md|rst)$")
 _CHANGELOG_TITLE = re.compile(r"(?i)\W*(change ?log|changes|news|history|release (notes|history))\W*")
 _COMMENT = re.compile(
     r"""(["'][^"'\n]*["'])|/\*.*?\*/|<!--.*?-->|<\?xml.*?\?>|//[^\n]*|#(?! *define\b)[^\n]*""", re.DOTALL
 )
-_ABOUT_SOMETHING_ELSE = re.compile(r"(?i)spdx|licen[cs]e|copyright|cmake_(minimum_required|policy)|find_package")
-_LABELLED = re.compile(rf"""(?i)([\w.-]*version[\w-]*)(?:\s*:\s*\w+\s*=)?["'\s:=>(?]*[bu]?["']?{_VERSION}""")
+_ABOUT_SOMETHING_ELSE = re.compile(
+    r"(?i)spdx|licen[cs]e|copyright|cmake_(minimum_required|policy)|find_package|version_(less|greater|equal)"
+)
+_LABELLED = re.compile(rf"""(?i)([\w.-]*version[\w-]*)(?:\s*:\s*\w+\s*=)?["'\s:=>(?]*[bu]?["']?{VERSION_PATTERN}""")
 _LABEL_OF_SOMETHING_ELSE = re.compile(
     r"(?i)(^|[\W_])(min|minimum|max|required?|abi|api|so|model|schema|format|file|python|cmake|cuda)([\W_]|version|$)"
 )
-_PART = re.compile(r"""(?i)(?<![a-z])(major|minor|patch|micro)\w*["'\s:=(]+(\d+)(?![\w.])""")
-_SUFFIX = re.compile(r"""(?i)version_?(suffix|pre|extra|tweak|rc|label)\w*[ \t:=>(]+["']?[~.-]?(?!0\b)\w""")
+_PART = re.compile(r"""(?i)(\w*?(?<![a-z])(major|minor|patch|micro|revision)\w*)["'\s:=(]+(\d+)(?![\w.])""")
+# A name such as FOO_PRERELEASE with a value, or a second string that the compiler joins to the version.
+_SUFFIX = re.compile(
+    r"""(?i)(suffix|pre_?release|version_?(pre|rc|label)|extra_?version|(?<![a-z])(extra|tweak|status)\b)"""
+    r"""[ \t:=>(]+["']?[~.-]?(?!0\b)\w|\d"[ \t]*"[^"\n]"""
+)
 
 
 def version_in(text: str, name: str) -> str:
     """`name` is the file's."""
-    text = re.sub(r"""\w+://[^\s"'<>)]*""", "", text.replace("\r\n", "\n"))
-    first_line = text.strip().partition("\n")[0]
-    if version := parse(text):
+    if version := parse(text.strip()):
         return version
-    if (_CHANGELOG_NAME.search(name) or _CHANGELOG_TITLE.fullmatch(first_line)) and (entries := list(_entries(text))):
-        return _newest_entry(entries, name)
-    lines = _COMMENT.sub(lambda found: found[1] or "", text).splitlines()
-    code = "\n".join(line for line in lines if not _ABOUT_SOMETHING_ELSE.search(line))
-    labelled = [found[2] for found in _LABELLED.finditer(code) if not _LABEL_OF_SOMETHING_ELSE.search(found[1])]
-    parts = _from_parts(code)
-    unlabelled = re.findall(_VERSION, _LABELLED.sub("", code))
-    stated = [*labelled, *(each for each in parts if not any(other.startswith(each) for other in labelled))]
-    versions = list(dict.fromkeys(normalise(each, f"The version in {name}") for each in stated or unlabelled))
+    is_changelog = _CHANGELOG_NAME.search(name) or _CHANGELOG_TITLE.fullmatch(text.strip().partition("\n")[0])
+    if is_changelog and (found := entries(text)):
+        return _newest_entry(found, name)
+    without_comments = _COMMENT.sub(lambda comment: comment[1] or "", re.sub(r"""\w+://[^\s"'<>)]*""", "", text))
+    code = "\n".join(line for line in without_comments.splitlines() if not _ABOUT_SOMETHING_ELSE.search(line))
+    labelled = [each[2] for each in _LABELLED.finditer(code) if not _LABEL_OF_SOMETHING_ELSE.search(each[1])]
+    from_parts = [each for each in _from_parts(code) if not any(other.startswith(each) for other in labelled)]
+    versions = list(dict.fromkeys(normalise(each, f"The version in {name}") for each in (*labelled, *from_parts)))
     if not versions:
-        return parse(code) or _refuse(name, "has no version that Shipway recognises")
+        return parse(code.strip()) or _refuse(name, "has no version that Shipway recognises")
     if len(versions) > 1:
-        return _refuse(name, f"is ambiguous: it has the versions {', '.join(versions[:5])}")
+        _refuse(name, f"is ambiguous: it has the versions {', '.join(versions[:5])}")
     if _SUFFIX.search(code) and re.fullmatch(r"[\d.]+", versions[0]):
-        return _refuse(name, f"is ambiguous: it has the version {versions[0]}, and a suffix apart from it")
+        _refuse(name, f"is ambiguous: it has the version {versions[0]}, and a suffix apart from it")
     return versions[0]
 
 
-def _refuse(name: str, problem: str) -> str:
+def _refuse(name: str, problem: str) -> NoReturn:
     raise UsageError(f"{name} {problem}. Set version.pattern to a regular expression with one group around yours.")
 
 
-def _entries(text: str) -> Iterator[tuple[str, str]]:
-    """The version and the line of each heading in a changelog."""
-    for line in text.splitlines():
-        heading = r"(?i:#+[^\d\n]*?|\[|version |release )?"
-        if found := re.match(rf"{heading}{_VERSION}", line):
-            yield found[1], line
-
-
-def _newest_entry(entries: list[tuple[str, str]], name: str) -> str:
-    (first, line), *others = entries
-    version = normalise(first, f"The version in {name}")
-    if re.search(r"(?i)unreleased|not yet released|\bTBD\b", line):
-        return _refuse(name, f"is ambiguous: its first entry, {version}, is marked as not released")
-    if newer := next((other for text, _ in others if (other := parse(text)) and is_newer(other, version)), None):
-        return _refuse(name, f"is ambiguous: its first entry is {version}, and its newest {newer}")
+def _newest_entry(found: list[Entry], name: str) -> str:
+    first, *others = found
+    version = normalise(first.version, f"The version in {name}")
+    if re.search(r"(?i)unreleased|not yet released|\bTBD\b", first.title):
+        _refuse(name, f"is ambiguous: its first entry, {version}, is marked as not released")
+    if newer := next((other for each in others if (other := parse(each.version)) and is_newer(other, version)), None):
+        _refuse(name, f"is ambiguous: its first entry is {version}, and its newest {newer}")
     return version
 
 
 def _from_parts(code: str) -> list[str]:
-    """The versions that macros such as X_VERSION_MAJOR make up. Several sets of them give several."""
+    """The versions that macros such as X_VERSION_MAJOR make up. Each needs all three numbers."""
     numbers: dict[str, list[str]] = {"major": [], "minor": [], "patch": []}
-    for part, number in _PART.findall(code):
-        numbers[part.lower().replace("micro", "patch")].append(number)
-    present = [each for each in numbers.values() if each] if numbers["major"] and numbers["minor"] else []
-    return [".".join(each) for each in zip(*present, strict=False)]
+    for label, part, number in _PART.findall(code):
+        if not _LABEL_OF_SOMETHING_ELSE.search(label):
+            numbers.get(part.lower(), numbers["patch"]).append(number)
+    return [".".join(each) for each in zip(*numbers.values(), strict=False)]

@@ -11,7 +11,8 @@ from shipway.system import git
 
 _DOTTED = r"v?(\d+\.\d.*)"
 _BUILD = r"(b\d+)"
-_LOOKS_LIKE_A_VERSION = re.compile(r"\d\.\d|^[vV]\d|^b\d+$")
+_LOOKS_LIKE_A_VERSION = re.compile(r"\d\.\d|^[vV]\d|^(b|r|build-?)\d+$")
+_GENERIC_PREFIX = re.compile(r"(?i)(release|rel|stable|version|ver|build|[vbr])?[\W_]*")
 
 
 def started_by() -> str | None:
@@ -29,6 +30,8 @@ class Tags:
     pattern: str | None = None
     """The project's own, with one group around the version."""
     takes_build_numbers: bool = True
+    name: str = ""
+    """The project's, which its tags may start with."""
 
     def own_version(self) -> str | None:
         """That of a tag on the commit. Of several, the one that started the CI run counts, else the highest."""
@@ -57,15 +60,28 @@ class Tags:
             tags, what = [starter], "This run was started by the tag"
         else:
             own, what = self._listed("--points-at"), "The commit is tagged"
-            # Beside the project's own pattern, other tags are those of other projects in the repository.
-            others = [] if self.pattern else list(filter(_LOOKS_LIKE_A_VERSION.search, own))
-            tags = list(filter(self._is_meant, own)) or others
+            tags = list(filter(self._is_meant, own)) or list(filter(self._may_be_meant, own))
         versions = _loosely(tags) | self._versions(tags)
-        if not tags or any(_is_same(each, version) for each in versions.values()):
+        if any(_is_same(each, version) for each in versions.values()):
             return None
+        if not tags:
+            return self._tagged_elsewhere(version)
         if not versions:
             return f"{what} {', '.join(tags)}, which is not understood as a version, and the project's is {version}"
         return f"{what} {', '.join(tags)}, and the project's version is {version}"
+
+    def _tagged_elsewhere(self, version: str) -> str | None:
+        """As when the version was not raised after its release."""
+        known = self._versions([*self._listed("--merged"), *self._listed("--no-merged")])
+        tag = next((tag for tag, each in known.items() if _is_same(each, version)), None)
+        return f"The project's version is {version}, and the tag {tag} is on another commit" if tag else None
+
+    def _may_be_meant(self, tag: str) -> bool:
+        """Not if it has another pattern than the project's own, or starts with another project's name."""
+        prefix = re.sub(r"[vV]?\d+(\.\d.*|_.*)?$", "", tag)
+        is_own = _GENERIC_PREFIX.fullmatch(prefix) or (self.name and self.name.lower() in prefix.lower())
+        is_unprefixed = re.match(r"[vV]?\d", tag)
+        return not self.pattern and bool(_LOOKS_LIKE_A_VERSION.search(tag) and (is_own or is_unprefixed))
 
     def _listed(self, relation: str) -> list[str]:
         listing = git.ask(self.root, "tag", "--no-column", relation, self.commit) if self.commit else None

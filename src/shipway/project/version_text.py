@@ -6,6 +6,9 @@ from packaging.version import InvalidVersion, Version
 
 from shipway.errors import UsageError
 
+VERSION_PATTERN = r"(?<![\w.])[vV]?(\d+(?:\.\d+)+(?:[\w.+~-]*\w)?(?: (?:rc|RC|alpha|beta|dev|pre)[ .]?\d*\b)?)"
+"""Finds a dotted version in a text. Its one group is for `parse`."""
+
 _BUILD_NUMBER = re.compile(r"(?:b|r|build-?)(\d+(?:\.dev\d+)?)")
 
 

@@ -51,6 +51,14 @@ def put_in_place(new: Path, dist: Path, spare: Path) -> None:
     replace_folder(new, dist, spare, written, FILE_NAME)
 
 
+def edited_records(dist: Path) -> list[str]:
+    """Every release has files of these names, so any that has to stay would stop the next."""
+    with contextlib.suppress(UsageError):
+        names = [item.path for item in read_manifest(dist).records]
+        return [name for name in users_files(dist, _written(dist)) if name in names]
+    return []
+
+
 def _written(dist: Path) -> dict[str, str]:
     with contextlib.suppress(UsageError):
         last = read_manifest(dist)

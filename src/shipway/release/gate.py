@@ -79,7 +79,10 @@ def _origins(manifest: Manifest) -> Iterator[Problem]:
         if built.overrides:
             yield overridden(name, built.overrides)
     if dirty := [built.target for built in manifest.targets if built.dirty]:
-        yield Problem(f"{listed(list(dict.fromkeys(dirty)), 20)} came from a dirty tree", COMMIT_OR_IGNORE)
+        yield Problem(
+            f"{listed(list(dict.fromkeys(dirty)), 20)} came from a dirty tree",
+            f"{COMMIT_OR_IGNORE}, and build and test it again",
+        )
     if names := {name for built in manifest.targets for name in built.unlocked}:
         yield unlocked(names)
     if manifest.commit is None and len({built.sources for built in manifest.targets if built.clean_copy}) > 1:

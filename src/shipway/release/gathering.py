@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from shipway.errors import ShipwayError, UsageError
 from shipway.formats import manifest
 from shipway.formats.manifest import Built, Item, read_manifest
 from shipway.formats.report import FORMAT as REPORT_FORMAT
-from shipway.formats.report import Report, is_tested, read_versioned
+from shipway.formats.report import Evidence, Report, is_tested, read_versioned
 from shipway.system.files import walk
 from shipway.system.hashes import sha256_of
 
@@ -62,9 +62,9 @@ class Gathered:
                 platform=report.platform,
                 package=f"{artifact.step}::".split(":")[1],
                 tested=artifact.tested,
-                required=artifact.required,
+                required=tuple(sorted(artifact.required)),
                 audit=artifact.audit,
-                evidence=artifact.evidence,
+                evidence=_in_order(artifact.evidence),
                 bundled=artifact.bundled,
             )
             self._add(item, file)
@@ -88,7 +88,7 @@ class Gathered:
                     self.files[index] = item, file
                 return
             if other.sha256 == item.sha256 and other.target == item.target:
-                proof = tuple(dict.fromkeys((*other.evidence, *item.evidence)))
+                proof = _in_order({*other.evidence, *item.evidence})
                 audit = max(other.audit, item.audit, key=lambda each: (*_AUDITS, each).index(each))
                 required = _required(other, item)
                 tested = is_tested(set(required), proof)
@@ -98,6 +98,11 @@ class Gathered:
         taken = {other.path.lower() for other, _ in self.files}
         places = (item.name, *(f"{_plain(item.target)}{'+' * count}/{item.name}" for count in range(len(taken) + 1)))
         self.files.append((replace(item, path=next(place for place in places if place.lower() not in taken)), file))
+
+
+def _in_order(evidence: Iterable[Evidence]) -> tuple[Evidence, ...]:
+    """So that the manifest does not depend on where or in which order the tests ran."""
+    return tuple(sorted(evidence, key=astuple))
 
 
 def _required(first: Item, second: Item) -> tuple[str, ...]:

@@ -1,9 +1,9 @@
 """Release notes: the version's section of CHANGELOG.md, else the commits since the release before."""
 
 import re
-from collections.abc import Iterator
 
 from shipway.formats.manifest import Manifest
+from shipway.project.changelog import CODE_OR_ADDRESS, entries
 from shipway.project.version_tags import Tags
 from shipway.project.version_text import parse
 from shipway.system import git
@@ -13,7 +13,6 @@ _MOST_COMMITS = 250
 _LONGEST_SUBJECT = 200
 # A forge would notify the user or the team of that name, but not from within code.
 _MENTION = r"(?<![\w/.+-])@[A-Za-z0-9][\w-]*(?:/[\w-]+)?"
-_CODE_OR_ADDRESS = r"(?ms:^ *(?P<fence>```|~~~).*?^ *(?P=fence))|(?P<ticks>`+).+?(?P=ticks)|\w+://\S+"
 _LINK_DEFINITION = re.compile(r"(?m)^(\[[^\]\n]+\]): .*$")
 
 
@@ -25,31 +24,17 @@ def make_notes(manifest: Manifest, tags: Tags, changelog: str | None) -> str:
 
 def _section(changelog: str, version: str) -> str:
     """What stands below the version's heading, with the definitions of the links in it."""
-    text = changelog.replace("\r\n", "\n")
-    headings = list(_headings(text))
-    for index, (level, title, _, end) in enumerate(headings):
-        named = re.search(r"(?<![\w.])(?:v?\d+\.\d[\w.+~-]*(?: rc ?\d+)?|b\d+)", title)
-        if named and parse(named[0]) == version:
-            stop = next((start for other, _, start, _ in headings[index + 1 :] if other <= level), len(text))
-            body = _LINK_DEFINITION.sub("", text[end:stop]).strip("\n")
-            links = [found[0] for found in _LINK_DEFINITION.finditer(text) if found[1].lower() in body.lower()]
-            quoted = re.sub(f"{_CODE_OR_ADDRESS}|(?P<name>{_MENTION})", _quote_mention, body)
-            return "\n".join([quoted, "", *links]).rstrip()
-    return ""
+    entry = next((each for each in entries(changelog) if parse(each.version) == version), None)
+    if entry is None:
+        return ""
+    body = _LINK_DEFINITION.sub("", entry.text).strip("\n")
+    links = [found[0].strip() for found in _LINK_DEFINITION.finditer(changelog) if found[1].lower() in body.lower()]
+    quoted = re.sub(f"{CODE_OR_ADDRESS}|(?P<name>{_MENTION})", _quote_mention, body)
+    return "\n".join([quoted, "", *links]).rstrip()
 
 
 def _quote_mention(found: re.Match[str]) -> str:
     return f"`{found[0]}`" if found["name"] else found[0]
-
-
-def _headings(text: str) -> Iterator[tuple[int, str, int, int]]:
-    """The level, the title, the start and the end of each, in either of Markdown's two forms."""
-    heading = r"(?m:^(?P<marks>#+) *(?P<title>.*)$|^(?P<above>[^\s-].*)\n(?P<line>=|-)(?P=line){2,} *$)"
-    for found in re.finditer(f"{heading}|{_CODE_OR_ADDRESS}", text):
-        if found["marks"]:
-            yield len(found["marks"]), found["title"], *found.span()
-        elif found["line"]:
-            yield 1 if found["line"] == "=" else 2, found["above"], *found.span()
 
 
 def _changes(tags: Tags, version: str) -> list[str]:

@@ -18,7 +18,7 @@ from shipway.publish.base import Release
 from shipway.release import building, checks, gate, preflight
 from shipway.release.assembling import manifest_of, records_of
 from shipway.release.extending import extended
-from shipway.release.folder import put_in_place, write_folder, write_manifest
+from shipway.release.folder import edited_records, put_in_place, write_folder, write_manifest
 from shipway.release.gathering import Gathered, gather_from
 from shipway.release.records import NOTES
 from shipway.run.clean_copy import clean_copy, snapshot_of
@@ -73,6 +73,10 @@ class Releaser:
         if foreseen and self.options.publish:
             say_list("Nothing was built or published:", foreseen)
             return False
+        if edited := edited_records(self.dist):
+            raise ShipwayError(f"{self.dist / edited[0]} is in the way, and it was edited, or git tracks it. Move it.")
+        if copy.supply.repository is None:
+            say(f"The project has no commit, so all its files are released. Their hash is {copy.origin.sources[:12]}.")
         for problem in foreseen:
             say(f"This is only a rehearsal. {problem}")
         return self._assemble(copy, building.build(copy, plans), absent)

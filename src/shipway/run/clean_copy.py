@@ -51,7 +51,8 @@ def clean_copy(workspace: Workspace) -> Iterator[Workspace]:
         try:
             yield _opened(workspace, origin)
         except UsageError as error:
-            raise UsageError("\n".join(filter(None, [str(error), origin.likely_cause(str(error))]))) from None
+            cause = origin.likely_cause(str(error), only_if_named=True)
+            raise UsageError(f"{error}\n{cause}" if cause else str(error)) from None
 
 
 def _opened(workspace: Workspace, origin: Origin) -> Workspace:

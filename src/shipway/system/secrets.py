@@ -15,18 +15,19 @@ MASK = "***"
 _SHORTEST_MASKED = 6
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-# Whole words, so that TOKENIZERS_PARALLELISM, KEYBOARD and GIT_AUTHOR_NAME are no secrets.
 _SECRET_WORD = re.compile(
-    r"\w*(TOKEN|PASSWORDS?|PASSWD|PASSPHRASE|SECRETS?|CREDENTIALS?)"
-    r"|(API|ACCESS|APP|AUTH|DEPLOY|GPG|LICEN[CS]E|MASTER|PRIV|PRIVATE|SECRET|SIGNING|SSH)?KEYS?"
-    r"|(DB|KEY|SSH|STORE)?PASS|PASSCODE|PWD|PSW|PW|PAT|O?AUTH|AUTHORIZATION|BEARER|CREDS|COOKIE|DSN|JWT|SAS|WEBHOOK"
+    r"\w*(TOKEN(?!I[SZ])|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)\w*|\w*(KEYS?|PASS|PWD)"
+    r"|PASSCODE|PSW|PW|PAT|O?AUTH|AUTHORIZATION|BEARER|CREDS|COOKIE|DSN|JWT|SAS|WEBHOOK"
 )
+_ORDINARY_WORD = re.compile(r"(MON|DON|TUR|TURN|HOC|JOC|HOT)KEYS?|(ASK|BY|COM|MULTI)PASS|OLDPWD")
+_NUMBER_OF_TOKENS = re.compile(r"(MAX|MIN|NUM)\w*TOKENS")
 # The working folder, the socket of an SSH agent, and the names of git settings, without which git does not start.
 _HARMLESS = re.compile(r"PWD|SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|XDG_\w+")
 # These belong to a login although no word says so.
 _LOGIN_PARTS = ("TWINE_*", "UV_PUBLISH_*", "UV_INDEX_*_USERNAME", "MAVEN_USERNAME", "MAVEN_GPG_*", "VSS_NUGET_*")
 _LOGIN_PARTS_PATTERN = re.compile("|".join(map(fnmatch.translate, (*_LOGIN_PARTS, "SYSTEM_OIDCREQUESTURI"))), re.I)
-_PASSWORD_IN_ADDRESS = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+# A long user's name without a password is a token.
+_PASSWORD_IN_ADDRESS = re.compile(r"://(?:[^/\s:@]*:|(?=[^/\s:@]{16}))([^/\s]+)@")
 
 _declared: set[str] = set()
 
@@ -37,7 +38,10 @@ def marks_a_secret(name: str) -> bool:
     if _HARMLESS.fullmatch(name):
         return False
     words = [word.upper() for word in _WORD.findall(name)]
-    return any(map(_SECRET_WORD.fullmatch, words)) or "CONNECTIONSTRING" in "".join(words)
+    if "CONNECTIONSTRING" in (joined := "".join(words)):
+        return True
+    marks = [word for word in words if _SECRET_WORD.fullmatch(word) and not _ORDINARY_WORD.fullmatch(word)]
+    return bool(marks) and not (marks == ["TOKENS"] and _NUMBER_OF_TOKENS.search(joined))
 
 
 def is_withheld(name: str) -> bool:

@@ -233,3 +233,28 @@ def test_a_release_leaves_no_copy_behind_and_the_users_files_as_they_were(demo, 
     assert {
         name: each for name, each in snapshot(demo.root).items() if not name.startswith((".shipway", "dist"))
     } == before
+
+
+def test_a_project_that_was_never_committed_to_its_repository_is_not_published(demo, tmp_path):
+    Project(tmp_path).git("init")
+    assert "The tree is dirty: project/" in demo.run("release", "--publish", code=1).out
+
+
+def test_a_committed_link_does_not_lead_back_to_an_ignored_file(demo):
+    (demo.root / "linked").symlink_to(demo.root / ".env")
+    extend(demo, "CMakeLists.txt", "file(READ linked text)").write({".env": "secret"}).commit()
+    assert "configure: failed" in demo.run("release", code=1).out
+
+
+def test_a_dist_that_was_built_with_other_compiler_flags_is_not_reused(demo):
+    demo.commit()
+    demo.run("release", CFLAGS="-O0")
+    assert "configure" in demo.run("release", "--publish").out
+
+
+def test_a_release_of_bundles_is_the_release_of_a_direct_build(demo, tmp_path):
+    demo.commit()
+    demo.run("package", "--bundle", tmp_path / "out")
+    demo.run("test", "--from", tmp_path / "out")
+    demo.run("release", "--from", tmp_path / "out", "--publish")
+    assert "uploaded" not in demo.run("release", "--publish", "--force").out

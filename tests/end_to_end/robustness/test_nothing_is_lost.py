@@ -157,3 +157,11 @@ def test_a_filled_cache_serves_when_it_is_read_only(project, cache):
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, sys.executable]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert "is ready to publish" in done.stdout, done.stdout + done.stderr
+
+
+def test_an_edit_that_the_projects_own_rule_writes_over_is_kept_aside(project):
+    configured(project, "Ninja", generating("gen.h", "echo generated > gen.h")).run("test")
+    assert "wrote over" not in project.run("test", "--force").out
+    assert "The build wrote over" in project.write({"gen.h": "a day's work"}).run("test", "--force").out
+    project.run("clean")
+    assert [path.read_text() for path in project.root.glob(".shipway/.overwritten/*/gen.h")] == ["a day's work"]

@@ -116,6 +116,9 @@ def test_of_two_tags_on_a_commit_the_one_that_started_the_run_counts(project, mo
         (["release-2.1.0"], None, "tagged release-2.1.0, and"),
         (["v2.0.0rc1", "v2.0.0"], "v2.0.0rc1", "started by the tag v2.0.0rc1, and the project's version is 2.0.0"),
         ([], "v2.1.0", "started by the tag v2.1.0"),
+        (["demo-2.1.0"], None, "tagged demo-2.1.0, and"),
+        (["r25"], None, "tagged r25, and"),
+        (["other/v3.0.0"], None, None),
         (["v2.0.0rc1", "v2.0.0"], None, None),
         (["mylib/v2.0", "nightly"], "nightly", None),
         (["v2.0.0", "other-3.1"], None, None),
@@ -182,6 +185,21 @@ def test_cmake_takes_the_numeric_version(project, given, numbers):
         ("CHANGELOG.md", "## 1.0\n## 2.4.0\n", "is ambiguous"),
         ("CHANGELOG.md", "## 2.5.0 (unreleased)\n## 2.4.0\n", "is ambiguous"),
         ("a.h", '#define A_VERSION "2.4.0"\n#define A_VERSION_SUFFIX "rc1"\n', "is ambiguous"),
+        (
+            "CHANGELOG.md",
+            "## Unreleased\n### CUDA 12.4\n3.12 is now supported.\n## 1.2.0\n### Needs CUDA 13.0",
+            "1.2.0",
+        ),
+        ("CHANGELOG.md", "## 2024.05.01 - 1.2.0\n", "1.2.0"),
+        ("CHANGELOG.md", "## [1.2.1](https://example.org/1.2.0...1.2.1)\n# 1.2.0\n## 1.1.1\n", "1.2.1"),
+        ("changelog", "foo (2.4.0-1) unstable; urgency=low\n\nfoo (2.3.0-2) unstable; urgency=low\n", "2.4.0"),
+        ("CMakeLists.txt", 'if(CMAKE_VERSION VERSION_LESS "3.13.0")\nendif()\n', "has no version"),
+        ("pyproject.toml", '[project]\nrequires-python = ">=3.9"\n', "has no version"),
+        ("a.h", "#define A_WORLD_VERSION 3\n#define A_MAJOR_VERSION 4\n#define A_MINOR_VERSION 0\n", "has no version"),
+        ("a.h", "#define A_API_MAJOR 7\n#define A_API_MINOR 1\n#define A_API_PATCH 0\n", "has no version"),
+        ("a.py", 'MAJOR = 2\nMINOR = 4\nPATCH = 0\nSUFFIX = "rc1"\n', "is ambiguous"),
+        ("a.h", '#define A_MAJOR 4\n#define A_MINOR 9\n#define A_REVISION 1\n#define A_STATUS "-dev"', "is ambiguous"),
+        ("a.h", '#define A_VERSION "2.4.0" "-rc1"\n', "is ambiguous"),
         ("a.h", "// SPDX-License-Identifier: Apache-2.0\n", "has no version"),
     ],
 )
@@ -191,3 +209,9 @@ def test_a_version_file_is_read_rightly_or_called_ambiguous(project, name, text,
         assert expected in project.run("plan", code=2).err
     else:
         assert found(project)[0] == expected
+
+
+def test_a_version_whose_tag_is_on_another_commit_is_not_published_again(project):
+    releasable(project, 'version = "2.0.0"\n').git("tag", "v2.0.0")
+    project.commit()
+    assert "the tag v2.0.0 is on another commit" in project.run("release", "--publish", code=1).out

@@ -151,7 +151,8 @@ def test_a_name_in_the_notes_mentions_nobody(project):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_the_notes_are_the_changelogs_section_where_it_has_the_version(tmp_path, heading, line_end):
     section = "### Added\n\n- [Speed], thanks to @someone\n\n```python\n# 1.0 stays\n@decorated\n```"
-    changelog = f"# Changelog\n\n## 2.0.1\n\nLater.\n\n{heading}\n\n{section}\n\n## 2.0rc1\n\nEarlier.\n\n"
+    changelog = "# Changelog\n\n## Unreleased\n### Since 2.0\nSoon.\n\n## 2.0.1\n\nLater.\n\n"
+    changelog += f"{heading}\n\n{section}\n\n## 2.0rc1\n\nEarlier.\n\n"
     changelog += "[speed]: https://example.org/@speed\n[other]: https://example.org\n"
     assert notes_of(release(), tmp_path, changelog.replace("\n", line_end)) == (
         f"# demo 2.0\n\n{section.replace('@someone', '`@someone`')}\n\n[speed]: https://example.org/@speed\n"

@@ -19,7 +19,8 @@ SECRET = "hush&<hush>'0123"
     "name",
     """NPM_TOKEN SYSTEM_ACCESSTOKEN PGPASSWORD MYSQL_PWD SSHPASS AWS_SECRET_ACCESS_KEY AZURE_DEVOPS_EXT_PAT
     HATCH_INDEX_AUTH GPG_PASSPHRASE ORG_GRADLE_PROJECT_signingKey npm_config__authToken NGC_APIKEY DEPLOY_KEY2
-    GOOGLE_APPLICATION_CREDENTIALS AZURE_STORAGE_CONNECTION_STRING SLACK_WEBHOOK_URL""".split(),  # noqa: SIM905
+    GOOGLE_APPLICATION_CREDENTIALS AZURE_STORAGE_CONNECTION_STRING SLACK_WEBHOOK_URL
+    API_TOKENS OPENAIKEY KEYSTOREPWD SMTPPASS SECRETSTRING TOKENVALUE""".split(),  # noqa: SIM905
 )
 def test_a_name_marks_a_secret(name):
     assert marks_a_secret(name)
@@ -57,7 +58,10 @@ Path(sys.argv[1]).write_text(f'<testsuite><testcase name="{{text}}"><failure>{{t
 exit(1)
 """
     only_steps(project, step("upload", code, "{junit}", credentials=[name], test=True))
-    variables = {name: SECRET, "PROXY": "http://me:hush-of-the-proxy@example.org"}
+    variables = {
+        name: SECRET,
+        "PROXY": "http://me:hush-of-a-proxy@example.org https://hush-as-a-users-name@example.org",
+    }
     said = project.run("test", "--verbose", code=1, **variables).text
     said += project.run("test", code=1, GITHUB_ACTIONS="true", GITHUB_STEP_SUMMARY=tmp_path / "page", **variables).text
     stored = [path for path in (tmp_path / "page", *(project.root / ".shipway").rglob("*")) if path.is_file()]

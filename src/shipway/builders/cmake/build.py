@@ -53,7 +53,8 @@ def _build(core: Core, job: Job) -> None:
     ledger = Ledger(core, job.hashes)
     settle_if_cut_short(ledger, job)
     causes, command = ledger.causes, job.step.commands[0]
-    ledger.take_stock(Ninja(core, job).outputs() if _uses_ninja(core) else logged_outputs(core))
+    outputs = Ninja(core, job).outputs() if _uses_ninja(core) else logged_outputs(core)
+    ledger.take_stock(outputs)
     if causes.build_command != (now := digest_of(job.arguments(command), job.step.settings)):
         # A program that this command no longer builds must not stay around to be tested.
         ledger.discard_all_but_objects()
@@ -79,7 +80,11 @@ def _build(core: Core, job: Job) -> None:
     stated = {**preset_variables, **(core.build_preset.environment if core.build_preset else {})}
     # A preset's own variables win over those that lead Ninja to the budget.
     tool = tool_in(core.build) if stated.keys().isdisjoint(VARIABLES) else None
-    with job.compiling(core.site.root, preset_variables), sharing_jobs(job, tool, is_long=True, most=own_limit) as jobs:
+    with (
+        ledger.ownership.guarding(outputs, job.display.warn),
+        job.compiling(core.site.root, preset_variables),
+        sharing_jobs(job, tool, is_long=True, most=own_limit) as jobs,
+    ):
         # Without a number, it keeps CMake from passing on the level, which is still there for nested builds.
         options = ["--parallel", *([str(jobs)] if jobs else [])]
         code = job.attempt(Command.of(*with_options(command.arguments, *options), cwd=command.cwd), variables)

@@ -4,16 +4,18 @@ A file counts as the build's if it was not there before a step, and the step mad
 CMake's own files, and the outputs that the build tool has logged, count too.
 """
 
+import contextlib
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
 
 from shipway.builders.cmake.core import Core
 from shipway.system import state
-from shipway.system.files import is_link
+from shipway.system.files import STATE_FOLDER, is_link, remove, write_atomically
+from shipway.system.hashes import Hashes
 from shipway.system.removal import ANY_CONTENT, remove_made
 
 _IN_CMAKES_FOLDERS = re.compile(r"(^|/)CMakeFiles/|^\.cmake/api/|^Testing/(Temporary/|TAG$|\d{8}-\d{4}/)")
@@ -33,6 +35,8 @@ class _Record(msgspec.Struct):
     """Other builds and repositories within the build folder."""
     found: set[str] = set()
     """The files that are not the build's, whatever it does to them."""
+    generated: dict[str, str] = {}
+    """The hash with which a step last left each file that it wrote among the sources."""
     is_taking_over: bool = False
     """Until the first build in a folder that CMake set up without Shipway. What that build rewrites becomes its own."""
 
@@ -79,11 +83,35 @@ class Ownership:
             folders = {path for path, is_folder in self._walk(record.nested) if is_folder}
             record.folders |= folders - self._folders_before
         for path in written:
+            if not self.is_inside(path):
+                record.generated[path] = Hashes().entry(path)
             is_in_own_folder = str(Path(path).parent) in record.folders
             if self.is_inside(path) and not (is_in_own_folder or path in logged or self.is_cmakes(path)):
                 record.found.add(path)
         record.is_taking_over &= not has_built
         state.save(self._path, record)
+
+    @contextlib.contextmanager
+    def guarding(self, outputs: Iterable[str], say: Callable[[str], None]) -> Iterator[None]:
+        """Keep a copy of the user's version of each output among the sources, if the build within writes over it.
+
+        A build tool reruns every rule in a build folder that Shipway has emptied, where it would else have run none.
+        """
+        hashes, root = Hashes(), self._core.site.root
+        outside = (path for path in outputs if not self.is_inside(path) and os.path.isfile(path))  # noqa: PTH113
+        edited = {path: now for path in outside if (now := hashes.entry(path)) != self._record.generated.get(path)}
+        copies = {path: root / STATE_FOLDER / ".overwritten" / edited[path][:12] / Path(path).name for path in edited}
+        new = [path for path in edited if not copies[path].exists()]
+        for path in new:
+            write_atomically(copies[path], Path(path).read_bytes())
+        try:
+            yield
+        finally:
+            for path in edited:
+                if hashes.entry(path) != edited[path]:
+                    say(f"The build wrote over {path}. What that held before is in {copies[path]}.")
+                elif path in new:
+                    remove(copies[path])
 
     def is_inside(self, path: str) -> bool:
         return path.startswith(self._prefix)
