@@ -9,7 +9,7 @@ import pytest
 
 from shipway.errors import ShipwayError
 from shipway.system import process
-from shipway.system.environment import Exports, Recipe, compose, merged
+from shipway.system.environment import EnvironmentSpec, Exports, compose, merged
 from shipway.system.files import write_atomically
 from support.builds import wait_for
 from support.project import is_wine
@@ -17,7 +17,7 @@ from support.project import is_wine
 
 def test_names_that_differ_in_case_are_one_variable(tmp_path):
     exports = merged([Exports(paths={"Path": ["b"]}), Exports(paths={"PATH": ["a"]})])
-    assert compose({"path": "c", "Mode": "1"}, Recipe(variables={"mode": "2"}), [exports]) == {
+    assert compose({"path": "c", "Mode": "1"}, EnvironmentSpec(variables={"mode": "2"}), [exports]) == {
         "PATH": "a;b;c",
         "MODE": "2",
     }
@@ -28,8 +28,10 @@ def test_names_that_differ_in_case_are_one_variable(tmp_path):
 
 
 def test_a_token_is_withheld_and_granted_however_the_settings_spell_it():
-    assert compose({"FEED_TOKEN": "x"}, Recipe(), [], secrets=["feed_token"]) == {}
-    assert compose({"FEED_TOKEN": "x"}, Recipe(credentials=["Feed_Token"]), [], ["feed_token"]) == {"FEED_TOKEN": "x"}
+    assert compose({"FEED_TOKEN": "x"}, EnvironmentSpec(), [], secrets=["feed_token"]) == {}
+    assert compose({"FEED_TOKEN": "x"}, EnvironmentSpec(credentials=["Feed_Token"]), [], ["feed_token"]) == {
+        "FEED_TOKEN": "x"
+    }
 
 
 def test_a_program_is_found_on_the_given_path_and_not_in_the_current_folder(tmp_path, monkeypatch):

@@ -10,31 +10,31 @@ from pathlib import Path
 from shipway.engine.job import Job
 from shipway.engine.step import Step, file_name
 from shipway.errors import ShipwayError
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.system.files import empty_folder, remove, walk
 
 
-def share_of(site: Site, step: str) -> Path:
-    return site.folder / "outputs" / f"{file_name(step)}.install"
+def share_of(spec: TargetSpec, step: str) -> Path:
+    return spec.folder / "outputs" / f"{file_name(step)}.install"
 
 
-def start_share(site: Site, step: str, earlier: Sequence[str]) -> None:
+def start_share(spec: TargetSpec, step: str, earlier: Sequence[str]) -> None:
     """With what the steps before it installed."""
-    _merge([share_of(site, each) for each in earlier], empty_folder(share_of(site, step)))
+    _merge([share_of(spec, each) for each in earlier], empty_folder(share_of(spec, step)))
 
 
-def gathering_step(site: Site, builders: Sequence[str]) -> Step:
+def gathering_step(spec: TargetSpec, builders: Sequence[str]) -> Step:
     def action(job: Job) -> None:
         # A share holds those of the steps before it, less what its step removed.
         superseded = {step for name in builders for step in job.before[name].values.get("holds", "").split()}
-        _merge([share_of(site, name) for name in builders if name not in superseded], empty_folder(site.install))
-        if not any(walk(site.install)):
+        _merge([share_of(spec, name) for name in builders if name not in superseded], empty_folder(spec.install))
+        if not any(walk(spec.install)):
             raise ShipwayError(
                 f"{', '.join(builders)} put nothing into {{install}}. Have the build copy its files there."
             )
 
     summary = f"gather what {', '.join(builders)} put into the install folder"
-    return Step(name="install", action=action, needs=tuple(builders), summary=summary, outputs=(site.install,))
+    return Step(name="install", action=action, needs=tuple(builders), summary=summary, outputs=(spec.install,))
 
 
 def _merge(shares: Sequence[Path], folder: Path) -> None:

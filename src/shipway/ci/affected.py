@@ -82,7 +82,7 @@ def _by_inputs(workspace: Workspace, rows: Sequence[Row], changes: Sequence[str]
             reasons[row.target] = f"{(own or changes)[0]} changed"
         elif plan.problem:
             reasons[row.target] = f"it cannot be planned here: {plan.problem}"
-        elif any(want.floating for want in plan.wants):
+        elif any(request.floating for request in plan.pin_requests):
             reasons[row.target] = "it has a floating dep"
     for path in changes:
         if path not in claimed and not _is_prose(path):
@@ -97,7 +97,7 @@ def _is_broad(patterns: tuple[str, ...]) -> bool:
 
 def _names(plan: Plan, path: str) -> bool:
     """Whether a step reads the file by name, rather than as one of all files."""
-    file = Path(os.path.normpath(plan.site.root / path))
+    file = Path(os.path.normpath(plan.spec.root / path))
     return any(
         (not _is_broad(step.inputs) and matcher(step.inputs)(path)) or any(map(file.is_relative_to, step.files))
         for step in plan.steps

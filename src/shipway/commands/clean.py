@@ -59,26 +59,26 @@ def _clean_targets(plans: Iterable[Plan], dry_run: bool) -> None:
 
 
 def _clean_target(plan: Plan, dry_run: bool) -> None:
-    site, core = plan.site, plan.core
+    spec, core = plan.spec, plan.core
     named = core.configure_preset.binary_dir if core and core.configure_preset else None
-    if core and named and any(path.is_relative_to(named.resolve()) for path in (site.root, core.presets_folder)):
+    if core and named and any(path.is_relative_to(named.resolve()) for path in (spec.root, core.presets_folder)):
         raise UsageError(
-            f"The binaryDir of {site.target} is {named}, which holds the sources. "
-            f"Give its preset another, or remove {site.folder}, which has all that Shipway built."
+            f"The binaryDir of {spec.target} is {named}, which holds the sources. "
+            f"Give its preset another, or remove {spec.folder}, which has all that Shipway built."
         )
-    build = core.build if core and not core.build.is_relative_to(site.folder) else None
+    build = core.build if core and not core.build.is_relative_to(spec.folder) else None
     if build and (tracked := git.tracked_files(build)):
         raise UsageError(f"{build} holds files that git tracks ({listed(tracked)}). Give its preset another binaryDir.")
-    if not site.folder.exists():
+    if not spec.folder.exists():
         return
     if dry_run:
-        say(f"{site.target}: would remove {site.folder}" + (f", and what was built in {build}" if build else ""))
+        say(f"{spec.target}: would remove {spec.folder}" + (f", and what was built in {build}" if build else ""))
         return
-    with owning(plan, choose_display(site.root, verbose=False)):
-        links = made_links(site.folder)
+    with owning(plan, choose_display(spec.root, verbose=False)):
+        links = made_links(spec.folder)
         remove_made(links, made_folders=[path for path in links if links[path] == FOLDER], prune=True)
         if core and build:
             clean_build(core)
-        remove(site.folder)
+        remove(spec.folder)
     left = list(walk(build, skip=list(map(str, plan.build_folders)))) if build else []
-    say(f"{site.target}: cleaned" + (f"; left in place, since no build made them: {listed(left)}" if left else ""))
+    say(f"{spec.target}: cleaned" + (f"; left in place, since no build made them: {listed(left)}" if left else ""))

@@ -63,8 +63,8 @@ def _examine(workspace: Workspace, name: str) -> bool:
         verdict, lacks = "cannot be built here", [lack for lack in lacks if lack.stops_the_build]
     else:
         verdict = "can be built, but not every test can run" if lacks else "can be built and tested"
-    lines = [f"{name} ({plan.site.platform}): {verdict}", *(f"  {lack.what}" for lack in lacks)]
-    download = estimate(workspace.supply, plan.wants)
+    lines = [f"{name} ({plan.spec.platform}): {verdict}", *(f"  {lack.what}" for lack in lacks)]
+    download = estimate(workspace.fetcher, plan.pin_requests)
     if download.size or download.unknown:
         known = [size_text(download.size)] if download.size else []
         unknown = [f"{listed(sorted(set(download.unknown)))}, of unknown size"] if download.unknown else []
@@ -74,36 +74,36 @@ def _examine(workspace: Workspace, name: str) -> bool:
 
 
 def _lacks(workspace: Workspace, plan: Plan) -> Iterator[_Lack]:
-    site, settings = plan.site, workspace.project.settings
-    if reason := obstacle(plan, workspace.supply):
-        yield _Lack(reason + (f" {_install('engine', site.host)}" if "container engine" in reason else ""), True)
+    spec, settings = plan.spec, workspace.project.settings
+    if reason := obstacle(plan, workspace.fetcher):
+        yield _Lack(reason + (f" {_install('engine', spec.host)}" if "container engine" in reason else ""), True)
         return
-    target = workspace.targets.all[site.target]
+    target = workspace.targets.all[spec.target]
     has_tools = bool(target.container) or any(settings.deps[name].host for name in target.deps)
-    if plan.core and site.is_native and not has_tools and (reason := _no_compiler(site.host, plan)):
+    if plan.core and spec.is_native and not has_tools and (reason := _no_compiler(spec.host, plan)):
         yield _Lack(reason, True)
     for name in target.packages:
         package = settings.packages[name]
         program = _NEEDED_BY_KIND.get(package.kind)
         if program and not has_tools and not package.deps and not shutil.which(program):
             dep = f"Or give it a dep with conda = {_AS_A_DEP[program]}."
-            yield _Lack(f"The package {name} needs {program}. {_install(program, site.host)} {dep}", True)
+            yield _Lack(f"The package {name} needs {program}. {_install(program, spec.host)} {dep}", True)
         if package.kind == "image":
             try:
-                find_engine(os.environ, site.root, BUILDERS)
+                find_engine(os.environ, spec.root, BUILDERS)
             except ShipwayError:
-                yield _Lack(f"The package {name} needs a container engine. {_install('engine', site.host)}", False)
+                yield _Lack(f"The package {name} needs a container engine. {_install('engine', spec.host)}", False)
     reasons: dict[str, list[str]] = {}
     for step in plan.foreseen:
         if step.cannot_run:
             reasons.setdefault(step.cannot_run, []).append(step.name)
     yield from (_Lack(f"{listed(names)}: {reason}", False) for reason, names in reasons.items())
-    runner = runner_for(site, workspace.supply.store, target.static)
+    runner = runner_for(spec, workspace.fetcher.store, target.static)
     if runner.program and not shutil.which(runner.program):
-        yield _Lack(f"Its tests need {runner.program}. {_install(runner.name, site.host)}", False)
-    if accelerators := [tag for tag in workspace.targets.tags(site.target)[1:] if tag != "cpu"]:
+        yield _Lack(f"Its tests need {runner.program}. {_install(runner.name, spec.host)}", False)
+    if accelerators := [tag for tag in workspace.targets.tags(spec.target)[1:] if tag != "cpu"]:
         try:
-            find_gpu(HOST, os.environ, site, accelerators, None)
+            find_gpu(HOST, os.environ, spec, accelerators, None)
         except CannotRun as error:
             yield _Lack(f"test:native:gpu: {error}", False)
 

@@ -17,7 +17,7 @@ from shipway.plan.planner import Plan
 from shipway.plan.workspace import Workspace, open_workspace
 from shipway.project.placeholders import fill
 from shipway.run.targets import owning, run_steps
-from shipway.system.environment import Exports, Recipe, compose
+from shipway.system.environment import EnvironmentSpec, Exports, compose
 from shipway.system.process import quote
 from shipway.system.tools import tool_path
 
@@ -36,7 +36,7 @@ def env(task: str, options: Options) -> bool:
 def _environment_text(workspace: Workspace, plan: Plan) -> str:
     """Fetches what is missing first, and tells of that on standard error."""
     options = workspace.options
-    display = choose_display(plan.site.root, options.verbose, sys.stderr)
+    display = choose_display(plan.spec.root, options.verbose, sys.stderr)
     with owning(plan, display):
         outcomes, stopped_by, _ = run_steps(workspace, "env", plan, steps_for(plan, "env", options), display)
     if stopped_by:
@@ -45,10 +45,10 @@ def _environment_text(workspace: Workspace, plan: Plan) -> str:
         raise ShipwayError(f"There is no environment to print without {failed[0]}. Put that right first.")
     results = [outcomes[name].result for name in (*plan.dep_steps, *plan.model_steps)]
     values = {**plan.values, **{name: value for result in results for name, value in result.values.items()}}
-    store = workspace.supply.store
+    store = workspace.fetcher.store
     exports = [Exports(paths={"PATH": tool_path(store.root, store.writable)}), *(result.exports for result in results)]
     own = {name: os.environ[name] for each in exports for name in each.names if name in os.environ}
-    environment = compose(own, Recipe(runs_tests=True), exports, plan.secrets)
+    environment = compose(own, EnvironmentSpec(runs_tests=True), exports, plan.secrets)
     environment |= {name: fill(value, values) for name, value in plan.env.items()}
     if options.json:
         return json.dumps(environment, indent=2, sort_keys=True)

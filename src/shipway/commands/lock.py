@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from shipway.deps.assembly import Assembly
-from shipway.deps.fetching import Fetch, Want, stale_lock_text
+from shipway.deps.fetching import Fetch, PinRequest, stale_lock_text
 from shipway.deps.sizes import with_sizes
 from shipway.errors import ShipwayError, UsageError, suggest
 from shipway.output.display import say
@@ -35,13 +35,17 @@ def lock(task: str, options: Options) -> bool:
 
 
 def _update_lock(workspace: Workspace) -> None:
-    options, file = workspace.options, workspace.supply.lock
+    options, file = workspace.options, workspace.fetcher.lock
     before = {pin.key: pin for pin in file.pins}
-    wants = _wants(workspace, before)
-    moving = _to_update(wants, list(options.update))
-    pending = [want for key, want in wants.items() if not want.floating and (key not in before or want.name in moving)]
-    obsolete = [pin for key, pin in before.items() if _is_obsolete(pin, wants, workspace)]
-    required = [want for want in pending if not want.optional]
+    pin_requests = _pin_requests(workspace, before)
+    moving = _to_update(pin_requests, list(options.update))
+    pending = [
+        request
+        for key, request in pin_requests.items()
+        if not request.floating and (key not in before or request.name in moving)
+    ]
+    obsolete = [pin for key, pin in before.items() if _is_obsolete(pin, pin_requests, workspace)]
+    required = [request for request in pending if not request.optional]
     if options.strict and not moving and (required or obsolete):
         unused = (
             f"{FILE_NAME} is stale: nothing uses its pin of {obsolete[0].name}. Run `shipway lock`." if obsolete else ""
@@ -49,80 +53,83 @@ def _update_lock(workspace: Workspace) -> None:
         raise UsageError(stale_lock_text(required) if required else unused)
     if (options.strict or options.offline) and not moving:
         pending = required
-    if options.offline and (unknown := [want for want in pending if not want.stated]):
-        raise ShipwayError(
-            f"Pinning {', '.join(sorted({want.name for want in unknown}))} needs the network. Leave out --offline."
-        )
+    if options.offline and (unknown := [request for request in pending if not request.stated]):
+        names = ", ".join(sorted({request.name for request in unknown}))
+        raise ShipwayError(f"Pinning {names} needs the network. Leave out --offline.")
 
-    def resolve(want: Want) -> Pin | ShipwayError:
-        fetch = Fetch(workspace.supply, want.name, _Silent(), afresh=want.name in moving)
+    def resolve(request: PinRequest) -> Pin | ShipwayError:
+        fetch = Fetch(workspace.fetcher, request.name, _Silent(), afresh=request.name in moving)
         try:
-            return with_sizes(fetch, want, fetch.resolve(want))
+            return with_sizes(fetch, request, fetch.resolve(request))
         except ShipwayError as error:
             return error
 
-    def measure(want: Want) -> Pin:
-        return with_sizes(Fetch(workspace.supply, want.name, _Silent()), want, before[want.key])
+    def measure(request: PinRequest) -> Pin:
+        return with_sizes(Fetch(workspace.fetcher, request.name, _Silent()), request, before[request.key])
 
     # --strict only checks, and a lock without sizes is not stale.
-    staying = [want for key, want in wants.items() if key in before and not (want.floating or want.name in moving)]
+    staying = [
+        request
+        for key, request in pin_requests.items()
+        if key in before and not (request.floating or request.name in moving)
+    ]
     to_measure = [] if options.strict or options.offline else staying
 
     with ThreadPoolExecutor(options.jobs or 4) as threads:
         answers = list(zip(pending, threads.map(resolve, pending), strict=True))
         pins = [pin for pin in threads.map(measure, to_measure) if pin != before[pin.key]]
     pins += [answer for _, answer in answers if isinstance(answer, Pin)]
-    failures = [(want, answer) for want, answer in answers if isinstance(answer, ShipwayError)]
+    failures = [(request, answer) for request, answer in answers if isinstance(answer, ShipwayError)]
     # The old pin of what could not be pinned anew is still the best record of it.
-    obsolete = [pin for pin in obsolete if all(want.name != pin.name for want, _ in failures)]
+    obsolete = [pin for pin in obsolete if all(request.name != pin.name for request, _ in failures)]
     changes = list(_changes(before, pins, obsolete))
     if not options.dry_run:
         file.update(pins, keep=lambda pin: pin not in obsolete)
     for line in changes:
         say(line)
     # Where Shipway's cross tools are not to be had, the target can still be built on its own platform.
-    tolerated = {want.key for want, _ in failures if want.optional or want.name.startswith("cross.")}
-    for want, failure in failures:
-        if want.key in tolerated:
-            say(f"{_label(want.key)}: not pinned, so such a host needs its own. {str(failure).splitlines()[0]}")
-    if errors := [f"{_label(want.key)}: {failure}" for want, failure in failures if want.key not in tolerated]:
+    tolerated = {request.key for request, _ in failures if request.optional or request.name.startswith("cross.")}
+    for request, failure in failures:
+        if request.key in tolerated:
+            say(f"{_label(request.key)}: not pinned, so such a host needs its own. {str(failure).splitlines()[0]}")
+    if errors := [f"{_label(request.key)}: {failure}" for request, failure in failures if request.key not in tolerated]:
         raise ShipwayError("\n".join(errors))
     say(f"{FILE_NAME} {'is up to date' if not changes else 'would change' if options.dry_run else 'is written'}.")
 
 
-def _wants(workspace: Workspace, before: dict[Key, Pin]) -> dict[Key, Want]:
+def _pin_requests(workspace: Workspace, before: dict[Key, Pin]) -> dict[Key, PinRequest]:
     project, here = workspace.project, workspace.targets.host
     settings = project.settings
     own_platforms = [
         target.platform for target in settings.targets.values() if target.platform and target.platform.conda
     ]
-    wants: list[Want] = []
+    pin_requests: list[PinRequest] = []
     declared = [here, *settings.hosts]
     for host in dict.fromkeys([*declared, *own_platforms]):
         targets = Targets(project, host)
         for name, target in targets.all.items():
             if host in declared:
-                wants += workspace.plan(name, targets).wants
+                pin_requests += workspace.plan(name, targets).pin_requests
             elif target.platform == host:
                 # A target that is cross-built need never be built on its own platform, which may lack the tools.
                 is_crossed = any(Targets(project, each).is_buildable(name) for each in declared)
-                own = workspace.plan(name, targets).wants
-                wants += [dataclasses.replace(want, optional=True) for want in own] if is_crossed else own
-    planned = {want.name for want in wants}
+                own = workspace.plan(name, targets).pin_requests
+                pin_requests += [dataclasses.replace(request, optional=True) for request in own] if is_crossed else own
+    planned = {request.name for request in pin_requests}
     for name, dep in (settings.deps | settings.models).items():
         named = [platform for part in (dep, *dep.all_parts) for platform in part.platforms]
         for platform in filter(dep.serves, named + ([] if name in planned else declared)):
-            wants += Assembly(name, dep, platform, here).wants
+            pin_requests += Assembly(name, dep, platform, here).pin_requests
     # What another host pinned on first use stays, and moves with the rest.
-    by_source = {want.key[:2]: want for want in wants if want.platform}
-    for name, source, platform_name in before.keys() - {want.key for want in wants}:
+    by_source = {request.key[:2]: request for request in pin_requests if request.platform}
+    for name, source, platform_name in before.keys() - {request.key for request in pin_requests}:
         if (name, source) in by_source and platform_name in PLATFORMS:
-            wants.append(dataclasses.replace(by_source[name, source], platform=PLATFORMS[platform_name]))
-    return {want.key: want for want in sorted(wants, key=lambda want: not want.optional)}
+            pin_requests.append(dataclasses.replace(by_source[name, source], platform=PLATFORMS[platform_name]))
+    return {request.key: request for request in sorted(pin_requests, key=lambda request: not request.optional)}
 
 
-def _to_update(wants: dict[Key, Want], patterns: list[str]) -> set[str]:
-    names = {want.name for want in wants.values()}
+def _to_update(pin_requests: dict[Key, PinRequest], patterns: list[str]) -> set[str]:
+    names = {request.name for request in pin_requests.values()}
     moving = set()
     for pattern in patterns:
         found = {name for name in names if fnmatch.fnmatchcase(name, pattern) or name.startswith(f"{pattern}:")}
@@ -132,10 +139,10 @@ def _to_update(wants: dict[Key, Want], patterns: list[str]) -> set[str]:
     return moving
 
 
-def _is_obsolete(pin: Pin, wants: dict[Key, Want], workspace: Workspace) -> bool:
-    if pin.key in wants:
-        return wants[pin.key].floating
-    if any(want.name == pin.name for want in wants.values()):
+def _is_obsolete(pin: Pin, pin_requests: dict[Key, PinRequest], workspace: Workspace) -> bool:
+    if pin.key in pin_requests:
+        return pin_requests[pin.key].floating
+    if any(request.name == pin.name for request in pin_requests.values()):
         return True
     # Pinned on first use by a host whose Python or targets differ from this one's.
     is_elsewhere = (

@@ -17,9 +17,9 @@ def plan(task: str, options: Options) -> bool:
         raise UsageError("--why looks at this machine's last runs. Leave out --host.")
     with open_workspace(options) as workspace:
         if options.why:
-            from shipway.run.why import only_looking
+            from shipway.run.why import read_only
 
-            workspace = only_looking(workspace)
+            workspace = read_only(workspace)
         return describe(workspace, task, workspace.targets.choose(options.target, else_all=True))
 
 
@@ -39,7 +39,7 @@ def show(workspace: Workspace, task: str, planned: list[Plan]) -> bool:
     if options.why:
         from shipway.run.why import reasons
 
-        with contextlib.closing(workspace.supply.store):
-            why = {each.site.target: reasons(workspace, each, steps) for each, steps in plans}
+        with contextlib.closing(workspace.fetcher.store):
+            why = {each.spec.target: reasons(workspace, each, steps) for each, steps in plans}
     say(as_mermaid(plans) if options.graph else as_json(plans, why) if options.json else as_text(plans, why))
     return True

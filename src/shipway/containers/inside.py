@@ -16,10 +16,10 @@ import msgspec
 from shipway.containers.commands import Mount, command_options, run_options, split_variables
 from shipway.containers.engines import Engine, Image
 from shipway.containers.removal import removing
-from shipway.engine.executor import Place
+from shipway.engine.executor import Executor
 from shipway.errors import ShipwayError
 from shipway.system import process
-from shipway.system.environment import Recipe
+from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import Hashes
 
 _ENGINE_FAILED = 125
@@ -43,7 +43,7 @@ def caller() -> tuple[int, int]:
 
 
 @dataclass(kw_only=True)
-class Inside(Place):
+class ContainerExecutor(Executor):
     ready: Ready
     mounts: Sequence[Mount]
     home: Path
@@ -56,14 +56,14 @@ class Inside(Place):
         self.identity = self.ready.image.id
         self._shared = tuple(f"{mount.path}/" for mount in self.mounts)
 
-    def inherited(self, recipe: Recipe) -> Mapping[str, str]:
+    def inherited(self, env_spec: EnvironmentSpec) -> Mapping[str, str]:
         # The caller has no account in the image, and so neither a name nor a folder to write in.
         variables = self.ready.image.environment | {"HOME": str(self.home), "USER": "shipway"}
         if not self.ready.gpus and "NVIDIA_VISIBLE_DEVICES" in variables:
             # Where NVIDIA's runtime is the engine's default, its images would get the GPUs unasked.
             variables["NVIDIA_VISIBLE_DEVICES"] = "void"
         named = [
-            name for pattern in (*self.passed, *recipe.credentials) for name in fnmatch.filter(os.environ, pattern)
+            name for pattern in (*self.passed, *env_spec.credentials) for name in fnmatch.filter(os.environ, pattern)
         ]
         return variables | {name: os.environ[name] for name in named}
 
@@ -151,9 +151,9 @@ class Inside(Place):
 class _HashesInside(Hashes):
     """The host may have another file at the path of one in the image, or none. Only a new image changes those."""
 
-    def __init__(self, own: Hashes, place: Inside) -> None:
+    def __init__(self, own: Hashes, executor: ContainerExecutor) -> None:
         super().__init__()
-        self._own, self._place = own, place
+        self._own, self._place = own, executor
 
     def file(self, path: str) -> str:
         path = self._place.stand_ins.get(path, path)

@@ -8,15 +8,15 @@ import msgspec
 from shipway.containers.building import Build
 from shipway.containers.engines import Engine, Image, find_engine, inspect
 from shipway.containers.inside import Ready, caller
-from shipway.deps.fetching import Fetch, Supply
+from shipway.deps.fetching import Fetch, Fetcher
 from shipway.engine.job import CannotRun, Job, Result
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
 from shipway.project.placeholders import fill
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.runners.gpu import find_gpu
 from shipway.system import state
-from shipway.system.environment import Recipe
+from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import digest_of
 from shipway.toolchains.python.interpreters import Interpreter
 
@@ -35,27 +35,27 @@ def ready_after(step: Result) -> Ready:
     return msgspec.json.decode(step.values[_READY], type=Ready)
 
 
-def pull_step(name: str, reference: str, gpus: bool, site: Site, supply: Supply) -> Step:
+def pull_step(name: str, reference: str, gpus: bool, spec: TargetSpec, fetcher: Fetcher) -> Step:
     def provide(job: Job, engine: Engine) -> Image:
         if not (image := inspect(job, engine, reference)):
-            if supply.offline:
+            if fetcher.offline:
                 raise ShipwayError(f"{engine.kind} does not have the image {reference}. Run once without --offline.")
             job.result.idle = False
-            pull = Command.of(engine.program, "pull", reference, cwd=supply.root)
+            pull = Command.of(engine.program, "pull", reference, cwd=fetcher.root)
             job.run(pull, remedy=f"Check the image's name, and `{engine.kind} login`.")
             if not (image := inspect(job, engine, reference)):
                 raise ShipwayError(f"{engine.kind} pulled {reference}, but does not have it. Write its name in full.")
         if "sha256:" not in reference:
             pinned = next(iter(image.pinned_names), image.id)
             job.result.remark = f"{reference} may be another image on another machine. To pin it, write {pinned}."
-            if supply.strict:
+            if fetcher.strict:
                 raise ShipwayError(job.result.remark)
         return image
 
-    return _image_step(name, f"the image {reference}, pulled if it is missing", "", provide, gpus, site, supply)
+    return _image_step(name, f"the image {reference}, pulled if it is missing", "", provide, gpus, spec, fetcher)
 
 
-def build_step(build: Build, gpus: bool, site: Site, supply: Supply) -> Step:
+def build_step(build: Build, gpus: bool, spec: TargetSpec, fetcher: Fetcher) -> Step:
     def provide(job: Job, engine: Engine) -> Image:
         values = {**job.values, **dict(zip(("uid", "gid"), map(str, caller()), strict=True))}
         filled = dataclasses.replace(
@@ -63,17 +63,17 @@ def build_step(build: Build, gpus: bool, site: Site, supply: Supply) -> Step:
         )
         tag = filled.tag(engine, job.hashes)
         # Targets that run side by side would each build one, and all but the last would lose its name.
-        with supply.store.mutex(f"images/{tag.partition(':')[2]}"):
+        with fetcher.store.mutex(f"images/{tag.partition(':')[2]}"):
             if image := inspect(job, engine, tag):
                 return image
-            if supply.offline:
+            if fetcher.offline:
                 raise ShipwayError(f"{build.dockerfile} has to be built, which may download. Leave out --offline.")
             job.result.idle = False
             return filled.run(job, engine, tag)
 
     arguments = "".join(f", {key}={text}" for key, text in build.arguments.items())
     summary = f"the image of {build.dockerfile} (context {build.context}{arguments}), built if its content changed"
-    return _image_step(IMAGE, summary, arguments, provide, gpus, site, supply)
+    return _image_step(IMAGE, summary, arguments, provide, gpus, spec, fetcher)
 
 
 def _image_step(
@@ -82,45 +82,45 @@ def _image_step(
     settings: str,
     provide: Callable[[Job, Engine], Image],
     gpus: bool,
-    site: Site,
-    supply: Supply,
+    spec: TargetSpec,
+    fetcher: Fetcher,
 ) -> Step:
     def action(job: Job) -> None:
-        engine = find_engine(job.environment, supply.root)
+        engine = find_engine(job.environment, fetcher.root)
         job.result.idle = True
         image = provide(job, engine)
-        if image.architecture != _ARCHITECTURES[site.host.machine]:
+        if image.architecture != _ARCHITECTURES[spec.host.machine]:
             raise ShipwayError(
-                f"The image is for {image.architecture}, where the tools of this {site.host} host do not run. "
+                f"The image is for {image.architecture}, where the tools of this {spec.host} host do not run. "
                 "Use an image for the host, with a cross compiler in it."
             )
-        ready = Ready(engine, image, gpus and _has_gpu(job, site))
+        ready = Ready(engine, image, gpus and _has_gpu(job, spec))
         remarks = [
             job.result.remark,
             gpus and not ready.gpus and "This host has no NVIDIA GPU, so the containers get none.",
-            supply.filling and f"A mirror holds no images: carry this one over with `{engine.kind} save`.",
+            fetcher.filling and f"A mirror holds no images: carry this one over with `{engine.kind} save`.",
         ]
         job.result.remark = " ".join(remark for remark in remarks if isinstance(remark, str)) or None
         job.result.values = {_READY: msgspec.json.encode(ready).decode()}
         job.result.digest = digest_of(image.id, ready.gpus)
 
-    recipe = Recipe(credentials=("REGISTRY_AUTH_FILE",))
-    return Step(name=name, role="fetch", action=action, summary=summary, settings=settings, recipe=recipe)
+    env_spec = EnvironmentSpec(credentials=("REGISTRY_AUTH_FILE",))
+    return Step(name=name, role="fetch", action=action, summary=summary, settings=settings, env_spec=env_spec)
 
 
-def _has_gpu(job: Job, site: Site) -> bool:
+def _has_gpu(job: Job, spec: TargetSpec) -> bool:
     try:
-        find_gpu(job.place, job.environment, site, accelerators=(), cuda=None)
+        find_gpu(job.executor, job.environment, spec, accelerators=(), cuda=None)
     except CannotRun:
         return False
     return True
 
 
-def python_step(name: str, interpreter: Interpreter, supply: Supply) -> Step:
+def python_step(name: str, interpreter: Interpreter, fetcher: Fetcher) -> Step:
     """To be placed in the image. The host's Python may need a newer C library; conda-forge's needs an old one."""
 
     def action(job: Job) -> None:
-        fetch = Fetch(supply, interpreter.name, job)
+        fetch = Fetch(fetcher, interpreter.name, job)
         path = _own_python(job, interpreter.name) or str(
             interpreter.assembly.provide(fetch).root / "bin" / interpreter.name
         )
@@ -134,12 +134,12 @@ def python_step(name: str, interpreter: Interpreter, supply: Supply) -> Step:
 
 def _own_python(job: Job, program: str) -> str:
     """Remembered, so that a run which changes nothing starts no container."""
-    memory = job.folder / "state" / f"{job.step.file_name}.found.json"
-    key = digest_of(job.place.identity, job.environment["PATH"])
-    if not job.forced and key in (known := state.load(memory, dict[str, str]) or {}):
+    state_file = job.folder / "state" / f"{job.step.file_name}.found.json"
+    key = digest_of(job.executor.identity, job.environment["PATH"])
+    if not job.forced and key in (known := state.load(state_file, dict[str, str]) or {}):
         return known[key]
     answer = job.ask(program, "-I", "-c", _PYTHON_WITH_HEADERS, cwd=job.folder)
     path = "" if answer.code else answer.output.strip()
     if answer.code in (0, 1, 126, 127):  # Anything else is an accident, and no answer.
-        state.save(memory, {key: path})
+        state.save(state_file, {key: path})
     return path

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shipway.deps import layout
 from shipway.deps.base import Patch, Source
-from shipway.deps.fetching import Fetch, Supply, Want, each_or_all_missing
+from shipway.deps.fetching import Fetch, Fetcher, PinRequest, each_or_all_missing
 from shipway.deps.kinds import Parts, System
 from shipway.deps.store import Contents
 from shipway.project.lock import Pin
@@ -45,10 +45,10 @@ class Assembly:
         return [part for part in self.dep.all_parts if part.serves(self.platform)]
 
     @functools.cached_property
-    def wants(self) -> list[Want]:
+    def pin_requests(self) -> list[PinRequest]:
         siblings = tuple(part.identity for part in self.dep.all_parts)
         return [
-            Want(
+            PinRequest(
                 self.name,
                 part,
                 (part.from_platform or self.platform) if part.per_platform else None,
@@ -63,18 +63,18 @@ class Assembly:
 
     def provide(self, fetch: Fetch) -> Provided:
         pins = self._pins(fetch)
-        digest = self._digest(fetch.supply.root, pins)
-        if fetch.supply.filling:
+        digest = self._digest(fetch.fetcher.root, pins)
+        if fetch.fetcher.filling:
             self._gather(fetch, pins)
         make = functools.partial(self._make, fetch, pins, self._patches)
-        entry = fetch.supply.store.provide(self._entry(digest), make)
-        floating = [pin for pin, want in zip(pins, self.wants, strict=True) if want.floating]
+        entry = fetch.fetcher.store.provide(self._entry(digest), make)
+        floating = [pin for pin, request in zip(pins, self.pin_requests, strict=True) if request.floating]
         return Provided(entry.folder, digest, entry.exports, entry.remarks, floating)
 
-    def is_unpacked(self, supply: Supply) -> bool:
+    def is_unpacked(self, fetcher: Fetcher) -> bool:
         """As far as can be told without the network, and without checking its files."""
-        pins = [pin for want in self.wants if (pin := want.known_pin(supply.lock))]
-        return len(pins) == len(self.wants) and supply.store.has(self._entry(self._digest(supply.root, pins)))
+        pins = [pin for request in self.pin_requests if (pin := request.known_pin(fetcher.lock))]
+        return len(pins) == len(self.pin_requests) and fetcher.store.has(self._entry(self._digest(fetcher.root, pins)))
 
     @property
     def _patches(self) -> list[Patch]:
@@ -90,7 +90,7 @@ class Assembly:
         return f"trees/{self.name}-{digest[:16]}"
 
     def _pins(self, fetch: Fetch) -> list[Pin]:
-        return each_or_all_missing(fetch.pin, self.wants)
+        return each_or_all_missing(fetch.pin, self.pin_requests)
 
     def _gather(self, fetch: Fetch, pins: list[Pin]) -> list[Mapping[str, Path]]:
         return each_or_all_missing(lambda pair: pair[0].gather(fetch, pair[1]), zip(self.parts, pins, strict=True))
@@ -100,7 +100,7 @@ class Assembly:
         fetch.note(f"Unpacking into {root}")
         for part, pin, files in zip(self.parts, pins, gathered, strict=True):
             if part.pick or os.listdir(root):  # noqa: PTH208
-                with fetch.supply.store.scratch() as scratch:
+                with fetch.fetcher.store.scratch() as scratch:
                     part.lay_out(fetch, pin, files, scratch, root)
                     layout.pick(scratch, root, part.pick, self.name)
             else:
@@ -108,7 +108,7 @@ class Assembly:
             layout.add_links(root, part.links, self.name)
         if isinstance(self.dep, Parts):
             layout.add_links(root, self.dep.links, self.name)
-        remarks = layout.apply_patches(root, fetch.supply.root, patches, self.name)
+        remarks = layout.apply_patches(root, fetch.fetcher.root, patches, self.name)
         runnable = [part for part in self.parts if (part.from_platform or self.platform) == self.host]
         return Contents(merged(part.activate(root) for part in runnable), remarks)
 

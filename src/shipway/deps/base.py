@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from shipway.deps.fetching import Fetch, Resolution, Supply
+from shipway.deps.fetching import Fetch, Fetcher, Resolution
 from shipway.net.http import Address, HttpError
 from shipway.project.lock import Pin, PinnedFile
 from shipway.project.platforms import Platform
@@ -24,7 +24,7 @@ class Patch(Table, frozen=True, kw_only=True):
     """Whether the build goes on when it does not apply."""
 
 
-class CMakeBuild(Table, frozen=True, kw_only=True):
+class DepBuild(Table, frozen=True, kw_only=True):
     source: str = "."
     """The dep's folder with CMakeLists.txt."""
     build_type: str = "Release"
@@ -60,7 +60,7 @@ class Source(Table, frozen=True, kw_only=True):
     """More variables for the steps that use it."""
     patches: tuple[str | Patch, ...] = ()
     """Applied in order."""
-    cmake: bool | CMakeBuild = False
+    cmake: bool | DepBuild = False
     """Build it with CMake, and use what it installs."""
     link: str | None = None
     """Where to link its folder, relative to the build folder."""
@@ -103,7 +103,7 @@ class Source(Table, frozen=True, kw_only=True):
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
         raise NotImplementedError
 
-    def downloads(self, supply: Supply, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
+    def downloads(self, fetcher: Fetcher, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
         """The files of the pin that this host would ask for, and whether they are all that it would download."""
         return pin.files, True
 

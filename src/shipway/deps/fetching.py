@@ -47,12 +47,12 @@ class Pinnable(Protocol):
     def locate(self, fetch: "Fetch", pin: Pin, file: PinnedFile) -> Sequence[Address]:
         """Where a pinned file is to be had."""
 
-    def downloads(self, supply: "Supply", pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
+    def downloads(self, fetcher: "Fetcher", pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
         """The files of the pin that this host would ask for, and whether they are all that it would download."""
 
 
 @dataclass(frozen=True)
-class Want:
+class PinRequest:
     """Something that needs a pin."""
 
     name: str
@@ -65,7 +65,7 @@ class Want:
     """Whether a machine may get by without it, as one that has the Python in question does."""
     siblings: tuple[str, ...] = ()
     """The other sources that are pinned under this name."""
-    is_spared: Callable[["Supply"], bool] = field(default=lambda supply: False, compare=False, repr=False)
+    is_spared: Callable[["Fetcher"], bool] = field(default=lambda fetcher: False, compare=False, repr=False)
     """Whether this machine will not ask for its files, as when they are unpacked already."""
 
     @property
@@ -111,7 +111,7 @@ def each_or_all_missing(get: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Supply:
+class Fetcher:
     """What all fetches of a run share."""
 
     root: Path
@@ -138,10 +138,10 @@ class Supply:
         """Where a relative path to something on this machine starts, such as an installed SDK or a local repository."""
         return [self.root, self.working_root] if self.working_root else [self.root]
 
-    def lacking(self, wants: Iterable[Want]) -> list[Want]:
+    def lacking(self, pin_requests: Iterable[PinRequest]) -> list[PinRequest]:
         """Those that the lock has to pin, and does not."""
-        needed = [want for want in wants if not (want.floating or want.stated or want.optional)]
-        return [want for want in needed if not self.lock.find(*want.key)]
+        needed = [request for request in pin_requests if not (request.floating or request.stated or request.optional)]
+        return [request for request in needed if not self.lock.find(*request.key)]
 
     def local_copy(self, file: PinnedFile) -> Path | None:
         """In the cache or the mirror, and not yet verified."""
@@ -154,7 +154,7 @@ class Supply:
 class Fetch:
     """The fetching of one dep, model or set of requirements."""
 
-    supply: Supply
+    fetcher: Fetcher
     name: str
     watcher: Watcher
     afresh: bool = False
@@ -170,37 +170,37 @@ class Fetch:
         self.worked = True
         self.watcher.note(line)
 
-    def pin(self, want: Want) -> Pin:
-        if want.floating:
-            return self._float(want)
-        if pin := self.supply.lock.find(*want.key):
+    def pin(self, request: PinRequest) -> Pin:
+        if request.floating:
+            return self._float(request)
+        if pin := self.fetcher.lock.find(*request.key):
             return pin
-        if not want.stated and self.supply.strict:
-            raise UsageError(stale_lock_text([want]))
-        if not want.stated and self.supply.offline:
-            raise Missing([f"a pin in {FILE_NAME} for {want.source.identity}"])
-        pin = self.resolve(want)
-        if not want.stated:
-            self.supply.unlocked.add(want.name)
-        if self.supply.for_one_run and any(other.name == pin.name for other in self.supply.lock.pins):
-            self.supply.lock.hold(pin)
-        elif not self.supply.strict:
-            current = (pin.source, *want.siblings)
-            self.supply.lock.update([pin], keep=lambda other: other.name != pin.name or other.source in current)
+        if not request.stated and self.fetcher.strict:
+            raise UsageError(stale_lock_text([request]))
+        if not request.stated and self.fetcher.offline:
+            raise Missing([f"a pin in {FILE_NAME} for {request.source.identity}"])
+        pin = self.resolve(request)
+        if not request.stated:
+            self.fetcher.unlocked.add(request.name)
+        if self.fetcher.for_one_run and any(other.name == pin.name for other in self.fetcher.lock.pins):
+            self.fetcher.lock.hold(pin)
+        elif not self.fetcher.strict:
+            current = (pin.source, *request.siblings)
+            self.fetcher.lock.update([pin], keep=lambda other: other.name != pin.name or other.source in current)
         return pin
 
-    def resolve(self, want: Want) -> Pin:
-        self.note(f"Pinning {want.source.identity}" + (f" for {want.platform}" if want.platform else ""))
-        return want.pinned_as(want.stated or want.source.resolve(self, want.platform))
+    def resolve(self, request: PinRequest) -> Pin:
+        self.note(f"Pinning {request.source.identity}" + (f" for {request.platform}" if request.platform else ""))
+        return request.pinned_as(request.stated or request.source.resolve(self, request.platform))
 
     def files(self, source: Pinnable, pin: Pin, files: Collection[PinnedFile]) -> dict[PinnedFile, Path]:
         """Each file in the cache, verified."""
 
         def get(file: PinnedFile) -> tuple[PinnedFile, Path]:
             make = functools.partial(self._download, source, pin, file)
-            path = self.supply.store.provide(_entry(file), make, movable=True).folder / file.base_name
-            if self.supply.filling:
-                self.supply.filling.add_file(file, path)
+            path = self.fetcher.store.provide(_entry(file), make, movable=True).folder / file.base_name
+            if self.fetcher.filling:
+                self.fetcher.filling.add_file(file, path)
             return file, path
 
         return dict(each_or_all_missing(get, files))
@@ -219,7 +219,7 @@ class Fetch:
 
         `may_change` is for an address that names no version or revision.
         """
-        store = self.supply.store
+        store = self.fetcher.store
         entry = f"pins/{digest_of([address.url for address in addresses], name, sha256, sha512)[:32]}"
         memo = store.writable / entry / "seen.json"
         with store.using(entry), store.scratch() as scratch:
@@ -252,16 +252,16 @@ class Fetch:
             return file
 
     def _download(self, source: Pinnable, pin: Pin, file: PinnedFile, folder: Path) -> Contents:
-        mirrored = self.supply.mirror and self.supply.mirror.file(file)
+        mirrored = self.fetcher.mirror and self.fetcher.mirror.file(file)
         if mirrored and mirrored.is_file():
             try:
                 return self._save([Address(mirrored.as_uri())], file, folder)
             except HashMismatch:
                 problem = f"{mirrored} of {self.name} has sha256 {sha256_of(mirrored)}, but {file.sha256} is pinned."
-                if self.supply.offline:
+                if self.fetcher.offline:
                     raise HashMismatch(f"{problem} {FILL_AGAIN}") from None
                 self.note(f"{problem} Asking its source instead.")
-        if self.supply.offline:
+        if self.fetcher.offline:
             raise Missing([file.name])
         return self._save(self.addresses.get(file.name) or source.locate(self, pin, file), file, folder)
 
@@ -277,27 +277,29 @@ class Fetch:
         )
         return Contents(digests={file.base_name: file.sha256})
 
-    def _float(self, want: Want) -> Pin:
-        if pin := self.supply.floated.get(want.key):
+    def _float(self, request: PinRequest) -> Pin:
+        if pin := self.fetcher.floated.get(request.key):
             return pin
-        key = digest_of(str(self.supply.local_roots[-1]), want.key)
-        memo = self.supply.store.unchecked(f"pins/{key[:32]}") / "floating.json"
-        if self.supply.offline:
-            pin = (self.supply.mirror and self.supply.mirror.floating(want.key)) or state.load(memo, Pin)
+        key = digest_of(str(self.fetcher.local_roots[-1]), request.key)
+        memo = self.fetcher.store.unchecked(f"pins/{key[:32]}") / "floating.json"
+        if self.fetcher.offline:
+            pin = (self.fetcher.mirror and self.fetcher.mirror.floating(request.key)) or state.load(memo, Pin)
             if pin is None:
-                raise Missing([f"any version of {want.source.identity}"])
+                raise Missing([f"any version of {request.source.identity}"])
         else:
             self.afresh = self.floats = True
-            pin = self.resolve(want)
+            pin = self.resolve(request)
         state.save(memo, pin)
-        self.supply.floated[want.key] = pin
-        if self.supply.filling:
-            self.supply.filling.save(pin)
+        self.fetcher.floated[request.key] = pin
+        if self.fetcher.filling:
+            self.fetcher.filling.save(pin)
         return pin
 
 
-def stale_lock_text(wants: Sequence[Want]) -> str:
-    names = dict.fromkeys(want.name + (f" on {want.platform}" if want.platform else "") for want in wants)
+def stale_lock_text(pin_requests: Sequence[PinRequest]) -> str:
+    names = dict.fromkeys(
+        request.name + (f" on {request.platform}" if request.platform else "") for request in pin_requests
+    )
     return f"{FILE_NAME} is stale: it has no pin for {', '.join(names)}. Run `shipway lock` and commit the file."
 
 

@@ -93,7 +93,7 @@ def _pip_settings() -> dict[str, str]:
 
 def resolve(fetch: Fetch, requirements: Iterable[str], python: str, *, dependencies: bool = True) -> list[Release]:
     """One answer for every platform, and for every Python from `python` on."""
-    store = fetch.supply.store
+    store = fetch.fetcher.store
     # uv may build a stranger's sdist to learn its requirements.
     logins = {name: value for name, value in os.environ.items() if name.startswith("UV_INDEX_")}
     environment = without_secrets(os.environ) | logins | index_variables() | uv_variables(store)
@@ -102,7 +102,7 @@ def resolve(fetch: Fetch, requirements: Iterable[str], python: str, *, dependenc
     options += ["--refresh"] if fetch.afresh else []
     options += ["--no-index"] if _pip_settings().get("no-index", "").lower() in ("1", "true", "yes", "on") else []
     command = uv("pip", "compile", "-", "--format", "pylock.toml", "--no-header", *options)
-    answer = process.capture(command, cwd=fetch.supply.root, environment=environment, text="\n".join(requirements))
+    answer = process.capture(command, cwd=fetch.fetcher.root, environment=environment, text="\n".join(requirements))
     if answer.code:
         raise ShipwayError(
             f"The Python packages of {fetch.name} cannot be resolved. Check their names and versions, and the index.\n"
@@ -113,7 +113,7 @@ def resolve(fetch: Fetch, requirements: Iterable[str], python: str, *, dependenc
     releases = []
     for package in tomllib.loads(answer.output).get("packages", []):
         entries = [*package.get("wheels", []), *filter(None, [package.get("sdist")])]
-        found = [_file(entry, fetch.supply.root, indexes) for entry in entries]
+        found = [_file(entry, fetch.fetcher.root, indexes) for entry in entries]
         files = dict(found)
         fetch.sizes |= {name: entry["size"] for (name, _), entry in zip(found, entries, strict=True) if "size" in entry}
         fetch.addresses |= {name: [address] for name, (address, _) in files.items()}

@@ -11,15 +11,15 @@ from shipway.deps.sourcing import changes, source
 from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.system.batch import is_batch
-from shipway.system.environment import Recipe, admitted, relevant
+from shipway.system.environment import EnvironmentSpec, admitted, relevant
 from shipway.system.hashes import digest_of
 
 
-def scripts_step(site: Site, scripts: Sequence[Sequence[str]], needs: tuple[str, ...]) -> Step | None:
+def scripts_step(spec: TargetSpec, scripts: Sequence[Sequence[str]], needs: tuple[str, ...]) -> Step | None:
     """The scripts run on every run: nobody knows what they read, and what they set may be secret."""
-    windows = site.host.os == "windows"
+    windows = spec.host.os == "windows"
     chosen = [entry for entry in scripts if is_batch(entry[0]) == windows]
     if not chosen:
         return None
@@ -28,14 +28,14 @@ def scripts_step(site: Site, scripts: Sequence[Sequence[str]], needs: tuple[str,
         environment = dict(job.environment)
         for entry in chosen:
             name, *arguments = map(job.fill, entry)
-            path = Path(os.path.normpath(site.root / name))
+            path = Path(os.path.normpath(spec.root / name))
             if not path.is_file():
                 raise ShipwayError(
                     f"The environment script {name} does not exist. "
                     'Correct `env-scripts`, where a script and its arguments are a list, like [["env.sh", "x64"]].'
                 )
             remedy = "Run it by hand to see why."
-            sourced = source(path, arguments, cwd=site.root, environment=environment, name=name, remedy=remedy)
+            sourced = source(path, arguments, cwd=spec.root, environment=environment, name=name, remedy=remedy)
             # Only the differences, since a shell adds and drops variables of its own.
             touched = changes(sourced.before, sourced.after).names
             job.note(f"{name} changed {', '.join(touched) or 'no variable'}.")
@@ -44,7 +44,7 @@ def scripts_step(site: Site, scripts: Sequence[Sequence[str]], needs: tuple[str,
         exports = changes(job.environment, environment)
         job.result.exports = msgspec.structs.replace(exports, ambient=True)
         # A renewed token must not rebuild anything.
-        seen = admitted(exports, Recipe())
+        seen = admitted(exports, EnvironmentSpec())
         job.result.digest = digest_of(relevant(seen.variables), seen.paths, seen.endings, seen.removed)
 
     listed = "; ".join(" ".join(shlex.quote(word) if " " in word else word for word in entry) for entry in chosen)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from shipway.deps.fetching import Fetch, Supply, Want
+from shipway.deps.fetching import Fetch, Fetcher, PinRequest
 from shipway.errors import ShipwayError
 from shipway.net.http import Address, HttpError, request
 from shipway.project.lock import Pin, PinnedFile
@@ -20,37 +20,37 @@ class Estimate:
     """The deps whose size only the download will tell."""
 
 
-def estimate(supply: Supply, wants: Sequence[Want]) -> Estimate:
+def estimate(fetcher: Fetcher, pin_requests: Sequence[PinRequest]) -> Estimate:
     """Uses no network, and counts a file once however many want it."""
     sizes: dict[tuple[str, str], int] = {}
     unknown: dict[str, None] = {}
-    for want in wants:
-        if want.is_spared(supply):
+    for pin_request in pin_requests:
+        if pin_request.is_spared(fetcher):
             continue
-        files, is_all = _needed(supply, want)
-        lacking = [file for file in files if not supply.local_copy(file)]
+        files, is_all = _needed(fetcher, pin_request)
+        lacking = [file for file in files if not fetcher.local_copy(file)]
         sizes |= {(file.sha256, file.base_name): file.size for file in lacking if file.size is not None}
         if not is_all or any(file.size is None for file in lacking):
-            unknown[want.name] = None
+            unknown[pin_request.name] = None
     return Estimate(sum(sizes.values()), tuple(unknown))
 
 
-def _needed(supply: Supply, want: Want) -> tuple[Sequence[PinnedFile], bool]:
+def _needed(fetcher: Fetcher, pin_request: PinRequest) -> tuple[Sequence[PinnedFile], bool]:
     """The files that this host would ask for, and whether they are all that it would."""
-    pin = want.known_pin(supply.lock)
-    return want.source.downloads(supply, pin) if pin else ((), False)
+    pin = pin_request.known_pin(fetcher.lock)
+    return pin_request.source.downloads(fetcher, pin) if pin else ((), False)
 
 
-def with_sizes(fetch: Fetch, want: Want, pin: Pin) -> Pin:
+def with_sizes(fetch: Fetch, pin_request: PinRequest, pin: Pin) -> Pin:
     """The same pin, with each missing size that can be learned without a download. Not learning one is no error."""
-    files, may_ask = [], not fetch.supply.offline
+    files, may_ask = [], not fetch.fetcher.offline
     for file in pin.files:
         size = file.size
-        if size is None and (copy := fetch.supply.local_copy(file)):
+        if size is None and (copy := fetch.fetcher.local_copy(file)):
             size = copy.stat().st_size
         if size is None and may_ask:
             try:
-                addresses = fetch.addresses.get(file.name) or want.source.locate(fetch, pin, file)
+                addresses = fetch.addresses.get(file.name) or pin_request.source.locate(fetch, pin, file)
                 size = fetch.sizes[file.name] if file.name in fetch.sizes else _ask(addresses)
             except ShipwayError:  # A source that is down would be waited for once per file.
                 may_ask = False

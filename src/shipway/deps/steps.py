@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from shipway.deps.assembly import Assembly, Provided
-from shipway.deps.fetching import Fetch, Missing, Supply
+from shipway.deps.fetching import Fetch, Fetcher, Missing
 from shipway.deps.kinds import System
 from shipway.deps.store import Store
 from shipway.deps.variables import is_search_path
@@ -32,20 +32,20 @@ def override_of(name: str) -> Path | None:
     return folder
 
 
-def fetch_step(assembly: Assembly, group: str, supply: Supply) -> Step:
+def fetch_step(assembly: Assembly, group: str, fetcher: Fetcher) -> Step:
     """`group` is `deps` or `models`."""
     name, dep = assembly.name, assembly.dep
     override = override_of(name)
 
     def action(job: Job) -> None:
-        fetch = Fetch(supply, name, job)
+        fetch = Fetch(fetcher, name, job)
         if override:
             remark = f"SHIPWAY_DEP_{variable_name(name)} puts {override} in its place"
-            remark += ", so the mirror does not get it." if supply.filling else "."
+            remark += ", so the mirror does not get it." if fetcher.filling else "."
             content = job.hashes.listing(override, skip=[str(override / ".git")])
             provided = Provided(override, digest_of(str(override), content), remarks=[remark])
         elif isinstance(dep, System):
-            root, version = dep.find(name, supply.local_roots)
+            root, version = dep.find(name, fetcher.local_roots)
             marks = [job.hashes.file(str(path)) for path in matching(root, dep.system)]
             remark = f"Found {f'{version} ' if version else ''}in {root}."
             provided = Provided(root, digest_of(str(root), version, marks), remarks=[remark])
@@ -116,9 +116,9 @@ def made_links(folder: Path) -> dict[str, str]:
     return {link: entry for record in records for link, entry in record.items()}
 
 
-def submodules_step(supply: Supply) -> Step | None:
+def submodules_step(fetcher: Fetcher) -> Step | None:
     """Only those that are missing: one that the user has moved to another commit stays there."""
-    top = supply.repository
+    top = fetcher.repository
     if top is None or not (top / ".gitmodules").is_file():
         return None
 
@@ -127,18 +127,18 @@ def submodules_step(supply: Supply) -> Step | None:
             job.run(Command.of(*arguments, cwd=owner), remedy=remedy)
 
         job.environment = git.git_environment()
-        job.result.idle = not initialise_submodules(top, supply, run)
+        job.result.idle = not initialise_submodules(top, fetcher, run)
         job.result.digest = "initialised"
 
     return Step(name=SUBMODULES, role="fetch", action=action, summary="initialise missing submodules")
 
 
-def initialise_submodules(top: Path, supply: Supply, run: Callable[[Sequence[str], Path, str], None]) -> bool:
+def initialise_submodules(top: Path, fetcher: Fetcher, run: Callable[[Sequence[str], Path, str], None]) -> bool:
     """Whether any was missing. `run` takes a command, its folder and the remedy for its failure."""
     # The sessions of `nox --parallel` share one checkout.
-    with supply.store.mutex(f"submodules/{digest_of(str(top))[:16]}"):
+    with fetcher.store.mutex(f"submodules/{digest_of(str(top))[:16]}"):
         missing = [(owner, path) for owner, path in _empty_submodules(top) if git.ask(owner, "ls-files", "--", path)]
-        if missing and supply.offline:
+        if missing and fetcher.offline:
             raise Missing(
                 [f"the submodule {path} (a mirror cannot hold it: initialise it first)" for _, path in missing]
             )

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shipway.system import process
-from shipway.system.environment import Recipe
+from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import Hashes
 
 if TYPE_CHECKING:
     from shipway.engine.job import Result
 
 
-class Place:
+class Executor:
     """This host. Another place shares some of its folders, at the same paths."""
 
     identity = ""
     """Stands for all the files that it does not share with this host."""
 
-    def inherited(self, recipe: Recipe) -> Mapping[str, str]:
+    def inherited(self, env_spec: EnvironmentSpec) -> Mapping[str, str]:
         """The variables from which a step's environment is composed."""
         return os.environ
 
@@ -52,7 +52,7 @@ class Place:
         return process.capture(arguments, cwd=cwd, environment=environment)
 
 
-HOST = Place()
+HOST = Executor()
 
 
 @dataclass(frozen=True)
@@ -60,4 +60,4 @@ class Placement:
     """A place as planned. What it really is, only the steps before can tell."""
 
     name: str
-    find: Callable[[Mapping[str, "Result"]], Place]
+    find: Callable[[Mapping[str, "Result"]], Executor]

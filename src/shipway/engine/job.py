@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from shipway.engine.executor import HOST, Place
-from shipway.engine.jobserver import Budget
+from shipway.engine.executor import HOST, Executor
+from shipway.engine.jobserver import JobServer
 from shipway.engine.sources import Sources
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
@@ -74,12 +74,12 @@ class Job:
     sources: Sources
     display: Display
     forced: bool
-    budget: Budget
+    jobserver: JobServer
     tools: Exports
     """What every step's environment starts with, after the user's."""
     secrets: Collection[str]
     """The variables that the settings name as tokens or credentials."""
-    place: Place = HOST
+    executor: Executor = HOST
     result: Result = field(default_factory=Result)
     reads: set[str] = field(default_factory=set)
     """Files that turned out to be inputs, such as the headers that a compiler opened."""
@@ -122,7 +122,7 @@ class Job:
         # Not part of the step's environment, or every commit would rebuild everything.
         dated = {"SOURCE_DATE_EPOCH": str(self.epoch)} if self.epoch and self.step.role == "make" else {}
         try:
-            return self.place.run(
+            return self.executor.run(
                 arguments,
                 cwd=Path(self.fill(str(command.cwd))),
                 environment={**dated, **self.environment, **(variables or {})},
@@ -145,7 +145,7 @@ class Job:
         return self.step.compiling(self, root, variables or {}) if self.step.compiling else contextlib.nullcontext()
 
     def ask(self, *arguments: str | Path, cwd: Path) -> process.Captured:
-        return self.place.capture(list(map(str, arguments)), cwd=cwd, environment=self.environment)
+        return self.executor.capture(list(map(str, arguments)), cwd=cwd, environment=self.environment)
 
     def note(self, line: str) -> None:
         self._write(self._rewriter({}).rewrite(line.encode(errors="backslashreplace")) + b"\n")

@@ -18,7 +18,7 @@ POLL_SECONDS = 0.01
 _MOST_TOKENS = 4096  # The least that a pipe holds.
 
 
-class Budget:
+class JobServer:
     """Where the system has named pipes, the free jobs are the bytes in one, as with GNU Make's jobserver."""
 
     def __init__(self, size: int) -> None:

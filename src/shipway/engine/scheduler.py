@@ -40,7 +40,7 @@ class Scheduler:
     def run(self) -> dict[str, Outcome]:
         """An outcome for every step that applies, whatever happens."""
         process.allow_starting()
-        with self._catching_signals(), self._worker.budget.serving():
+        with self._catching_signals(), self._worker.jobserver.serving():
             self._run_all()
             if self.stopped_by:
                 self._wind_down()
@@ -82,9 +82,9 @@ class Scheduler:
 
     def _make_room(self, step: Step) -> bool:
         if step.role == "fetch":
-            return len(self._running - self._holders) < max(_FETCHES_AT_ONCE, self._worker.budget.size)
+            return len(self._running - self._holders) < max(_FETCHES_AT_ONCE, self._worker.jobserver.size)
         # Once one has found no job, a less urgent one must not get the next.
-        self._is_full = self._is_full or not self._worker.budget.take()
+        self._is_full = self._is_full or not self._worker.jobserver.take()
         self._holders |= set() if self._is_full else {step.name}
         return not self._is_full
 
@@ -99,7 +99,7 @@ class Scheduler:
     def _finish(self, outcome: Outcome) -> None:
         self._running.remove(outcome.report.name)
         if outcome.report.name in self._holders:
-            self._worker.budget.give_back()
+            self._worker.jobserver.give_back()
         self._outcomes[outcome.report.name] = outcome
         if outcome.report.name not in self._left_out:
             self._worker.display.finished(outcome.report, outcome.command, outcome.excerpt)

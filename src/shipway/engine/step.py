@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from shipway.engine.executor import Placement
-from shipway.system.environment import Recipe
+from shipway.system.environment import EnvironmentSpec
 
 if TYPE_CHECKING:
     from shipway.engine.job import Job, Result
@@ -38,7 +38,7 @@ class Step:
     summary: str = ""
     """What `plan` says of the work that is not in `commands`."""
     commands: tuple[Command, ...] = ()
-    recipe: Recipe = field(default_factory=Recipe)
+    env_spec: EnvironmentSpec = field(default_factory=EnvironmentSpec)
     values: Mapping[str, str] = field(default_factory=dict)
     """Placeholders that only this step has."""
     placement: Placement | None = None

@@ -22,7 +22,7 @@ class Record(msgspec.Struct):
     result: Result
 
 
-class Memory:
+class StepCache:
     def __init__(self, folder: Path, sources: Sources, hashes: Hashes) -> None:
         self._folder = folder
         self._sources = sources
@@ -39,7 +39,7 @@ class Memory:
         environment = relevant(job.environment)
         return {
             "Shipway": self._shipway,
-            "its image": job.place.identity,
+            "its image": job.executor.identity,
             "its command": digest_of(commands),
             "a setting, or the version, commit or file that it embeds,": digest_of(
                 job.fill(step.settings), [self._hashes.file(str(path)) for path in step.files]
@@ -87,7 +87,7 @@ class Memory:
             (path for path in watched if touched_since(path, job.started_ns)), None
         )
         # A package's test also watches the usual place for tests, which need not exist.
-        if unmatched := self._sources.unmatched(() if job.step.recipe.isolated else job.step.inputs):
+        if unmatched := self._sources.unmatched(() if job.step.env_spec.isolated else job.step.inputs):
             result.remark = (
                 f"`inputs` has {unmatched[0]}, which matches no file, so this step is never skipped. Correct it."
             )
@@ -102,7 +102,7 @@ class Memory:
 
     def _is_input(self, job: Job, path: str) -> bool:
         """Files in the state folder count through the steps that made them, and those of an image through that."""
-        return job.place.shares(path) and not path.startswith(str(self._folder / "_")[:-1])
+        return job.executor.shares(path) and not path.startswith(str(self._folder / "_")[:-1])
 
     def _path(self, job: Job) -> Path:
         return self._folder / "state" / f"{job.step.file_name}.json"

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from shipway.engine.executor import HOST
 from shipway.engine.job import CannotRun, Job, Result
-from shipway.engine.jobserver import Budget
+from shipway.engine.jobserver import JobServer
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
-from shipway.engine.step_cache import Memory
+from shipway.engine.step_cache import StepCache
 from shipway.errors import ShipwayError, explain_os_error
 from shipway.formats.report import Status, StepReport
 from shipway.output.display import Display
@@ -45,10 +45,10 @@ class Worker:
     granted: Collection[str]
     """The credentials that every step of the target may see."""
     forced: Collection[str]
-    budget: Budget
+    jobserver: JobServer
     hashes: Hashes
     sources: Sources
-    memory: Memory
+    step_cache: StepCache
     display: Display
     created: float = field(default_factory=time.monotonic)
 
@@ -56,25 +56,25 @@ class Worker:
         values = {**self.values, **step.values}
         for result in before.values():
             values |= result.values
-        variables = {name: fill(value, values) for name, value in step.recipe.variables.items()}
+        variables = {name: fill(value, values) for name, value in step.env_spec.variables.items()}
         exports = [self.tools, *(result.exports for result in before.values())]
-        place = step.placement.find(before) if step.placement else HOST
-        credentials = (*step.recipe.credentials, *self.granted)
-        recipe = dataclasses.replace(step.recipe, variables=variables, credentials=credentials)
+        executor = step.placement.find(before) if step.placement else HOST
+        credentials = (*step.env_spec.credentials, *self.granted)
+        env_spec = dataclasses.replace(step.env_spec, variables=variables, credentials=credentials)
         return Job(
             step=step,
             folder=self.folder,
-            environment=compose(place.inherited(recipe), recipe, exports, self.secrets),
+            environment=compose(executor.inherited(env_spec), env_spec, exports, self.secrets),
             values=values,
             before=before,
-            hashes=place.hashes(self.hashes),
+            hashes=executor.hashes(self.hashes),
             sources=self.sources,
             display=self.display,
             forced=step.name in self.forced,
-            budget=self.budget,
+            jobserver=self.jobserver,
             tools=self.tools,
             secrets=self.secrets,
-            place=place,
+            executor=executor,
         )
 
     def perform(self, step: Step, before: Mapping[str, Result]) -> Outcome:
@@ -130,17 +130,17 @@ class Worker:
         return "cached" if job.result.idle else "passed"
 
     def _make(self, job: Job) -> Status:
-        fingerprint = self.memory.fingerprint(job)
-        recalled = self.memory.recall(job, fingerprint)
+        fingerprint = self.step_cache.fingerprint(job)
+        recalled = self.step_cache.recall(job, fingerprint)
         if isinstance(recalled, Result):
             job.result = recalled
             return "cached"
-        self.memory.forget(job)
+        self.step_cache.forget(job)
         job.junit_path.unlink(missing_ok=True)
         job.note(f"This step runs because {recalled}.")
         try:
             job.step.action(job)
         finally:
             job.mask_results()
-        self.memory.remember(job, fingerprint)
+        self.step_cache.remember(job, fingerprint)
         return "passed"

@@ -14,11 +14,11 @@ from shipway.engine.job import Job
 from shipway.engine.step import Command, file_name
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages import consumers
-from shipway.packages.base import Context, Package, Packaging
+from shipway.packages.base import Package, PackageContext, Packaging
 from shipway.packages.jar.contents import jni_defines
 from shipway.packages.licences import add_licences, licence_files
 from shipway.packages.natives import stage_natives
-from shipway.packages.packing import Making, making_step
+from shipway.packages.packing import Packer, package_step
 from shipway.packages.verifying import artifact_of, fresh_scratch, single_artifact, stranger_step
 from shipway.project.schema import InvalidSetting
 from shipway.project.target_spec import state_folder
@@ -65,25 +65,25 @@ class Aar(Package, frozen=True, kw_only=True, tag="aar"):
     def gathers(self, target: str) -> tuple[str, ...]:
         return self.targets[1:] if self.targets[:1] == (target,) else ()
 
-    def plan(self, name: str, context: Context) -> Packaging:
-        site = context.site
-        if site.platform.os != "android":
-            raise UsageError(f"{context.key} is for Android, and {site.target} is for {site.platform}. Leave it out.")
+    def plan(self, name: str, context: PackageContext) -> Packaging:
+        spec = context.spec
+        if spec.platform.os != "android":
+            raise UsageError(f"{context.key} is for Android, and {spec.target} is for {spec.platform}. Leave it out.")
         for key, path in (("glue", self.glue), ("manifest", self.manifest), *(("sources", s) for s in self.sources)):
-            if path and not (site.root / path).exists():
+            if path and not (spec.root / path).exists():
                 raise UsageError(f"{context.key}.{key} names {path}, which does not exist. Correct it.")
-        others = [state_folder(site.root, each) / "artifacts" / file_name(name) for each in self.gathers(site.target)]
+        others = [state_folder(spec.root, each) / "artifacts" / file_name(name) for each in self.gathers(spec.target)]
         stem = f"{context.project_name}-{{version}}" + ("" if others else "-{platform}")
         defines = {**context.defines, **define_texts(self.defines)} if self.glue else {}
-        made = making_step(
+        made = package_step(
             f"package:{name}",
             self,
             context,
             functools.partial(self._make, stem, defines, others),
-            summary=f"pack the classes and jni/{site.platform.android_abi} as {stem}.aar"
+            summary=f"pack the classes and jni/{spec.platform.android_abi} as {stem}.aar"
             + (f", with the ABIs of {', '.join(self.targets[1:])}" if others else ""),
             settings=" ".join(["{version}", *(f"{key}={value}" for key, value in defines.items())]),
-            files=[*licence_files(site.root), *([site.root / self.manifest] if self.manifest else [])],
+            files=[*licence_files(spec.root), *([spec.root / self.manifest] if self.manifest else [])],
         )
         place = functools.partial(_unpacked, made.name, context)
         test = stranger_step(
@@ -98,39 +98,39 @@ class Aar(Package, frozen=True, kw_only=True, tag="aar"):
         )
         return single_artifact(made, test, self, context, needs_binaries=True, place=place)
 
-    def _make(self, stem: str, defines: dict[str, str], others: list[Path], making: Making) -> Path:
-        job, site, stage = making.job, making.context.site, making.scratch / "stage"
-        if own := making.own_file():
+    def _make(self, stem: str, defines: dict[str, str], others: list[Path], packer: Packer) -> Path:
+        job, spec, stage = packer.job, packer.context.spec, packer.scratch / "stage"
+        if own := packer.own_file():
             unpack(own, stage, name=f"{own.name}.zip", strip_top=False)
-            making.sign_binaries(stage)
+            packer.sign_binaries(stage)
         else:
-            headers = self._add_classes(making, stage)
-            glue = site.root / self.glue if self.glue else None
-            defines = defines | (jni_defines(making, headers, defines) if glue else {})
-            natives = stage / "jni" / str(site.platform.android_abi)
-            stage_natives(making, natives, glue=glue, defines=defines, libraries=self.libraries, extra=self.bundle)
+            headers = self._add_classes(packer, stage)
+            glue = spec.root / self.glue if self.glue else None
+            defines = defines | (jni_defines(packer, headers, defines) if glue else {})
+            natives = stage / "jni" / str(spec.platform.android_abi)
+            stage_natives(packer, natives, glue=glue, defines=defines, libraries=self.libraries, extra=self.bundle)
             text = _MANIFEST.format(namespace=self.namespace, min_sdk=self.min_sdk).encode()
             (stage / "AndroidManifest.xml").write_bytes(
-                (site.root / self.manifest).read_bytes() if self.manifest else text
+                (spec.root / self.manifest).read_bytes() if self.manifest else text
             )
             (stage / "R.txt").touch()
             (stage / "proguard.txt").write_bytes(_KEEP_RULE.encode())
         for folder in others:
-            _add_abis(making, folder, stage)
+            _add_abis(packer, folder, stage)
         _check(stage)
-        add_licences(making, stage / "META-INF", stage / "META-INF" / "licenses")
-        write_zip(stage, artifact := making.folder / f"{job.fill(stem)}.aar", job.epoch)
+        add_licences(packer, stage / "META-INF", stage / "META-INF" / "licenses")
+        write_zip(stage, artifact := packer.folder / f"{job.fill(stem)}.aar", job.epoch)
         return artifact
 
-    def _add_classes(self, making: Making, stage: Path) -> Path:
+    def _add_classes(self, packer: Packer, stage: Path) -> Path:
         """Returns the folder of the JNI headers that javac wrote."""
-        job, root = making.job, making.context.site.root
-        classes, headers = making.scratch / "classes", making.scratch / "headers"
+        job, root = packer.job, packer.context.spec.root
+        classes, headers = packer.scratch / "classes", packer.scratch / "headers"
         for folder in (stage, classes, headers):
             folder.mkdir()
         if sources := sorted(path for each in self.sources for path in (root / each).rglob("*.java")):
             job.reads.update(map(str, sources))
-            (listing := making.scratch / "sources.txt").write_text(
+            (listing := packer.scratch / "sources.txt").write_text(
                 "".join(f'"{path.as_posix()}"\n' for path in sources), encoding="utf-8"
             )
             options = ["--release", "11", "-encoding", "UTF-8", "-d", str(classes), "-h", str(headers)]
@@ -139,12 +139,12 @@ class Aar(Package, frozen=True, kw_only=True, tag="aar"):
         return headers
 
 
-def _add_abis(making: Making, folder: Path, stage: Path) -> None:
+def _add_abis(packer: Packer, folder: Path, stage: Path) -> None:
     found = list(folder.glob("*.aar"))
     if len(found) != 1:
         raise ShipwayError(f"The target {folder.parent.parent.name} made no AAR to gather. List the package there too.")
-    making.job.reads.add(str(found[0]))
-    unpack(found[0], part := making.scratch / folder.parent.parent.name, name=f"{found[0].name}.zip", strip_top=False)
+    packer.job.reads.add(str(found[0]))
+    unpack(found[0], part := packer.scratch / folder.parent.parent.name, name=f"{found[0].name}.zip", strip_top=False)
     for abi in (part / "jni").iterdir():
         if (stage / "jni" / abi.name).exists():
             raise ShipwayError(f"Two of the package's `targets` are for {abi.name}. Keep one of them.")
@@ -163,14 +163,14 @@ def _check(stage: Path) -> None:
             raise ShipwayError(f"Android installs only files named lib*.so, and not {path.name}. Drop its version.")
 
 
-def _unpacked(made: str, context: Context, job: Job) -> Path:
+def _unpacked(made: str, context: PackageContext, job: Job) -> Path:
     aar, top = artifact_of(job, made, context), fresh_scratch(job, context) / "unpacked"
     unpack(aar, top, name=f"{aar.name}.zip", strip_top=False)
     return top
 
 
-def _test(job: Job, context: Context, top: Path) -> None:
-    folder = top / "jni" / str(context.site.platform.android_abi)
+def _test(job: Job, context: PackageContext, top: Path) -> None:
+    folder = top / "jni" / str(context.spec.platform.android_abi)
     context.runner.find_libraries(job, [folder])
     consumers.load_each(job, context, top, sorted(folder.glob("*.so")))
     judge_results(job, "adb", 0, [job.junit_path], remedy="Install a shared library with the core.")

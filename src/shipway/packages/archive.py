@@ -13,9 +13,9 @@ from shipway.builders.cmake.core import read_cache
 from shipway.deps.base import leaves_folder
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages import consumers
-from shipway.packages.base import Context, Package, Packaging
+from shipway.packages.base import Package, PackageContext, Packaging
 from shipway.packages.licences import add_licences, licence_files
-from shipway.packages.packing import Making, making_step
+from shipway.packages.packing import Packer, package_step
 from shipway.packages.verifying import single_artifact, stranger_step
 from shipway.project.patterns import matcher
 from shipway.project.schema import InvalidSetting, join_key
@@ -45,23 +45,23 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
             if leaves_folder(destination):
                 raise InvalidSetting(join_key("files", source), "leads out of the archive. Use a path within it.")
 
-    def plan(self, name: str, context: Context) -> Packaging:
-        site = context.site
+    def plan(self, name: str, context: PackageContext) -> Packaging:
+        spec = context.spec
         if not context.installed and not self.output:
-            raise UsageError(f"{context.key} has no install tree to pack in {site.target}. Give that target a preset.")
-        consumer = site.root / self.consumer if self.consumer else None
+            raise UsageError(f"{context.key} has no install tree to pack in {spec.target}. Give that target a preset.")
+        consumer = spec.root / self.consumer if self.consumer else None
         if consumer and not (consumer / "CMakeLists.txt").is_file():
             raise UsageError(f"{context.key}.consumer is {self.consumer}, which has no CMakeLists.txt. Correct it.")
         stem = self.name or f"{context.project_name}-{{version}}-{{platform}}"
-        suffix = self.format or ("zip" if site.platform.os == "windows" else "tar.gz")
-        made = making_step(
+        suffix = self.format or ("zip" if spec.platform.os == "windows" else "tar.gz")
+        made = package_step(
             f"package:{name}",
             self,
             context,
             functools.partial(self._make, stem, suffix),
             summary=f"strip, bundle and pack the install tree as {stem}.{suffix}",
             settings="{version} {commit}",
-            files=licence_files(site.root),
+            files=licence_files(spec.root),
         )
         optional = self.may_have_no_tests(context)
         test = stranger_step(
@@ -80,55 +80,55 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
         place = functools.partial(consumers.unpacked, made.name, context)
         return single_artifact(made, test, self, context, needs_binaries=False, place=place)
 
-    def _make(self, stem: str, suffix: str, making: Making) -> Path:
-        job, site = making.job, making.context.site
-        stage, symbols = making.scratch / "stage", making.scratch / "symbols"
-        if own := making.own_file():
+    def _make(self, stem: str, suffix: str, packer: Packer) -> Path:
+        job, spec = packer.job, packer.context.spec
+        stage, symbols = packer.scratch / "stage", packer.scratch / "symbols"
+        if own := packer.own_file():
             stem, suffix, top = _unpack_own(own, stage, self.name and job.fill(self.name), self.format)
         else:
             stem = job.fill(stem)
-            top = shutil.copytree(site.install, stage / stem, symlinks=True)
+            top = shutil.copytree(spec.install, stage / stem, symlinks=True)
             if not any(top.iterdir()):
                 raise ShipwayError("The install tree is empty, so there is nothing to pack. Add install() rules.")
         for path in list(walk(top)) if self.leave_out else ():
             if matcher(self.leave_out)(Path(path).relative_to(top).as_posix()):
                 remove(Path(path))
-        self._add_files(making, top)
-        _relocate_pkg_config(making, top)
+        self._add_files(packer, top)
+        _relocate_pkg_config(packer, top)
         if self.strip:
-            making.strip(top, symbols / stem)
+            packer.strip(top, symbols / stem)
         usual = (
-            ["bin"] if site.platform.os == "windows" else [each for each in ("lib", "lib64") if (top / each).is_dir()]
+            ["bin"] if spec.platform.os == "windows" else [each for each in ("lib", "lib64") if (top / each).is_dir()]
         )
-        making.bundle(top, top / (usual or ["lib"])[0], self.bundle)
-        add_licences(making, top, top / "licenses")
+        packer.bundle(top, top / (usual or ["lib"])[0], self.bundle)
+        add_licences(packer, top, top / "licenses")
         for file, value in (("VERSION_NUMBER", job.values["version"]), ("GIT_COMMIT_ID", job.values["commit"])):
             if not (top / file).exists():
                 (top / file).write_bytes(f"{value}\n".encode())
         write = functools.partial(write_zip, folders=True) if suffix == "zip" else write_tar
         if any(walk(symbols)):
-            write(symbols, making.folder / f"{stem}-symbols.{suffix}", job.epoch)
-        write(stage, making.folder / f"{stem}.{suffix}", job.epoch)
-        return making.folder / f"{stem}.{suffix}"
+            write(symbols, packer.folder / f"{stem}-symbols.{suffix}", job.epoch)
+        write(stage, packer.folder / f"{stem}.{suffix}", job.epoch)
+        return packer.folder / f"{stem}.{suffix}"
 
-    def _add_files(self, making: Making, top: Path) -> None:
+    def _add_files(self, packer: Packer, top: Path) -> None:
         for name, place in self.files.items():
-            source, destination = making.context.site.root / making.job.fill(name), top / making.job.fill(place)
+            source, destination = packer.context.spec.root / packer.job.fill(name), top / packer.job.fill(place)
             if not source.exists():
                 raise ShipwayError(f"{source} does not exist. Correct the package's `files`.")
             if source.is_file() and (place.endswith("/") or destination.is_dir()):
                 destination /= source.name
             for path in map(Path, walk(source)) if source.is_dir() else [source]:
-                making.job.reads.add(str(path))
+                packer.job.reads.add(str(path))
                 copy = destination / path.relative_to(source)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 remove(copy)
                 shutil.copy(path, copy)
 
 
-def _relocate_pkg_config(making: Making, top: Path) -> None:
+def _relocate_pkg_config(packer: Packer, top: Path) -> None:
     """A .pc file names the prefix that was configured, and an archive is unpacked anywhere."""
-    core = making.context.core
+    core = packer.context.core
     prefix = os.fsencode(read_cache(core.build).get("CMAKE_INSTALL_PREFIX", "") if core else "").rstrip(b"/")
     for path in top.rglob("*.pc") if prefix else ():
         text, up = path.read_bytes(), os.fsencode(Path(os.path.relpath(top, path.parent)).as_posix())

@@ -8,25 +8,25 @@ from typing import ClassVar
 import msgspec
 
 from shipway.audit.policy import AuditSettings
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.install import core_toolchain
 from shipway.builders.cmake.reproducible import reproducible_defines
 from shipway.deps.base import check_variable
-from shipway.deps.fetching import Supply, Want
+from shipway.deps.fetching import Fetcher, PinRequest
 from shipway.engine.job import Job
 from shipway.engine.step import ALL_FILES, Step, file_name
 from shipway.project.schema import InvalidSetting, Table
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.runners.emulators import Runner
 
 
 @dataclass(frozen=True, kw_only=True)
-class Context:
+class PackageContext:
     """What a target offers one of its packages. The tuples name steps."""
 
-    site: Site
-    supply: Supply
-    core: Core | None
+    spec: TargetSpec
+    fetcher: Fetcher
+    core: CMakeBuild | None
     runner: Runner
     project_name: str
     key: str
@@ -51,17 +51,17 @@ class Context:
     """The lock, and what the settings say that steps put among the sources."""
 
     def artifacts(self, step: str) -> Path:
-        return self.site.folder / "artifacts" / file_name(step.partition(":")[2])
+        return self.spec.folder / "artifacts" / file_name(step.partition(":")[2])
 
     def binding_defines(self, *, on_core: bool = True) -> dict[str, str]:
         """For a binding's CMake build, which may also build the core again. The `install` step stands for them."""
         defines = core_toolchain(self.core) if self.core else {}
-        if self.installed and not self.site.is_native:
-            roots = [self.site.install.as_posix(), defines.get("CMAKE_FIND_ROOT_PATH", "")]
+        if self.installed and not self.spec.is_native:
+            roots = [self.spec.install.as_posix(), defines.get("CMAKE_FIND_ROOT_PATH", "")]
             defines["CMAKE_FIND_ROOT_PATH"] = ";".join(filter(None, roots))
         if self.reproducible:
-            defines |= reproducible_defines(self.site.root, self.site.folder, self.supply.store.root, self.defines)
-        if self.reproducible and on_core and (self.site.platform.os == "linux" or not self.site.is_native):
+            defines |= reproducible_defines(self.spec.root, self.spec.folder, self.fetcher.store.root, self.defines)
+        if self.reproducible and on_core and (self.spec.platform.os == "linux" or not self.spec.is_native):
             # The linker hashes the search path into the build id; the loader's variable serves in its place.
             defines["CMAKE_BUILD_WITH_INSTALL_RPATH"] = "ON"
         return defines
@@ -79,7 +79,7 @@ class Product:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TestBed:
+class TestEnvironment:
     """A place where the artifact is installed as a stranger would have it."""
 
     __test__ = False
@@ -95,8 +95,8 @@ class Packaging:
     steps: list[Step]
     """Those that several packages plan alike run once."""
     products: list[Product]
-    beds: list[TestBed]
-    wants: list[Want] = field(default_factory=list)
+    test_environments: list[TestEnvironment]
+    pin_requests: list[PinRequest] = field(default_factory=list)
 
 
 class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
@@ -144,7 +144,7 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
     def check(self) -> None:
         """Raise `InvalidSetting` for what the kind cannot take."""
 
-    def plan(self, name: str, context: Context) -> Packaging:
+    def plan(self, name: str, context: PackageContext) -> Packaging:
         raise NotImplementedError
 
     @property
@@ -160,13 +160,13 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
         """The other targets whose artifacts go into this target's, and which therefore run first."""
         return ()
 
-    def may_have_no_tests(self, context: Context) -> bool:
+    def may_have_no_tests(self, context: PackageContext) -> bool:
         return not (context.has_tests if self.has_tests is None else self.has_tests)
 
-    def audit_for(self, site: Site) -> AuditSettings:
+    def audit_for(self, spec: TargetSpec) -> AuditSettings:
         """The target's floor holds unless the package declares its own."""
-        key = {"linux": "glibc", "macos": "macos"}.get(site.platform.os)
-        floor = {key: getattr(self.audit, key) or site.floor} if key and (site.floor or "")[:1].isdigit() else {}
+        key = {"linux": "glibc", "macos": "macos"}.get(spec.platform.os)
+        floor = {key: getattr(self.audit, key) or spec.floor} if key and (spec.floor or "")[:1].isdigit() else {}
         return msgspec.structs.replace(self.audit, allow=(*self.audit.allow, *self.exclude), **floor)
 
     def test_inputs(self, *tests: str) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from shipway.builders.cmake.parallel import sharing_jobs, tool_in
 from shipway.engine.job import Job
 from shipway.engine.step import Command
 from shipway.errors import ShipwayError
-from shipway.packages.base import Context
+from shipway.packages.base import PackageContext
 from shipway.packages.natives import cmake_commands
 from shipway.packages.packing import binaries_in
 from shipway.packages.verifying import artifact_of, fresh_scratch
@@ -27,25 +27,25 @@ _GIVEN = ("CMAKE_PREFIX_PATH", "CMAKE_FIND_ROOT_PATH")
 _REMEDY = "Give the package a `consumer` project with a program or a test, or set `has-tests = false`."
 
 
-def unpacked(made: str, context: Context, job: Job) -> Path:
+def unpacked(made: str, context: PackageContext, job: Job) -> Path:
     archive = artifact_of(job, made, context)
     top = fresh_scratch(job, context) / "unpacked"
     unpack(archive, top, name=archive.name)
     job.environment["CMAKE_PREFIX_PATH"] = top.as_posix()
-    if context.site.platform.os == context.site.host.os == "windows":
+    if context.spec.platform.os == context.spec.host.os == "windows":
         extend(job.environment, Exports(paths={"PATH": [str(top / "bin")]}))
     context.runner.find_libraries(job, [top / "bin", top / "lib"])
     return top
 
 
-def commands(context: Context, stem: str, defines: Mapping[str, str]) -> list[Command]:
-    scratch = context.site.scratch(stem)
+def commands(context: PackageContext, stem: str, defines: Mapping[str, str]) -> list[Command]:
+    scratch = context.spec.scratch(stem)
     build = scratch / "build"
     options = ["-C", "Release", "--output-on-failure", "--no-tests=ignore", "--output-junit", "{junit}"]
     return [*cmake_commands(context, scratch / "consumer", build, defines), Command.of("ctest", *options, cwd=build)]
 
 
-def test(made: str, context: Context, consumer: Path | None, optional: bool, job: Job) -> None:
+def test(made: str, context: PackageContext, consumer: Path | None, optional: bool, job: Job) -> None:
     top = unpacked(made, context, job)
     code = 0
     if consumer is None:
@@ -57,30 +57,30 @@ def test(made: str, context: Context, consumer: Path | None, optional: bool, job
     judge_results(job, "ctest", code, [job.junit_path], remedy=_REMEDY, may_be_empty=optional)
 
 
-def load_each(job: Job, context: Context, top: Path, libraries: Sequence[Path]) -> None:
-    is_plain = context.site.is_native or not libraries
+def load_each(job: Job, context: PackageContext, top: Path, libraries: Sequence[Path]) -> None:
+    is_plain = context.spec.is_native or not libraries
     loader: list[str | Path] = [sys.executable, "-I", "-c", _LOAD] if is_plain else [_built_loader(job, context, top)]
     _run_each(job, context, {f"load {path.name}": Command.of(*loader, path, cwd=top) for path in libraries})
 
 
-def _built_loader(job: Job, context: Context, top: Path) -> Path:
+def _built_loader(job: Job, context: PackageContext, top: Path) -> Path:
     """Python runs on the host, so another platform's libraries need a program of that platform to load them."""
     build = top.parent / "build"
     for command in cmake_commands(context, Path(__file__).with_name("loader"), build, _defines(context, top)):
         job.run(command)
-    return next(build.rglob(f"shipway_load{context.site.platform.executable_suffix}"))
+    return next(build.rglob(f"shipway_load{context.spec.platform.executable_suffix}"))
 
 
-def _defines(context: Context, top: Path) -> dict[str, str]:
+def _defines(context: PackageContext, top: Path) -> dict[str, str]:
     defines = core_toolchain(context.core) if context.core else {}
     defines.pop("CMAKE_FIND_ROOT_PATH", None)
-    if not context.site.is_native:
+    if not context.spec.is_native:
         defines["CMAKE_FIND_ROOT_PATH"] = top.as_posix()
         defines.setdefault("CMAKE_CROSSCOMPILING_EMULATOR", ";".join(context.runner.launcher))
     return defines
 
 
-def _consume(job: Job, context: Context, consumer: Path, top: Path) -> int:
+def _consume(job: Job, context: PackageContext, consumer: Path, top: Path) -> int:
     # A copy, from which no relative path leads back to the project's headers.
     shutil.copytree(consumer, top.parent / "consumer")
     configure, build, ctest = commands(context, job.step.file_name, _defines(context, top))
@@ -114,7 +114,7 @@ def _uses(build: Path, top: Path) -> bool:
     )
 
 
-def _run_each(job: Job, context: Context, commands: Mapping[str, Command]) -> None:
+def _run_each(job: Job, context: PackageContext, commands: Mapping[str, Command]) -> None:
     codes = {name: job.attempt(context.runner.launched(command)) for name, command in commands.items()}
     cases = [Case(name, "failed" if code else "passed") for name, code in codes.items()]
     write_cases(job.junit_path, job.step.name, cases)

@@ -7,8 +7,8 @@ from pathlib import Path
 from shipway.engine.job import Job
 from shipway.engine.step import Command
 from shipway.errors import ShipwayError, UsageError, suggest
-from shipway.packages.base import Context, Package, Packaging
-from shipway.packages.packing import Making, binaries_in, making_step
+from shipway.packages.base import Package, PackageContext, Packaging
+from shipway.packages.packing import Packer, binaries_in, package_step
 from shipway.packages.verifying import artifact_of, fresh_scratch, single_artifact, stranger_step
 from shipway.project.schema import InvalidSetting
 from shipway.runners.verdict import judge_command
@@ -27,14 +27,14 @@ class Executable(Package, frozen=True, kw_only=True, tag="executable"):
         if self.name is not None and (not self.name.strip(".") or set(self.name) & set("/\\:")):
             raise InvalidSetting("name", "must be a file's name, without a folder. Correct it.")
 
-    def plan(self, name: str, context: Context) -> Packaging:
-        site = context.site
+    def plan(self, name: str, context: PackageContext) -> Packaging:
+        spec = context.spec
         if not context.installed and not self.output:
-            raise UsageError(f"{context.key} has no install tree to pack in {site.target}. Give that target a preset.")
+            raise UsageError(f"{context.key} has no install tree to pack in {spec.target}. Give that target a preset.")
         program = self.program or name
-        file = (self.name or f"{Path(program).name}-{{platform}}") + site.platform.executable_suffix
+        file = (self.name or f"{Path(program).name}-{{platform}}") + spec.platform.executable_suffix
         make = functools.partial(self._make, program, file)
-        made = making_step(f"package:{name}", self, context, make, summary=f"strip the installed {program} as {file}")
+        made = package_step(f"package:{name}", self, context, make, summary=f"strip the installed {program} as {file}")
 
         def place(job: Job) -> Path:
             return Path(shutil.copy(artifact_of(job, made.name, context), fresh_scratch(job, context)))
@@ -43,7 +43,7 @@ class Executable(Package, frozen=True, kw_only=True, tag="executable"):
             place(job)
             judge_command(job, job.step.commands[0], remedy="Check the package's `arguments`.")
 
-        scratch = site.scratch(f"test.{name}")
+        scratch = spec.scratch(f"test.{name}")
         command = context.runner.launched(Command.of(scratch / file, *self.arguments, cwd=scratch))
         test = stranger_step(
             f"test:{name}",
@@ -57,16 +57,16 @@ class Executable(Package, frozen=True, kw_only=True, tag="executable"):
         )
         return single_artifact(made, test, self, context, needs_binaries=True, place=place)
 
-    def _make(self, program: str, file: str, making: Making) -> Path:
-        site = making.context.site
-        artifact = making.folder / making.job.fill(file)
+    def _make(self, program: str, file: str, packer: Packer) -> Path:
+        spec = packer.context.spec
+        artifact = packer.folder / packer.job.fill(file)
         shutil.copyfile(
-            making.own_file() or _installed(site.install, program + site.platform.executable_suffix), artifact
+            packer.own_file() or _installed(spec.install, program + spec.platform.executable_suffix), artifact
         )
         artifact.chmod(0o755)
-        making.strip(making.folder)
-        making.bundle(making.folder, making.folder)
-        if others := sorted(path.name for path in making.folder.iterdir() if path != artifact):
+        packer.strip(packer.folder)
+        packer.bundle(packer.folder, packer.folder)
+        if others := sorted(path.name for path in packer.folder.iterdir() if path != artifact):
             raise ShipwayError(
                 f"{program} needs {', '.join(others)}, so it does not run as a single file. "
                 "Link that statically, ship an `archive`, or list it under `exclude` if users have it."

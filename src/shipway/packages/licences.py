@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from shipway.packages.packing import Making
+from shipway.packages.packing import Packer
 from shipway.system import process
 from shipway.system.files import walk
 from shipway.system.text import listed
@@ -19,28 +19,28 @@ def licence_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.is_file() and _NAME.fullmatch(path.name))
 
 
-def add_licences(making: Making, own: Path, others: Path) -> None:
+def add_licences(packer: Packer, own: Path, others: Path) -> None:
     """The project's go into the folder `own`, and each bundled library's into a folder below `others`."""
-    context = making.context
-    sources = [*([context.core.source] if context.core else []), context.site.root]
+    context = packer.context
+    sources = [*([context.core.source] if context.core else []), context.spec.root]
     for path in next(filter(None, map(licence_files, sources)), []):
-        making.job.reads.add(str(path))
+        packer.job.reads.add(str(path))
         if not (own / path.name).exists():
             own.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, own / path.name)
     unlicensed = []
-    for copy, original in making.bundled.items():
-        found = list(_licences_of(original, making))
+    for copy, original in packer.bundled.items():
+        found = list(_licences_of(original, packer))
         for name, path in found:
             (others / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, others / name)
         unlicensed += [] if found else [copy.name]
     if unlicensed:
-        making.job.result.remark = f"No licence text was found for {listed(unlicensed)}. Put one in its dep's folder."
+        packer.job.result.remark = f"No licence text was found for {listed(unlicensed)}. Put one in its dep's folder."
 
 
-def _licences_of(library: Path, making: Making) -> Iterator[tuple[str, Path]]:
-    for placeholder, value in making.job.values.items():
+def _licences_of(library: Path, packer: Packer) -> Iterator[tuple[str, Path]]:
+    for placeholder, value in packer.job.values.items():
         group, _, name = placeholder.partition(".")
         if group == "deps" and library.is_relative_to(root := Path(value)):
             # A conda prefix holds many packages, and keeps the texts of each apart.

@@ -11,27 +11,27 @@ from shipway.builders.cmake.core import define_options
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
 from shipway.engine.step import Command
 from shipway.errors import ShipwayError
-from shipway.packages.base import Context
-from shipway.packages.packing import Making, binaries_in
+from shipway.packages.base import PackageContext
+from shipway.packages.packing import Packer, binaries_in
 from shipway.project.patterns import matcher
 from shipway.system.files import walk
 from shipway.system.text import listed
 
 
-def cmake_commands(context: Context, source: Path, build: Path, defines: Mapping[str, str]) -> list[Command]:
+def cmake_commands(context: PackageContext, source: Path, build: Path, defines: Mapping[str, str]) -> list[Command]:
     """Configure and build a small project on top of the core, with the core's generator."""
     core = context.core
-    generator = core.generator if core else "Visual Studio" if context.site.host.os == "windows" else "Ninja"
+    generator = core.generator if core else "Visual Studio" if context.spec.host.os == "windows" else "Ninja"
     options = [] if generator == "Visual Studio" else ["-G", generator]
     options += define_options({"CMAKE_BUILD_TYPE": "Release", **defines})
     return [
-        Command.of("cmake", "-S", source, "-B", build, *options, cwd=context.site.root),
-        Command.of("cmake", "--build", build, "--config", "Release", cwd=context.site.root),
+        Command.of("cmake", "-S", source, "-B", build, *options, cwd=context.spec.root),
+        Command.of("cmake", "--build", build, "--config", "Release", cwd=context.spec.root),
     ]
 
 
 def stage_natives(
-    making: Making,
+    packer: Packer,
     folder: Path,
     *,
     glue: Path | None,
@@ -45,8 +45,8 @@ def stage_natives(
     the core's; without glue, they default to all. `extra` are other libraries that are loaded at run time.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    install = making.context.site.install
-    taken = _take(_build_glue(making, glue, defines), (".",), folder) if glue else {}
+    install = packer.context.spec.install
+    taken = _take(_build_glue(packer, glue, defines), (".",), folder) if glue else {}
     if libraries or not glue:
         taken |= _take(install, [f"**/{pattern}" for pattern in libraries] or (".",), folder)
     if not any(folder.iterdir()):
@@ -55,11 +55,11 @@ def stage_natives(
     # The core's libraries that those need are stripped like them; others are shipped as their makers left them.
     own = {Path(path).name: Path(path) for path in sorted(walk(install))}
     renames = _add_needed(folder, own, taken)
-    making.strip(folder)
+    packer.strip(folder)
     for path, renamed in renames.items():
         if binary := read_binary(path):
             relink(path, binary, Links(binary.name, renamed, binary.search_paths))
-    making.bundle(folder, folder, extra)
+    packer.bundle(folder, folder, extra)
 
 
 def _add_needed(folder: Path, own: Mapping[str, Path], taken: dict[Path, str]) -> dict[Path, dict[str, str]]:
@@ -84,13 +84,13 @@ def _add_needed(folder: Path, own: Mapping[str, Path], taken: dict[Path, str]) -
     return renames
 
 
-def _build_glue(making: Making, source: Path, defines: Mapping[str, str]) -> Path:
-    context, job = making.context, making.job
-    build, prefix = making.scratch / "glue", making.scratch / "glue-install"
+def _build_glue(packer: Packer, source: Path, defines: Mapping[str, str]) -> Path:
+    context, job = packer.context, packer.job
+    build, prefix = packer.scratch / "glue", packer.scratch / "glue-install"
     configure, compile_ = cmake_commands(context, source, build, context.binding_defines() | dict(defines))
-    job.run(configure, making.loader_variables)
+    job.run(configure, packer.loader_variables)
     with sharing_jobs(job, tool_in(build)):
-        job.run(compile_, making.loader_variables)
+        job.run(compile_, packer.loader_variables)
     job.run(
         Command.of("cmake", "--install", build, "--config", "Release", "--prefix", prefix, cwd=build), {"DESTDIR": ""}
     )

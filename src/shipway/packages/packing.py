@@ -16,10 +16,10 @@ from shipway.builders.cmake.core import read_cache
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError, UsageError
-from shipway.packages.base import Context, Package
+from shipway.packages.base import Package, PackageContext
 from shipway.project.placeholders import fill, fill_early
 from shipway.project.schema import canonical
-from shipway.system.environment import Exports, Recipe, extend
+from shipway.system.environment import EnvironmentSpec, Exports, extend
 from shipway.system.files import empty_folder, is_link, remove, walk
 from shipway.system.hashes import digest_of, sha256_of, signature
 from shipway.system.text import listed
@@ -29,9 +29,9 @@ _FOR_TESTS_ONLY = ("has_tests", "consumer", "arguments", "no_deps", "tests")
 
 
 @dataclass
-class Making:
+class Packer:
     package: Package
-    context: Context
+    context: PackageContext
     job: Job
     scratch: Path
     """Empty at first, and at the same path every time, which lets a compiler cache hit."""
@@ -43,11 +43,11 @@ class Making:
     @property
     def library_folders(self) -> list[Path]:
         """Those of the install tree, then those of the deps."""
-        site = self.context.site
-        names = ("bin", "lib", ".") if site.platform.os == "windows" else ("lib", "lib64", ".")
+        spec = self.context.spec
+        names = ("bin", "lib", ".") if spec.platform.os == "windows" else ("lib", "lib64", ".")
         prefixes = filter(None, self.job.environment.get("CMAKE_PREFIX_PATH", "").split(os.pathsep))
         folders = [Path(prefix, name) for prefix in prefixes for name in names]
-        own = sorted({Path(path).parent for path in walk(site.install) if _is_shared_library(path)})
+        own = sorted({Path(path).parent for path in walk(spec.install) if _is_shared_library(path)})
         return list(
             dict.fromkeys(path for path in (*(own if self.context.installed else ()), *folders) if path.is_dir())
         )
@@ -55,9 +55,9 @@ class Making:
     @property
     def loader_variables(self) -> dict[str, str]:
         """For a command that has to find the libraries before they are bundled."""
-        if not self.context.site.is_native:
+        if not self.context.spec.is_native:
             return {}
-        name = _LOADER_VARIABLES[self.context.site.host.os]
+        name = _LOADER_VARIABLES[self.context.spec.host.os]
         variables = {name: self.job.environment.get(name, "")}
         # A toolchain's own copies of system libraries would break the machine's programs.
         tools = [root for step in self.context.tools for root in self.job.before[step].values.values()]
@@ -76,11 +76,11 @@ class Making:
 
     def bundle(self, top: Path, libraries: Path, extra: Sequence[str] = ()) -> None:
         """Make the binaries below `top` self-contained, and then sign them."""
-        site = self.context.site
+        spec = self.context.spec
         copies = bundle(
             top,
             libraries,
-            platform=site.platform,
+            platform=spec.platform,
             search=self.library_folders,
             extra=extra,
             exclude=self.package.exclude,
@@ -88,7 +88,7 @@ class Making:
         for copy, original in copies.items():
             self.job.note(f"Bundled {original}")
             self.job.reads.add(str(original))
-            if not original.resolve().is_relative_to(site.install):
+            if not original.resolve().is_relative_to(spec.install):
                 self.bundled[copy] = original
         self.sign_binaries(top)
 
@@ -110,7 +110,7 @@ class Making:
         package, job, core = self.package, self.job, self.context.core
         if not package.output:
             return None
-        root = root if root and package.command else self.context.site.root
+        root = root if root and package.command else self.context.spec.root
         values = {**job.values, **(names or {}), "project": root.as_posix()}
         pattern = fill(package.output, {name: glob.escape(value) for name, value in values.items()})
 
@@ -139,11 +139,11 @@ class Making:
         return take(lambda path: True)
 
 
-def enter_core(job: Job, context: Context) -> None:
+def enter_core(job: Job, context: PackageContext) -> None:
     """Let the job's commands build on the installed core, with its preset's environment."""
     job.environment |= context.core.preset_environment(job.environment) if context.core else {}
     if context.installed:
-        extend(job.environment, Exports(paths={"CMAKE_PREFIX_PATH": [context.site.install.as_posix()]}))
+        extend(job.environment, Exports(paths={"CMAKE_PREFIX_PATH": [context.spec.install.as_posix()]}))
 
 
 def binaries_in(top: Path) -> Iterator[Path]:
@@ -165,18 +165,18 @@ def _with_python(words: Sequence[str]) -> list[str]:
     return ["{python}" if words[0] == "python" else words[0], *words[1:]]
 
 
-def _signing_command(words: Sequence[str], context: Context, file: str) -> Command:
+def _signing_command(words: Sequence[str], context: PackageContext, file: str) -> Command:
     named = (
         [fill(word, {"file": file}) for word in words] if any("{file}" in word for word in words) else [*words, file]
     )
-    return Command.of(*_with_python(named), cwd=context.site.root)
+    return Command.of(*_with_python(named), cwd=context.spec.root)
 
 
-def making_step(
+def package_step(
     name: str,
     package: Package,
-    context: Context,
-    make: Callable[[Making], Path | None],
+    context: PackageContext,
+    make: Callable[[Packer], Path | None],
     *,
     summary: str = "",
     commands: Sequence[Command] = (),
@@ -186,19 +186,19 @@ def making_step(
     settings: str = "",
     cannot_run: str | None = None,
 ) -> Step:
-    """`make` returns the artifact, which it has put into `Making.folder`, or None if it declines to make one."""
-    site, core = context.site, context.core
-    folder, scratch = context.artifacts(name), site.scratch(name.replace(":", "."))
+    """`make` returns the artifact, which it has put into `Packer.folder`, or None if it declines to make one."""
+    spec, core = context.spec, context.core
+    folder, scratch = context.artifacts(name), spec.scratch(name.replace(":", "."))
     if package.build_target and not core:
-        raise UsageError(f"{context.key}.build-target needs a CMake build, and {site.target} has none. Use `command`.")
+        raise UsageError(f"{context.key}.build-target needs a CMake build, and {spec.target} has none. Use `command`.")
 
     def action(job: Job) -> None:
-        making = Making(package, context, job, empty_folder(scratch), empty_folder(folder))
+        packer = Packer(package, context, job, empty_folder(scratch), empty_folder(folder))
         (scratch / "output").mkdir()
         enter_core(job, context)
         try:
-            with job.compiling(site.root):
-                artifact = make(making)
+            with job.compiling(spec.root):
+                artifact = make(packer)
             if artifact is None:
                 job.result.declined = True
                 remove(scratch)
@@ -207,19 +207,19 @@ def making_step(
                 artifact = artifact.rename(artifact.with_name(_marked_incomplete(artifact.name)))
             companions = set(folder.iterdir()) - {artifact}
             if package.sign:
-                making.sign(package.sign, artifact)
+                packer.sign(package.sign, artifact)
         except BaseException:
             remove(folder)  # Nothing half made, or unsigned, may lie where artifacts are collected from.
             raise
         for path in (artifact, *sorted(set(folder.iterdir()) - {artifact})):
-            relative = path.relative_to(site.root).as_posix()
+            relative = path.relative_to(spec.root).as_posix()
             job.result.artifacts[relative] = sha256_of(path)
             if path != artifact:
                 job.result.kinds.setdefault(relative, "symbols" if path in companions else "signature")
-        job.result.bundled = sorted({copy.name for copy in making.bundled})
+        job.result.bundled = sorted({copy.name for copy in packer.bundled})
         remove(scratch)
 
-    own = [Command.of(*_with_python(package.command), cwd=site.root)] if package.command else []
+    own = [Command.of(*_with_python(package.command), cwd=spec.root)] if package.command else []
     own += [target_command(core, package.build_target)] if core and package.build_target else []
     signing = [_signing_command(words, context, "{file}") for words in (package.sign_binaries, package.sign) if words]
     chosen = {key: getattr(package, key) for key in package.__struct_fields__ if not key.startswith("test_")}
@@ -233,7 +233,7 @@ def making_step(
         needs=(*context.deps, *context.installed, *(["build"] if core and package.output else []), *needs),
         summary=f"take {package.output}" if package.output else summary,
         commands=(*(own if package.output else commands), *signing),
-        recipe=Recipe(variables={**context.env, **package.env}),
+        env_spec=EnvironmentSpec(variables={**context.env, **package.env}),
         values={"output": str(scratch / "output"), **(values or {})},
         timeout=context.timeout,
         cannot_run=cannot_run,

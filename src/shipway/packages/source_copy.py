@@ -16,7 +16,7 @@ from shipway.builders.cmake.relocation import made_by_cmake
 from shipway.deps.layout import share
 from shipway.engine.job import Job
 from shipway.engine.step import Step
-from shipway.packages.base import Context
+from shipway.packages.base import PackageContext
 from shipway.project.patterns import matcher
 from shipway.system import cloning, git, state
 from shipway.system.files import copy_files, is_link, walk
@@ -26,7 +26,7 @@ _ONLY_FOR_CMAKE = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|Makefile|[^/]*
 
 @dataclass(frozen=True)
 class SourceCopy:
-    context: Context
+    context: PackageContext
     scratch: Path
     binding: Path
     leftovers: Sequence[str] = ()
@@ -39,7 +39,7 @@ class SourceCopy:
 
     @property
     def root(self) -> Path:
-        return self.of(self.context.site.root)
+        return self.of(self.context.spec.root)
 
     @property
     def folder(self) -> Path:
@@ -50,7 +50,7 @@ class SourceCopy:
 
     def make(self, job: Job, *, with_build: bool = True) -> None:
         """`with_build` also brings what the core's build made, where that lies among the sources."""
-        top, repository = self._original, self.context.supply.repository
+        top, repository = self._original, self.context.fetcher.repository
         repositories = list(git.with_submodules(repository)) if repository else []
         for each in repositories:
             cloning.mirror_index(each, self.of(each))
@@ -73,11 +73,11 @@ class SourceCopy:
     @property
     def _folders(self) -> list[Path]:
         core = self.context.core
-        return [self.context.site.root, self.binding, *([core.presets_folder] if core else [])]
+        return [self.context.spec.root, self.binding, *([core.presets_folder] if core else [])]
 
     @property
     def _original(self) -> Path:
-        repository = self.context.supply.repository
+        repository = self.context.fetcher.repository
         return Path(os.path.commonpath([*self._folders, *([repository] if repository else [])]))
 
     def _is_leftover(self, path: Path) -> bool:
@@ -87,7 +87,7 @@ class SourceCopy:
     def _add_build(self) -> None:
         """File by file, since setuptools may well have the same name for its own build folder."""
         core = self.context.core
-        if not core or not core.build.is_relative_to(self._original) or core.build.is_relative_to(core.site.folder):
+        if not core or not core.build.is_relative_to(self._original) or core.build.is_relative_to(core.spec.folder):
             return
         for path in map(Path, sorted(made_by_cmake(core))):
             if not path.is_relative_to(core.build) or _ONLY_FOR_CMAKE.search(path.relative_to(core.build).as_posix()):
@@ -116,9 +116,9 @@ def noting_writes(step: Step, folders: Sequence[Path]) -> Step:
     return dataclasses.replace(step, action=action)
 
 
-def _written_by_steps(context: Context) -> Iterator[Path]:
-    for record in context.site.folder.glob("state/*.generated.json"):
+def _written_by_steps(context: PackageContext) -> Iterator[Path]:
+    for record in context.spec.folder.glob("state/*.generated.json"):
         yield from map(Path, state.load(record, list[str]) or ())
     for output in context.generated:
-        if not output.is_relative_to(context.site.folder):
+        if not output.is_relative_to(context.spec.folder):
             yield from map(Path, walk(output)) if output.is_dir() and not is_link(output) else [output]

@@ -7,30 +7,30 @@ from shipway.audit.policy import audit
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step, file_name
 from shipway.errors import ShipwayError
-from shipway.packages.base import Context, Package, Packaging, Product, TestBed
+from shipway.packages.base import Package, PackageContext, Packaging, Product, TestEnvironment
 from shipway.project.schema import canonical
-from shipway.system.environment import Recipe
+from shipway.system.environment import EnvironmentSpec
 from shipway.system.files import empty_folder
 from shipway.system.hashes import digest_of
 from shipway.toolchains.cuda.check import requested_architectures
 
 
-def artifact_of(job: Job, made: str, context: Context) -> Path:
-    return context.site.root / next(iter(job.before[made].artifacts))
+def artifact_of(job: Job, made: str, context: PackageContext) -> Path:
+    return context.spec.root / next(iter(job.before[made].artifacts))
 
 
-def audit_step(made: str, package: Package, context: Context, *, needs_binaries: bool) -> Step:
+def audit_step(made: str, package: Package, context: PackageContext, *, needs_binaries: bool) -> Step:
     """`made` is the step that makes the artifact."""
-    site = context.site
-    settings = package.audit_for(site)
+    spec = context.spec
+    settings = package.audit_for(spec)
     gpus = requested_architectures(context.core) if context.core else []
 
     def action(job: Job) -> None:
         artifact = artifact_of(job, made, context)
-        private = [site.root, context.supply.store.root, *([context.core.build] if context.core else [])]
+        private = [spec.root, context.fetcher.store.root, *([context.core.build] if context.core else [])]
         bundled = job.before[made].bundled
         # Each ABI's folder says what it is for.
-        platform = None if package.gathers(site.target) else site.platform
+        platform = None if package.gathers(spec.target) else spec.platform
         result = audit(
             artifact,
             settings,
@@ -58,7 +58,7 @@ def audit_step(made: str, package: Package, context: Context, *, needs_binaries:
 def stranger_step(
     name: str,
     package: Package,
-    context: Context,
+    context: PackageContext,
     test: Callable[[Job], None],
     *,
     needs: Sequence[str],
@@ -74,7 +74,7 @@ def stranger_step(
     `tests` are the project's paths that hold it; None means that it reads no file of the project.
     `emulated` says that it starts the target's programs through the context's runner.
     """
-    site, runner = context.site, context.runner
+    spec, runner = context.spec, context.runner
 
     def action(job: Job) -> None:
         if emulated:
@@ -88,21 +88,27 @@ def stranger_step(
         needs=tuple(dict.fromkeys((*context.tools, *context.models, *(runner.needs if emulated else ()), *needs))),
         summary=summary,
         commands=tuple(commands),
-        recipe=Recipe(variables={**context.env, **package.env}, runs_tests=True, isolated=True),
-        values={"junit": str(site.folder / f"{file_name(name)}.xml"), **(values or {})},
+        env_spec=EnvironmentSpec(variables={**context.env, **package.env}, runs_tests=True, isolated=True),
+        values={"junit": str(spec.folder / f"{file_name(name)}.xml"), **(values or {})},
         timeout=context.timeout,
-        cannot_run=runner.cannot_run if emulated else site.cannot_run,
+        cannot_run=runner.cannot_run if emulated else spec.cannot_run,
         settings=f"{settings} {package.may_have_no_tests(context)}",
         inputs=() if tests is None else package.test_inputs(*tests),
     )
 
 
-def fresh_scratch(job: Job, context: Context) -> Path:
-    return empty_folder(context.site.scratch(job.step.file_name))
+def fresh_scratch(job: Job, context: PackageContext) -> Path:
+    return empty_folder(context.spec.scratch(job.step.file_name))
 
 
 def single_artifact(
-    made: Step, test: Step, package: Package, context: Context, *, needs_binaries: bool, place: Callable[[Job], Path]
+    made: Step,
+    test: Step,
+    package: Package,
+    context: PackageContext,
+    *,
+    needs_binaries: bool,
+    place: Callable[[Job], Path],
 ) -> Packaging:
     """The plan of a kind that makes one file. `place` sets it up for a step of the project's, as `{file}`."""
 
@@ -112,5 +118,5 @@ def single_artifact(
     return Packaging(
         steps=[made, audit_step(made.name, package, context, needs_binaries=needs_binaries), test],
         products=[Product(package.kind, made.name)],
-        beds=[TestBed(suffix="", needs=test.needs, enter=enter)],
+        test_environments=[TestEnvironment(suffix="", needs=test.needs, enter=enter)],
     )

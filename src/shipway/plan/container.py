@@ -11,7 +11,7 @@ from shipway import __file__ as package_file
 from shipway.containers import Container
 from shipway.containers.building import Build
 from shipway.containers.commands import Mount
-from shipway.containers.inside import Inside
+from shipway.containers.inside import ContainerExecutor
 from shipway.containers.steps import IMAGE, build_step, pull_step, python_step, ready_after
 from shipway.deps.steps import SUBMODULES
 from shipway.deps.wheel_choice import RUNNING_PYTHON
@@ -19,7 +19,7 @@ from shipway.engine.executor import Placement
 from shipway.engine.job import Job, Result
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError
-from shipway.plan.graph_builder import Draft, texts_of
+from shipway.plan.graph_builder import GraphBuilder, texts_of
 from shipway.plan.targets import Unbuildable
 from shipway.system.files import STATE_FOLDER, remove
 from shipway.system.tools import cmake_folder, script
@@ -29,19 +29,19 @@ _STAYS_ON_THE_HOST = re.compile(r"(fetch|link|audit):.*|source")
 _INTERPRETER = re.compile(r"fetch:python(3\.\d+)")
 
 
-def contain(draft: Draft, container: Container) -> None:
+def contain(graph: GraphBuilder, container: Container) -> None:
     """The last thing that happens to a draft."""
-    if draft.site.host.os != "linux":
+    if graph.spec.host.os != "linux":
         raise Unbuildable(
-            f"{draft.site.target} runs in a container, where the tools of a {draft.site.host} host do not work. "
+            f"{graph.spec.target} runs in a container, where the tools of a {graph.spec.host} host do not work. "
             "Run it on a Linux host."
         )
-    if "fetch:cross.toolchain" in draft.steps and draft.site.platform.os != "android":
+    if "fetch:cross.toolchain" in graph.steps and graph.spec.platform.os != "android":
         raise Unbuildable(
-            f"{draft.site.target} runs in a container, where Shipway's cross toolchain does not work. "
+            f"{graph.spec.target} runs in a container, where Shipway's cross toolchain does not work. "
             "Name a toolchain file for the image's cross compiler, or take the container off the target."
         )
-    planned, mover = dict(draft.steps), _Mover(draft, container)
+    planned, mover = dict(graph.steps), _Mover(graph, container)
     for name, step in planned.items():
         if match := _INTERPRETER.fullmatch(name):
             mover.python(match[1], mover.image_for(match[1]))
@@ -50,23 +50,23 @@ def contain(draft: Draft, container: Container) -> None:
 
 
 class _Mover:
-    def __init__(self, draft: Draft, container: Container) -> None:
-        self.draft, self.container = draft, container
+    def __init__(self, graph: GraphBuilder, container: Container) -> None:
+        self.graph, self.container = graph, container
         self.images: dict[str, str] = {}
         """What `plan` calls each image, by the step that provides it."""
 
     def image_for(self, python: str | None) -> str:
-        draft, container = self.draft, self.container
+        graph, container = self.graph, self.container
         own = container.python_images.get(python or "")
         name = f"{IMAGE}:{python}" if own else IMAGE
         if name not in self.images:
             reference = own or container.image
             if reference:
-                draft.add(pull_step(name, reference, container.gpus, draft.site, draft.supply))
+                graph.add(pull_step(name, reference, container.gpus, graph.spec, graph.fetcher))
             else:
-                draft.add(build_step(self._build(), container.gpus, draft.site, draft.supply))
-                if SUBMODULES in draft.steps:
-                    draft.order(SUBMODULES, name)
+                graph.add(build_step(self._build(), container.gpus, graph.spec, graph.fetcher))
+                if SUBMODULES in graph.steps:
+                    graph.order(SUBMODULES, name)
             self.images[name] = (reference or f"the image of {container.dockerfile}") + (
                 ", with the host's GPUs" if container.gpus else ""
             )
@@ -74,12 +74,14 @@ class _Mover:
 
     def python(self, version: str, image: str) -> str:
         is_usual = image == (f"{IMAGE}:{version}" if version in self.container.python_images else IMAGE)
-        interpreter = Interpreter(version, self.draft.site.host)
+        interpreter = Interpreter(version, self.graph.spec.host)
         name = interpreter.step_name + ("" if is_usual else f":{image.removeprefix('fetch:.')}")
-        step = python_step(name, interpreter, self.draft.supply)
-        self.draft.add(dataclasses.replace(step, needs=(image,), placement=self._placement(image, None)))
-        self.draft.wants += [
-            want for want in interpreter.wants if all(want.key != each.key for each in self.draft.wants)
+        step = python_step(name, interpreter, self.graph.fetcher)
+        self.graph.add(dataclasses.replace(step, needs=(image,), placement=self._placement(image, None)))
+        self.graph.pin_requests += [
+            request
+            for request in interpreter.pin_requests
+            if all(request.key != each.key for each in self.graph.pin_requests)
         ]
         return name
 
@@ -95,7 +97,7 @@ class _Mover:
             step.action(job)
             _refuse_libraries_of_the_host(job)
 
-        self.draft.steps[step.name] = dataclasses.replace(
+        self.graph.steps[step.name] = dataclasses.replace(
             step,
             action=action,
             needs=tuple(dict.fromkeys(filter(None, (image, *step.needs, python)))),
@@ -104,20 +106,20 @@ class _Mover:
         )
 
     def _build(self) -> Build:
-        draft, root = self.draft, self.draft.site.root
+        graph, root = self.graph, self.graph.spec.root
         dockerfile = Path(os.path.normpath(root / str(self.container.dockerfile)))
         context = Path(os.path.normpath(root / self.container.context)) if self.container.context else dockerfile.parent
-        generated = [root / STATE_FOLDER, root / ".nox", context / ".git", draft.supply.store.root, *draft.generated]
-        generated += [draft.supply.lock.path, *([draft.core.build, *draft.core.foreign] if draft.core else [])]
+        generated = [root / STATE_FOLDER, root / ".nox", context / ".git", graph.fetcher.store.root, *graph.generated]
+        generated += [graph.fetcher.lock.path, *([graph.core.build, *graph.core.foreign] if graph.core else [])]
         return Build(dockerfile=dockerfile, context=context, arguments=self.container.build_args, generated=generated)
 
     def _placement(self, image: str, python: str | None) -> Placement:
-        def find(before: Mapping[str, Result]) -> Inside:
+        def find(before: Mapping[str, Result]) -> ContainerExecutor:
             own = (sys.executable, str(running_base()))
-            return Inside(
+            return ContainerExecutor(
                 ready=ready_after(before[image]),
-                mounts=_mounts(self.draft, before),
-                home=self.draft.site.folder / "home",
+                mounts=_mounts(self.graph, before),
+                home=self.graph.spec.folder / "home",
                 passed=self.container.pass_env,
                 stand_ins=dict.fromkeys(own, before[python].values[f"python{RUNNING_PYTHON}"]) if python else {},
             )
@@ -131,11 +133,11 @@ def _may_use_python(step: Step) -> bool:
     return any("{python}" in text for text in texts) or (step.role == "test" and not step.commands)
 
 
-def _mounts(draft: Draft, before: Mapping[str, Result]) -> list[Mount]:
+def _mounts(graph: GraphBuilder, before: Mapping[str, Result]) -> list[Mount]:
     """Outer folders first, and none that another already brings with the same rights."""
-    root, core = draft.site.root, draft.core
+    root, core = graph.spec.root, graph.core
     given = [(name, Path(value)) for result in before.values() for name, value in result.values.items()]
-    writable = [root, draft.supply.store.root, *([core.presets_folder, core.build] if core else [])]
+    writable = [root, graph.fetcher.store.root, *([core.presets_folder, core.build] if core else [])]
     # A build may ask git for its commit, or reach a sibling folder of the repository.
     repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     readable = [repository, cmake_folder().parent, script("uv"), Path(package_file).parent]
@@ -153,7 +155,7 @@ def _refuse_libraries_of_the_host(job: Job) -> None:
     """Shipway bundles on the host, whose copy of a library is not the one that the build linked."""
     for path in sorted(job.reads) if job.result.bundled else ():
         stem = Path(path).name.partition(".so")[0]
-        if not job.place.shares(path) and any(name.partition(".so")[0] == stem for name in job.result.bundled):
+        if not job.executor.shares(path) and any(name.partition(".so")[0] == stem for name in job.result.bundled):
             for output in job.step.outputs:
                 remove(output)
             raise ShipwayError(

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from shipway.builders.cmake.presets import ConfigurePreset
 from shipway.deps.base import Source
 from shipway.engine.step import Step
-from shipway.plan.graph_builder import Draft
+from shipway.plan.graph_builder import GraphBuilder
 from shipway.project.platforms import Platform, host_platform
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.runners.emulators import Runner
 from shipway.settings import Target
 from shipway.toolchains import android, zig
@@ -45,42 +45,42 @@ def _this_macos() -> str:
     return f"{platform.mac_ver()[0].partition('.')[0]}.0" if host_platform().os == "macos" else "{host's macOS}"
 
 
-def add_toolchain(draft: Draft, target: Target, stated: Mapping[str, str], runner: Runner) -> tuple[str, ...]:
-    site, steps = draft.site, []
-    if not needs_toolchain(site.platform, site.host, stated):
+def add_toolchain(graph: GraphBuilder, target: Target, stated: Mapping[str, str], runner: Runner) -> tuple[str, ...]:
+    spec, steps = graph.spec, []
+    if not needs_toolchain(spec.platform, spec.host, stated):
         pass
-    elif site.platform.os == "android":
-        ndk = _own_or_built_in(draft, target, "ndk", android.NDK)
-        steps.append(draft.add(android.toolchain_step(site, draft.supply.store, ndk)))
+    elif spec.platform.os == "android":
+        ndk = _own_or_built_in(graph, target, "ndk", android.NDK)
+        steps.append(graph.add(android.toolchain_step(spec, graph.fetcher.store, ndk)))
     else:
-        tools = {name: _own_or_built_in(draft, target, name, dep) for name, dep in zig.TOOLS.items()}
-        steps.append(draft.add(zig.toolchain_step(site, target.static, draft.supply.store, tools)))
+        tools = {name: _own_or_built_in(graph, target, name, dep) for name, dep in zig.TOOLS.items()}
+        steps.append(graph.add(zig.toolchain_step(spec, target.static, graph.fetcher.store, tools)))
     if runner.launcher:
-        sysroot = (draft.built_in("cross.sysroot", runner.sysroot),) if runner.sysroot else ()
-        steps.append(draft.add(runner.step(sysroot)))
+        sysroot = (graph.built_in("cross.sysroot", runner.sysroot),) if runner.sysroot else ()
+        steps.append(graph.add(runner.step(sysroot)))
     return tuple(steps)
 
 
-def _own_or_built_in(draft: Draft, target: Target, name: str, dep: Source) -> str:
-    return (name in target.deps and draft.provider("deps", name)) or draft.built_in(f"cross.{name}", dep)
+def _own_or_built_in(graph: GraphBuilder, target: Target, name: str, dep: Source) -> str:
+    return (name in target.deps and graph.provider("deps", name)) or graph.built_in(f"cross.{name}", dep)
 
 
-def left_out_step(site: Site, what: str) -> Step:
+def left_out_step(spec: TargetSpec, what: str) -> Step:
     """A test that never runs, so that no artifact of such a build counts as tested, and --strict refuses it."""
-    reason = f"This build leaves out {what}, so its artifacts are marked incomplete. Build them on {site.platform}."
+    reason = f"This build leaves out {what}, so its artifacts are marked incomplete. Build them on {spec.platform}."
     return Step(name=LEFT_OUT, role="test", action=lambda job: None, cannot_run=reason)
 
 
 def platform_defines(runner: Runner, sdks: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
     """`sdks` are the deps for the target's platform. What the project states itself stays."""
-    site, defines = runner.site, {}
-    if not site.is_native and sdks:
+    spec, defines = runner.spec, {}
+    if not spec.is_native and sdks:
         roots = [*(f"{{deps.{name}}}" for name in sdks), stated.get("CMAKE_FIND_ROOT_PATH", "")]
         defines["CMAKE_FIND_ROOT_PATH"] = ";".join(filter(None, roots))
     if runner.launcher and "CMAKE_CROSSCOMPILING_EMULATOR" not in stated:
         defines["CMAKE_CROSSCOMPILING_EMULATOR"] = ";".join(runner.launcher)
-    if site.platform.os == "macos" and site.floor:
-        defines["CMAKE_OSX_DEPLOYMENT_TARGET"] = site.floor
-    if site.platform.os == site.host.os == "macos" and "CMAKE_OSX_ARCHITECTURES" not in stated:
-        defines["CMAKE_OSX_ARCHITECTURES"] = site.platform.machine
+    if spec.platform.os == "macos" and spec.floor:
+        defines["CMAKE_OSX_DEPLOYMENT_TARGET"] = spec.floor
+    if spec.platform.os == spec.host.os == "macos" and "CMAKE_OSX_ARCHITECTURES" not in stated:
+        defines["CMAKE_OSX_ARCHITECTURES"] = spec.platform.machine
     return defines

@@ -25,19 +25,19 @@ def _step_data(plan: Plan, step: Step, why: Reasons) -> dict[str, Any]:
             {"arguments": [fill(word, values) for word in command.arguments], "cwd": fill(str(command.cwd), values)}
             for command in step.commands
         ],
-        "environment": sorted(step.recipe.variables),
+        "environment": sorted(step.env_spec.variables),
         "container": step.placement and step.placement.name,
         "cannot_run": step.cannot_run,
-        **({"why": why[plan.site.target][step.name]} if why else {}),
+        **({"why": why[plan.spec.target][step.name]} if why else {}),
     }
 
 
 def as_json(plans: Sequence[tuple[Plan, Sequence[Step]]], why: Reasons) -> str:
     targets = [
         {
-            "target": plan.site.target,
-            "platform": plan.site.platform.name,
-            "host": plan.site.host.name,
+            "target": plan.spec.target,
+            "platform": plan.spec.platform.name,
+            "host": plan.spec.host.name,
             "preset": plan.preset,
             "version": plan.values["version"],
             "problem": plan.problem,
@@ -51,9 +51,9 @@ def as_json(plans: Sequence[tuple[Plan, Sequence[Step]]], why: Reasons) -> str:
 def as_text(plans: Sequence[tuple[Plan, Sequence[Step]]], why: Reasons) -> str:
     lines = []
     for plan, steps in plans:
-        site = plan.site
+        spec = plan.spec
         preset = f", preset {plan.preset}" if plan.preset else ""
-        lines += ["", f"{site.target}: for {site.platform}, on {site.host}{preset}"]
+        lines += ["", f"{spec.target}: for {spec.platform}, on {spec.host}{preset}"]
         for data in (_step_data(plan, step, why) for step in steps):
             if why:
                 lines.append(f"  {data['name']}: {data['why']}")
@@ -63,7 +63,7 @@ def as_text(plans: Sequence[tuple[Plan, Sequence[Step]]], why: Reasons) -> str:
             lines += [f"      in a container: {data['container']}"] if data["container"] else []
             for command in data["commands"]:
                 place = (
-                    "" if command["cwd"] == str(site.root) else f"  (in {os.path.relpath(command['cwd'], site.root)})"
+                    "" if command["cwd"] == str(spec.root) else f"  (in {os.path.relpath(command['cwd'], spec.root)})"
                 )
                 lines.append(f"      $ {quote(command['arguments'])}{place}")
             lines += [f"      not-run: {data['cannot_run']}"] if data["cannot_run"] else []

@@ -4,17 +4,17 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.dep_build import dep_build_step
 from shipway.deps.assembly import Assembly
-from shipway.deps.base import CMakeBuild, Source
-from shipway.deps.fetching import Supply, Want
+from shipway.deps.base import DepBuild, Source
+from shipway.deps.fetching import Fetcher, PinRequest
 from shipway.deps.kinds import System
 from shipway.deps.steps import fetch_step, override_of
 from shipway.engine.step import Step
 from shipway.errors import UsageError, suggest
 from shipway.project import placeholders
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.settings import Project
 
 
@@ -26,7 +26,7 @@ def named_in(texts: Iterable[str], group: str) -> list[str]:
 
 def texts_of(step: Step) -> Iterator[str]:
     yield step.settings
-    yield from step.recipe.variables.values()
+    yield from step.env_spec.variables.values()
     for command in step.commands:
         yield from (*command.arguments, str(command.cwd))
 
@@ -36,19 +36,19 @@ def without_models(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not named_in([value], "models")}
 
 
-class Draft:
-    def __init__(self, project: Project, site: Site, supply: Supply) -> None:
+class GraphBuilder:
+    def __init__(self, project: Project, spec: TargetSpec, fetcher: Fetcher) -> None:
         self.project = project
-        self.site = site
-        self.supply = supply
+        self.spec = spec
+        self.fetcher = fetcher
         self.steps: dict[str, Step] = {}
-        self.wants: list[Want] = []
+        self.pin_requests: list[PinRequest] = []
         self.overrides: list[str] = []
         self.installed: dict[str, System] = {}
         """What has to be on the machine already."""
         self.generated: list[Path] = []
         self.model_steps: list[str] = []
-        self.core: Core | None = None
+        self.core: CMakeBuild | None = None
         self.tools: tuple[str, ...] = ()
         self.toolchain: tuple[str, ...] = ()
         """The steps that turn a build into a cross build."""
@@ -57,8 +57,8 @@ class Draft:
     def add(self, step: Step, *, providing: str = "") -> str:
         """`providing` is the dep or model that the step itself stands for, and so does not wait for."""
         if step.role == "make" and not providing:
-            variables = without_models(step.recipe.variables)
-            step = dataclasses.replace(step, recipe=dataclasses.replace(step.recipe, variables=variables))
+            variables = without_models(step.env_spec.variables)
+            step = dataclasses.replace(step, env_spec=dataclasses.replace(step.env_spec, variables=variables))
         self.steps[step.name] = step
         for group in ("deps", "models"):
             for name in named_in(texts_of(step), group):
@@ -66,7 +66,7 @@ class Draft:
                     continue
                 if (provider := self.provider(group, name)) is None:
                     raise UsageError(
-                        f"{step.name} uses {{{group}.{name}}}, which is not for {self.site.platform}. "
+                        f"{step.name} uses {{{group}.{name}}}, which is not for {self.spec.platform}. "
                         f"Add that to its `platforms`, or keep the setting to other targets."
                     )
                 self.order(provider, step.name)
@@ -87,7 +87,7 @@ class Draft:
             return name  # One of the project's own steps makes it.
         if name not in self._providers:
             dep = table[name]
-            assembly = Assembly(name, dep, self.site.host if dep.host else self.site.platform, self.site.host)
+            assembly = Assembly(name, dep, self.spec.host if dep.host else self.spec.platform, self.spec.host)
             self._providers[name] = None
             if dep.serves(assembly.platform):
                 self._provide(assembly, group)
@@ -97,7 +97,7 @@ class Draft:
         """The step for a dep that Shipway brings itself. The dot in its name keeps it apart from the project's."""
         if name not in self._providers:
             self._provide(
-                Assembly(name, dep, self.site.host if dep.host else self.site.platform, self.site.host), "deps"
+                Assembly(name, dep, self.spec.host if dep.host else self.spec.platform, self.spec.host), "deps"
             )
         return f"fetch:{name}"
 
@@ -108,20 +108,20 @@ class Draft:
         elif isinstance(dep, System):
             self.installed[name] = dep
         elif assembly.parts:
-            self.wants += assembly.wants
+            self.pin_requests += assembly.pin_requests
         else:
             key = self.project.key(group, name, "parts")
             raise UsageError(f"{key} has no part for {assembly.platform}. Add one, or limit the dep's `platforms`.")
         self._providers[name] = f"{'build' if dep.cmake else 'fetch'}:{name}"
-        fetched = self.add(fetch_step(assembly, group, self.supply), providing=name)
+        fetched = self.add(fetch_step(assembly, group, self.fetcher), providing=name)
         if group == "models":
             self.model_steps.append(fetched)
         if dep.cmake:
-            settings = dep.cmake if isinstance(dep.cmake, CMakeBuild) else CMakeBuild()
+            settings = dep.cmake if isinstance(dep.cmake, DepBuild) else DepBuild()
             core = None if dep.host else self.core
             tools = () if dep.host else (*self.tools, *self.toolchain)
             needs = (*tools, *self.providers("deps", settings.deps), fetched)
-            self.add(dep_build_step(assembly, settings, core, needs, self.supply), providing=name)
+            self.add(dep_build_step(assembly, settings, core, needs, self.fetcher), providing=name)
 
     def check_needs(self) -> None:
         """A step may name a model that a step makes only for other targets."""
@@ -130,11 +130,11 @@ class Draft:
                 if need.startswith("package:"):
                     made = [name for name in self.steps if name.startswith("package:") and name != step.name]
                     raise UsageError(
-                        f"{step.name} copies from {need}, which {self.site.target} does not make. "
+                        f"{step.name} copies from {need}, which {self.spec.target} does not make. "
                         f"Add it to the target's `packages`, or correct the name. {suggest(need, made)}"
                     )
                 key = self.project.key("steps", need, "targets")
-                raise UsageError(f"{key} leaves out {self.site.target}, whose {step.name} needs that model. Add it.")
+                raise UsageError(f"{key} leaves out {self.spec.target}, whose {step.name} needs that model. Add it.")
 
     def ancestors(self, name: str) -> set[str]:
         found: set[str] = set()

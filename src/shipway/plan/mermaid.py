@@ -12,7 +12,7 @@ def as_mermaid(plans: Sequence[tuple[Plan, Sequence[Step]]]) -> str:
     lines = ["flowchart LR"]
     for number, (plan, steps) in enumerate(plans):
         ids = {step.name: f"t{number}s{index}" for index, step in enumerate(steps)}
-        lines.append(f'  subgraph t{number}["{_label(plan.site.target)}"]')
+        lines.append(f'  subgraph t{number}["{_label(plan.spec.target)}"]')
         before: dict[str, set[str]] = {}
         for step in steps:
             opening, closing = {"fetch": ("[(", ")]"), "test": ("([", "])")}.get(step.role, ("[", "]"))

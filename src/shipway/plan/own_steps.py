@@ -13,15 +13,15 @@ from shipway.engine.graph import matching
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step, file_name
 from shipway.errors import ShipwayError, UsageError, suggest
-from shipway.packages.base import TestBed
-from shipway.plan.graph_builder import Draft, without_models
+from shipway.packages.base import TestEnvironment
+from shipway.plan.graph_builder import GraphBuilder, without_models
 from shipway.project import placeholders
 from shipway.project.patterns import is_glob
 from shipway.runners.emulators import Runner
 from shipway.runners.verdict import judge_command
 from shipway.settings import OwnStep
 from shipway.system import state
-from shipway.system.environment import Exports, Recipe, variable_name
+from shipway.system.environment import EnvironmentSpec, Exports, variable_name
 from shipway.system.files import empty_folder, walk
 from shipway.system.hashes import signature
 from shipway.system.removal import remove_made
@@ -31,7 +31,7 @@ from shipway.toolchains.python.requirements import Requirements
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surroundings:
+class StepContext:
     """What the target offers its own steps. The tuples name steps."""
 
     values: Mapping[str, str]
@@ -39,16 +39,16 @@ class Surroundings:
     timeout: float | None
     deps: tuple[str, ...]
     models: tuple[str, ...]
-    beds: Mapping[str, list[TestBed]]
+    test_environments: Mapping[str, list[TestEnvironment]]
     builders: list[str]
     """In a target without CMake, the steps that fill the install folder."""
     runner: Runner
 
 
-def steps_of_target(draft: Draft, lineage: list[str], packages: tuple[str, ...]) -> dict[str, OwnStep]:
+def steps_of_target(graph: GraphBuilder, lineage: list[str], packages: tuple[str, ...]) -> dict[str, OwnStep]:
     return {
         name: own
-        for name, own in draft.project.settings.steps.items()
+        for name, own in graph.project.settings.steps.items()
         if (not own.targets or set(lineage) & set(own.targets)) and own.package in (None, *packages)
     }
 
@@ -61,44 +61,44 @@ def builders_among(steps: Mapping[str, OwnStep]) -> list[str]:
     ]
 
 
-def declared_outputs(draft: Draft, name: str, own: OwnStep, values: Mapping[str, str]) -> list[Path]:
-    values = {**values, "output": str(_output(draft, name))}
+def declared_outputs(graph: GraphBuilder, name: str, own: OwnStep, values: Mapping[str, str]) -> list[Path]:
+    values = {**values, "output": str(_output(graph, name))}
     texts = [placeholders.fill(text, values) for text in own.outputs]
     for text in texts:
         if is_glob(text) or any(map(placeholders.is_placeholder, placeholders.names(text))):
-            key = draft.project.key("steps", name, "outputs")
+            key = graph.project.key("steps", name, "outputs")
             raise UsageError(f"{key} has {text}, which is not known before the run. Name a file or a folder.")
-    return [Path(os.path.normpath(draft.site.root / text)) for text in texts]
+    return [Path(os.path.normpath(graph.spec.root / text)) for text in texts]
 
 
-def add_own_steps(draft: Draft, steps: Mapping[str, OwnStep], around: Surroundings) -> None:
+def add_own_steps(graph: GraphBuilder, steps: Mapping[str, OwnStep], around: StepContext) -> None:
     planned = {
-        draft.add(_step(draft, name, own, bed, around), providing=name): name
+        graph.add(_step(graph, name, own, test_environment, around), providing=name): name
         for name, own in steps.items()
-        for bed in _beds(own, around)
+        for test_environment in _test_environments(own, around)
     }
     if around.builders:
-        draft.add(gathering_step(draft.site, around.builders))
-    draft.check_needs()
+        graph.add(gathering_step(graph.spec, around.builders))
+    graph.check_needs()
     for step, name in planned.items():
-        for other in _named(draft, name, "after", steps[name].after, planned):
-            draft.order(other, step)
-        for other in _named(draft, name, "before", steps[name].before, planned):
-            draft.order(step, other)
+        for other in _named(graph, name, "after", steps[name].after, planned):
+            graph.order(other, step)
+        for other in _named(graph, name, "before", steps[name].before, planned):
+            graph.order(step, other)
     for step, name in planned.items():
-        for other in _implied(steps[name], has_core=draft.core is not None):
-            if other in draft.steps and step not in draft.ancestors(other):
-                draft.order(other, step)
+        for other in _implied(steps[name], has_core=graph.core is not None):
+            if other in graph.steps and step not in graph.ancestors(other):
+                graph.order(other, step)
     for step in [step for step, name in planned.items() if steps[name].model]:
-        draft.model_steps.append(step)
-        earlier = draft.ancestors(step)
-        for test in [each.name for each in draft.steps.values() if each.role == "test" and each.name not in earlier]:
-            draft.order(step, test)
+        graph.model_steps.append(step)
+        earlier = graph.ancestors(step)
+        for test in [each.name for each in graph.steps.values() if each.role == "test" and each.name not in earlier]:
+            graph.order(step, test)
     # What such a step writes is no source file, so it has to count for every later step in its own right.
-    for step in list(draft.steps) if planned else ():
-        for earlier_step in sorted(draft.ancestors(step) & planned.keys() - {step}):
-            if draft.steps[earlier_step].role == "make":
-                draft.order(earlier_step, step)
+    for step in list(graph.steps) if planned else ():
+        for earlier_step in sorted(graph.ancestors(step) & planned.keys() - {step}):
+            if graph.steps[earlier_step].role == "make":
+                graph.order(earlier_step, step)
 
 
 def _placeholders(own: OwnStep) -> set[str]:
@@ -113,81 +113,90 @@ def _implied(own: OwnStep, has_core: bool) -> list[str]:
     return ["build"] * wants_build + ["install"] * ("install" in used or (own.is_test and not has_core))
 
 
-def _beds(own: OwnStep, around: Surroundings) -> list[TestBed] | list[None]:
+def _test_environments(own: OwnStep, around: StepContext) -> list[TestEnvironment] | list[None]:
     if own.package is None:
         return [None]
-    return around.beds[own.package][:1] if own.model or own.outputs else around.beds[own.package]
+    return (
+        around.test_environments[own.package][:1] if own.model or own.outputs else around.test_environments[own.package]
+    )
 
 
-def _named(draft: Draft, name: str, key: str, patterns: tuple[str, ...], planned: dict[str, str]) -> list[str]:
-    others = [step for step in draft.steps if planned.get(step) != name]
+def _named(graph: GraphBuilder, name: str, key: str, patterns: tuple[str, ...], planned: dict[str, str]) -> list[str]:
+    others = [step for step in graph.steps if planned.get(step) != name]
     for pattern in patterns:
         if not matching(others, pattern):
-            place = draft.project.key("steps", name, key)
+            place = graph.project.key("steps", name, key)
             raise UsageError(
-                f"{place} names {pattern}, which is no step of {draft.site.target}. {suggest(pattern, others)}"
+                f"{place} names {pattern}, which is no step of {graph.spec.target}. {suggest(pattern, others)}"
             )
     return [step for pattern in patterns for step in matching(others, pattern)]
 
 
-def _output(draft: Draft, name: str) -> Path:
-    return draft.site.folder / "outputs" / file_name(name)
+def _output(graph: GraphBuilder, name: str) -> Path:
+    return graph.spec.folder / "outputs" / file_name(name)
 
 
-def _step(draft: Draft, name: str, own: OwnStep, bed: TestBed | None, around: Surroundings) -> Step:
-    site = draft.site
-    step_name = name + (bed.suffix if bed and not (own.model or own.outputs) else "")
-    share = share_of(site, name) if name in around.builders else None
+def _step(
+    graph: GraphBuilder, name: str, own: OwnStep, test_environment: TestEnvironment | None, around: StepContext
+) -> Step:
+    spec = graph.spec
+    step_name = name + (test_environment.suffix if test_environment and not (own.model or own.outputs) else "")
+    share = share_of(spec, name) if name in around.builders else None
     values = {"install": share.as_posix()} if share else {}
-    output, outputs = _output(draft, step_name), declared_outputs(draft, name, own, {**around.values, **values})
+    output, outputs = _output(graph, step_name), declared_outputs(graph, name, own, {**around.values, **values})
     outputs += [share] if share else []
-    values |= {"output": str(output), "junit": str(site.folder / f"{file_name(step_name)}.xml")}
+    values |= {"output": str(output), "junit": str(spec.folder / f"{file_name(step_name)}.xml")}
     values |= {f"models.{name}": output.as_posix()} if own.model else {}
     program = "{python}" if own.run[0] == "python" else own.run[0]
-    cwd = Path(own.cwd) if own.cwd.startswith("{") else site.root / own.cwd
+    cwd = Path(own.cwd) if own.cwd.startswith("{") else spec.root / own.cwd
     command = Command.of(program, *own.run[1:], cwd=cwd)
     # Only a program that the target built, or the Python of its wheel, is for the target's platform.
-    has_python = bool(bed and bed.has_python)
+    has_python = bool(test_environment and test_environment.has_python)
     is_the_targets = program.startswith(("{build}", "{install}", "{file}")) or (has_python and program == "{python}")
     runner = around.runner if is_the_targets and own.is_test else None
     command = runner.launched(command) if runner else command
     inherited = around.env if own.is_test else without_models(around.env)
-    recipe = Recipe(
-        variables={**inherited, **own.env}, credentials=own.credentials, runs_tests=own.is_test, isolated=bool(bed)
+    env_spec = EnvironmentSpec(
+        variables={**inherited, **own.env},
+        credentials=own.credentials,
+        runs_tests=own.is_test,
+        isolated=bool(test_environment),
     )
     used = _placeholders(own)
     outputs += [output] if own.model or "output" in used else []
 
-    needs = [*(bed.needs if bed else (*draft.tools, *around.models) if own.model else around.deps)]
+    needs = [
+        *(test_environment.needs if test_environment else (*graph.tools, *around.models) if own.model else around.deps)
+    ]
     needs += around.models if own.is_test else ()
     needs += runner.needs if runner else ()
     version = own.python or RUNNING_PYTHON
-    interpreter = Interpreter(own.python, site.host) if own.python else None
+    interpreter = Interpreter(own.python, spec.host) if own.python else None
     requirements = Requirements(f"{name}:run", own.requirements, own.python or OLDEST_PYTHON, (version,))
     if interpreter:
-        needs.append(draft.add(interpreter.step(draft.supply)))
-        draft.wants += interpreter.wants
+        needs.append(graph.add(interpreter.step(graph.fetcher)))
+        graph.pin_requests += interpreter.pin_requests
     if interpreter or own.requirements:
-        needs.append(draft.add(requirements.step(draft.supply)))
-        draft.wants.append(requirements.want)
+        needs.append(graph.add(requirements.step(graph.fetcher)))
+        graph.pin_requests.append(requirements.request)
 
     def action(job: Job) -> None:
         if runner:
             runner.enter(job)
         if share:
             earlier = [step for step in job.before if step in around.builders]
-            start_share(site, name, earlier)
+            start_share(spec, name, earlier)
             job.result.values = {"holds": " ".join(earlier)}
-        if bed:
-            bed.enter(job)
+        if test_environment:
+            test_environment.enter(job)
         elif interpreter or own.requirements:
             base = interpreter.path(job) if interpreter else running_base()
-            shared_environment(job, draft.supply, base, requirements, version).enter(job)
+            shared_environment(job, graph.fetcher, base, requirements, version).enter(job)
         if output in outputs:
             empty_folder(output)
-        if "build" in used and not draft.core:
+        if "build" in used and not graph.core:
             Path(job.values["build"]).mkdir(parents=True, exist_ok=True)
-        _run(job, own, [path for path in outputs if not path.is_relative_to(output) and path != share], site.root)
+        _run(job, own, [path for path in outputs if not path.is_relative_to(output) and path != share], spec.root)
         if own.model:
             if not any(output.iterdir()):
                 raise ShipwayError(f"{name} made no model. Have it write into {{output}}.")
@@ -202,13 +211,13 @@ def _step(draft: Draft, name: str, own: OwnStep, bed: TestBed | None, around: Su
         action=action,
         needs=tuple(dict.fromkeys(needs)),
         commands=(command,),
-        recipe=recipe,
+        env_spec=env_spec,
         values=values | ({"python": "{python}"} if uses_own_python else {"python": sys.executable}),
         timeout=own.timeout or around.timeout,
-        cannot_run=runner.cannot_run if runner else site.cannot_run if has_python or (own.is_test and built) else None,
+        cannot_run=runner.cannot_run if runner else spec.cannot_run if has_python or (own.is_test and built) else None,
         settings=repr((own.junit, own.is_test, own.model, own.outputs, sys.version)),
         inputs=own.inputs,
-        files=tuple(_named_files(own, cwd, [*draft.generated, *outputs])),
+        files=tuple(_named_files(own, cwd, [*graph.generated, *outputs])),
         outputs=tuple(outputs),
     )
 
@@ -224,8 +233,8 @@ def _run(job: Job, own: OwnStep, outputs: list[Path], root: Path) -> None:
         return [path for output in outputs for path in (walk(output) if output.is_dir() else [str(output)])]
 
     # What the last run wrote must not pass for this one's. Anything else there is the user's, and stays.
-    memory = job.folder / "state" / f"{job.step.file_name}.written.json"
-    remove_made(state.load(memory, dict[str, str]) or {})
+    state_file = job.folder / "state" / f"{job.step.file_name}.written.json"
+    remove_made(state.load(state_file, dict[str, str]) or {})
     before = {path: signature(path) for path in files()}
     users = {path for path in before if before[path] and not Path(path).is_relative_to(job.folder)}
     command = job.step.commands[0]
@@ -237,7 +246,7 @@ def _run(job: Job, own: OwnStep, outputs: list[Path], root: Path) -> None:
             job.run(command)
     finally:
         written = [path for path in files() if path not in users and signature(path) != before.get(path)]
-        state.save(memory, {path: job.hashes.entry(path) for path in written})
+        state.save(state_file, {path: job.hashes.entry(path) for path in written})
     for output in outputs:
         if not output.exists():
             raise ShipwayError(f"{job.step.name} succeeded, but did not make {output}. Correct it, or its `outputs`.")

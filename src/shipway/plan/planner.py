@@ -13,12 +13,12 @@ import msgspec
 from shipway.builders.cmake import choice
 from shipway.builders.cmake.build import build_step
 from shipway.builders.cmake.configure import configure_step
-from shipway.builders.cmake.core import Core, define_texts
+from shipway.builders.cmake.core import CMakeBuild, define_texts
 from shipway.builders.cmake.ctest import test_steps
 from shipway.builders.cmake.install import install_step
 from shipway.builders.cmake.reproducible import reproducible_defines
 from shipway.builders.cmake.upstream import source_step
-from shipway.deps.fetching import Supply, Want
+from shipway.deps.fetching import Fetcher, PinRequest
 from shipway.deps.kinds import System
 from shipway.deps.scripts import scripts_step
 from shipway.deps.steps import link_step, submodules_step
@@ -27,16 +27,16 @@ from shipway.engine.job import COMMIT_TIME, Job
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError, UsageError, suggest
 from shipway.formats.report import CacheUse
-from shipway.packages.base import Context, Product
+from shipway.packages.base import PackageContext, Product
 from shipway.packages.source_copy import noting_writes
 from shipway.plan import cross
 from shipway.plan.compiler_cache import add_compiler_cache
 from shipway.plan.container import contain
-from shipway.plan.graph_builder import Draft, named_in, without_models
-from shipway.plan.own_steps import Surroundings, add_own_steps, builders_among, declared_outputs, steps_of_target
+from shipway.plan.graph_builder import GraphBuilder, named_in, without_models
+from shipway.plan.own_steps import StepContext, add_own_steps, builders_among, declared_outputs, steps_of_target
 from shipway.plan.targets import Targets, Unbuildable
 from shipway.project.placeholders import fill, fill_early
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.project.version_text import is_build_number, numeric
 from shipway.runners.emulators import runner_for
 from shipway.settings import Target
@@ -47,16 +47,16 @@ from shipway.toolchains.msvc.environment import msvc_step
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    site: Site
+    spec: TargetSpec
     steps: Sequence[Step]
     values: Mapping[str, str]
     """The placeholders that are known before anything runs."""
-    core: Core | None = None
+    core: CMakeBuild | None = None
     env: Mapping[str, str] = dataclasses.field(default_factory=dict)
     dep_steps: Sequence[str] = ()
     model_steps: Sequence[str] = ()
     products: Sequence[Product] = ()
-    wants: Sequence[Want] = ()
+    pin_requests: Sequence[PinRequest] = ()
     installed: Mapping[str, System] = dataclasses.field(default_factory=dict)
     overrides: Sequence[str] = ()
     secrets: Sequence[str] = ()
@@ -82,32 +82,32 @@ class Plan:
 
 
 def plan_target(
-    targets: Targets, name: str, supply: Supply, known: Mapping[str, str], defines: Sequence[str] = ()
+    targets: Targets, name: str, fetcher: Fetcher, known: Mapping[str, str], defines: Sequence[str] = ()
 ) -> Plan:
     """`known` are the values that all targets share, and `defines` those of --define."""
     project = targets.project
-    site = Site(project.root, name, targets.platform(name), targets.host)
+    spec = TargetSpec(project.root, name, targets.platform(name), targets.host)
     values = {
         **known,
         "version_numeric": numeric(known["version"]),
         "target": name,
-        "platform": site.platform.name,
+        "platform": spec.platform.name,
         "project": project.root.as_posix(),
         "build": targets.build_folder(name).as_posix(),
-        "install": site.install.as_posix(),
+        "install": spec.install.as_posix(),
     }
     try:
-        return _Planner(targets, site, supply, values, _parse_defines(defines, targets)).plan()
+        return _Planner(targets, spec, fetcher, values, _parse_defines(defines, targets)).plan()
     except Unbuildable as error:
-        return refusing(site, values, str(error))
+        return refusing(spec, values, str(error))
 
 
-def refusing(site: Site, values: Mapping[str, str], problem: str) -> Plan:
+def refusing(spec: TargetSpec, values: Mapping[str, str], problem: str) -> Plan:
     def refuse(job: Job) -> None:
         raise ShipwayError(problem)
 
     return Plan(
-        site=site, steps=[Step(name="configure", action=refuse, summary=problem)], values=values, problem=problem
+        spec=spec, steps=[Step(name="configure", action=refuse, summary=problem)], values=values, problem=problem
     )
 
 
@@ -128,21 +128,21 @@ def _parse_defines(assignments: Sequence[str], targets: Targets) -> dict[str, st
 
 class _Planner:
     def __init__(
-        self, targets: Targets, site: Site, supply: Supply, values: dict[str, str], defines: dict[str, str]
+        self, targets: Targets, spec: TargetSpec, fetcher: Fetcher, values: dict[str, str], defines: dict[str, str]
     ) -> None:
         self.targets, self.values = targets, values
         self.settings = targets.project.settings
-        self.target: Target = targets.all[site.target]
-        self.accelerators = [tag for tag in targets.tags(site.target)[1:] if tag != "cpu"]
+        self.target: Target = targets.all[spec.target]
+        self.accelerators = [tag for tag in targets.tags(spec.target)[1:] if tag != "cpu"]
         self.defines = define_texts(self.target.defines) | defines
-        preset = targets.configure_preset(site.target)
+        preset = targets.configure_preset(spec.target)
         self.left_out = self.target.left_out.get(preset.name) if preset else None
         self.stated = cross.stated_variables(self.target, preset, self.defines)
-        floor = cross.floor_of(self.target, site.platform, site.host, self.stated)
-        self.site = site = dataclasses.replace(site, floor=floor)
-        self.draft = Draft(targets.project, site, supply)
-        self.runner = runner_for(site, supply.store, self.target.static)
-        if floor and site.platform.os == "macos":
+        floor = cross.floor_of(self.target, spec.platform, spec.host, self.stated)
+        self.spec = spec = dataclasses.replace(spec, floor=floor)
+        self.graph = GraphBuilder(targets.project, spec, fetcher)
+        self.runner = runner_for(spec, fetcher.store, self.target.static)
+        if floor and spec.platform.os == "macos":
             environment = self.target.env | {"MACOSX_DEPLOYMENT_TARGET": floor}
             self.target = msgspec.structs.replace(self.target, env=environment)
         self.has_tests = self.settings.has_tests if self.target.has_tests is None else self.target.has_tests
@@ -150,71 +150,71 @@ class _Planner:
         self.reproducible = self.settings.reproducible and bool(self.target.packages)
         if not self.reproducible:
             del values[COMMIT_TIME]
-        self.own_steps = steps_of_target(self.draft, targets.lineage(site.target), self.target.packages)
-        self.builders = [] if targets.uses_cmake(site.target) else builders_among(self.own_steps)
+        self.own_steps = steps_of_target(self.graph, targets.lineage(spec.target), self.target.packages)
+        self.builders = [] if targets.uses_cmake(spec.target) else builders_among(self.own_steps)
 
     def plan(self) -> Plan:
-        draft, target = self.draft, self.target
+        graph, target = self.graph, self.target
         links = self._links()
-        draft.generated += links.values()
+        graph.generated += links.values()
         for name, own in self.own_steps.items():
-            draft.generated += declared_outputs(draft, name, own, self.values)
-        draft.core = self._core() if self.targets.uses_cmake(self.site.target) else None
+            graph.generated += declared_outputs(graph, name, own, self.values)
+        graph.core = self._core() if self.targets.uses_cmake(self.spec.target) else None
         upstream = self.targets.upstream(target)
         names = [name for name in self.dep_names if not (upstream and name == upstream[0])]
-        draft.tools = draft.providers("deps", [name for name in names if self.settings.deps[name].host])
+        graph.tools = graph.providers("deps", [name for name in names if self.settings.deps[name].host])
         setup = self._add_setup()
-        draft.toolchain = cross.add_toolchain(draft, target, self.stated, self.runner)
-        deps = (*draft.providers("deps", names), *setup, *draft.toolchain)
-        models = draft.providers("models", [name for name in target.models if name in self.settings.models])
-        if draft.core:
-            self._add_cmake_steps(draft.core, deps, models)
-        products, beds = [], {}
+        graph.toolchain = cross.add_toolchain(graph, target, self.stated, self.runner)
+        deps = (*graph.providers("deps", names), *setup, *graph.toolchain)
+        models = graph.providers("models", [name for name in target.models if name in self.settings.models])
+        if graph.core:
+            self._add_cmake_steps(graph.core, deps, models)
+        products, test_environments = [], {}
         for name in dict.fromkeys(target.packages):
             self._check_version(name)
             packaging = self.settings.packages[name].plan(name, self._context(name, deps, models))
             for step in packaging.steps:
-                draft.add(step)
-            draft.wants += packaging.wants
+                graph.add(step)
+            graph.pin_requests += packaging.pin_requests
             products += packaging.products
-            beds[name] = packaging.beds
-        around = Surroundings(
+            test_environments[name] = packaging.test_environments
+        around = StepContext(
             values=self.values,
             env=target.env,
             timeout=target.timeout,
             deps=deps,
             models=models,
-            beds=beds,
+            test_environments=test_environments,
             builders=self.builders,
             runner=self.runner,
         )
-        add_own_steps(draft, self.own_steps, around)
+        add_own_steps(graph, self.own_steps, around)
         self._add_links(links)
         self._note_writes()
         if self.left_out:
-            draft.add(cross.left_out_step(self.site, self.left_out))
+            graph.add(cross.left_out_step(self.spec, self.left_out))
         self._finish()
-        cache = add_compiler_cache(draft, target, self.stated)
+        cache = add_compiler_cache(graph, target, self.stated)
         if target.container:
-            contain(draft, target.container)
+            contain(graph, target.container)
         return Plan(
-            site=self.site,
-            steps=in_order(list(draft.steps.values())),
+            spec=self.spec,
+            steps=in_order(list(graph.steps.values())),
             values=self.values | {"python": sys.executable},
-            core=draft.core,
+            core=graph.core,
             env=target.env,
             dep_steps=deps,
-            model_steps=draft.model_steps,
+            model_steps=graph.model_steps,
             products=products,
-            wants=draft.wants,
-            installed=draft.installed,
-            overrides=draft.overrides,
+            pin_requests=graph.pin_requests,
+            installed=graph.installed,
+            overrides=graph.overrides,
             secrets=[*self.settings.secrets, *(credentials_of(cache.tool) if cache and not cache.warnings else ())],
             granted=target.credentials,
             compiler_cache=cache,
-            generated=draft.generated,
+            generated=graph.generated,
             gathers=[
-                other for name in target.packages for other in self.settings.packages[name].gathers(self.site.target)
+                other for name in target.packages for other in self.settings.packages[name].gathers(self.spec.target)
             ],
             left_out=self.left_out,
             build_folders=self.targets.sorted_preset_folders,
@@ -230,38 +230,38 @@ class _Planner:
 
     def _add_setup(self) -> tuple[str, ...]:
         """The steps that only set variables, each on top of the tools before it."""
-        draft, added = self.draft, []
-        if draft.core and (msvc := msvc_step(draft.core, draft.tools)):
-            added.append(draft.add(msvc))
-        if scripts := scripts_step(self.site, self.target.env_scripts, (*draft.tools, *added)):
-            added.append(draft.add(scripts))
-        draft.tools += tuple(added)
+        graph, added = self.graph, []
+        if graph.core and (msvc := msvc_step(graph.core, graph.tools)):
+            added.append(graph.add(msvc))
+        if scripts := scripts_step(self.spec, self.target.env_scripts, (*graph.tools, *added)):
+            added.append(graph.add(scripts))
+        graph.tools += tuple(added)
         return tuple(added)
 
-    def _core(self) -> Core:
-        targets, target, site = self.targets, self.target, self.site
-        presets, preset = targets.presets(target), targets.configure_preset(site.target)
+    def _core(self) -> CMakeBuild:
+        targets, target, spec = self.targets, self.target, self.spec
+        presets, preset = targets.presets(target), targets.configure_preset(spec.target)
         builder = tester = None
         if preset:
-            key = targets.project.key("targets", site.target)
+            key = targets.project.key("targets", spec.target)
             builder = choice.build_preset(presets, preset, target.build_presets, f"{key}.build-presets")
             configuration = target.build_type or (builder.configuration if builder else None)
             tester = choice.test_preset(presets, preset, configuration, target.test_presets, f"{key}.test-presets")
         defines = self.defines | self._platform_defines()
-        upstream, build = targets.upstream(target), targets.build_folder(site.target)
+        upstream, build = targets.upstream(target), targets.build_folder(spec.target)
         if self.reproducible:
             stated = {**(preset.cache_variables if preset else {}), **defines}
-            defines |= reproducible_defines(site.root, build, self.draft.supply.store.root, stated)
-        return Core(
-            site=site,
-            source=site.folder / "source" / upstream[1] if upstream else targets.presets_folder(target),
+            defines |= reproducible_defines(spec.root, build, self.graph.fetcher.store.root, stated)
+        return CMakeBuild(
+            spec=spec,
+            source=spec.folder / "source" / upstream[1] if upstream else targets.presets_folder(target),
             build=build,
             presets_folder=targets.presets_folder(target),
             preset_files=presets.files if preset else (),
             configure_preset=preset,
             build_preset=builder,
             test_preset=tester,
-            build_type=targets.bundled.get(site.target) or target.build_type,
+            build_type=targets.bundled.get(spec.target) or target.build_type,
             build_targets=target.build_targets,
             tool_options=target.tool_options,
             defines=defines,
@@ -270,58 +270,58 @@ class _Planner:
             has_tests=self.has_tests,
             inputs=target.inputs,
             timeout=target.timeout,
-            foreign=(*(targets.preset_folders - {build}), *self.draft.generated),
+            foreign=(*(targets.preset_folders - {build}), *self.graph.generated),
         )
 
     def _platform_defines(self) -> dict[str, str]:
-        deps, platform = self.settings.deps, self.site.platform
+        deps, platform = self.settings.deps, self.spec.platform
         sdks = [name for name in dict.fromkeys(self.dep_names) if not deps[name].host and deps[name].serves(platform)]
         return cross.platform_defines(self.runner, sdks, self.stated)
 
-    def _add_cmake_steps(self, core: Core, deps: tuple[str, ...], models: tuple[str, ...]) -> None:
-        draft = self.draft
+    def _add_cmake_steps(self, core: CMakeBuild, deps: tuple[str, ...], models: tuple[str, ...]) -> None:
+        graph = self.graph
         if upstream := self.targets.upstream(self.target):
             deps += (
-                draft.add(source_step(upstream[0], self.site.folder / "source", draft.providers("deps", upstream[:1]))),
+                graph.add(source_step(upstream[0], self.spec.folder / "source", graph.providers("deps", upstream[:1]))),
             )
-        checks = [draft.add(cuda_check_step(core, deps))] if {"cuda", "tensorrt"} & set(self.accelerators) else []
-        configure = draft.add(configure_step(core, (*deps, *checks)))
-        build = draft.add(build_step(core, (*deps, configure)))
+        checks = [graph.add(cuda_check_step(core, deps))] if {"cuda", "tensorrt"} & set(self.accelerators) else []
+        configure = graph.add(configure_step(core, (*deps, *checks)))
+        build = graph.add(build_step(core, (*deps, configure)))
         for step in test_steps(
             core, (*deps, *models, configure, build), self.target.env, self.runner, self.accelerators
         ):
-            draft.add(step)
+            graph.add(step)
         # Installing would fail on what a build preset with its own targets leaves unbuilt.
         built = core.build_targets or (core.build_preset.targets if core.build_preset else ())
         partial = built and {"all", "ALL_BUILD"}.isdisjoint(built)
         if not partial or self.target.packages or self.target.components or self._steps_mention("install"):
-            draft.add(install_step(core, (*deps, configure, build)))
+            graph.add(install_step(core, (*deps, configure, build)))
 
     def _steps_mention(self, word: str) -> bool:
         return any(f"{{{word}}}" in repr(own) or word in (*own.after, *own.before) for own in self.own_steps.values())
 
-    def _context(self, package: str, deps: tuple[str, ...], models: tuple[str, ...]) -> Context:
-        own = self.draft.providers("deps", self.settings.packages[package].deps)
-        return Context(
+    def _context(self, package: str, deps: tuple[str, ...], models: tuple[str, ...]) -> PackageContext:
+        own = self.graph.providers("deps", self.settings.packages[package].deps)
+        return PackageContext(
             project_name=self.targets.project.name,
             reproducible=self.reproducible,
             is_incomplete=self.left_out is not None,
-            site=self.site,
-            supply=self.draft.supply,
-            core=self.draft.core,
+            spec=self.spec,
+            fetcher=self.graph.fetcher,
+            core=self.graph.core,
             runner=self.runner,
-            toolchain=self.draft.toolchain,
+            toolchain=self.graph.toolchain,
             key=self.targets.project.key("packages", package),
             defines=self.defines,
             env=self.target.env,
             has_tests=self.has_tests,
             timeout=self.target.timeout,
-            installed=("install",) if self.draft.core or self.builders else (),
+            installed=("install",) if self.graph.core or self.builders else (),
             deps=tuple(dict.fromkeys((*deps, *own))),
-            tools=tuple(dict.fromkeys((*self.draft.tools, *own))),
-            compilers=self.draft.tools,
+            tools=tuple(dict.fromkeys((*self.graph.tools, *own))),
+            compilers=self.graph.tools,
             models=models,
-            generated=(*self.draft.generated, self.draft.supply.lock.path),
+            generated=(*self.graph.generated, self.graph.fetcher.lock.path),
         )
 
     def _links(self) -> dict[tuple[str, str], Path]:
@@ -334,34 +334,34 @@ class _Planner:
         }
 
     def _add_links(self, links: dict[tuple[str, str], Path]) -> None:
-        draft = self.draft
-        tests = [step.name for step in draft.steps.values() if step.role == "test"]
+        graph = self.graph
+        tests = [step.name for step in graph.steps.values() if step.role == "test"]
         for (group, name), path in links.items():
-            if needs := draft.providers(group, [name]):
-                after = (*needs, "configure") if draft.core else needs
-                link = draft.add(link_step(name, group, path, after, draft.supply.store))
+            if needs := graph.providers(group, [name]):
+                after = (*needs, "configure") if graph.core else needs
+                link = graph.add(link_step(name, group, path, after, graph.fetcher.store))
                 for test in tests:
-                    draft.order(link, test)
+                    graph.order(link, test)
 
     def _note_writes(self) -> None:
         """A binding that is built in a copy of the sources needs what the steps before it generate among them."""
-        draft, packages = self.draft, [self.settings.packages[name] for name in self.target.packages]
+        graph, packages = self.graph, [self.settings.packages[name] for name in self.target.packages]
         if not any(package.copies_sources for package in packages):
             return
-        folders = {self.site.root, *([draft.core.presets_folder] if draft.core else [])}
-        folders |= {(self.site.root / folder).resolve() for package in packages for folder in package.source_folders}
+        folders = {self.spec.root, *([graph.core.presets_folder] if graph.core else [])}
+        folders |= {(self.spec.root / folder).resolve() for package in packages for folder in package.source_folders}
         outermost = [folder for folder in folders if folders.isdisjoint(folder.parents)]
         for name in ("configure", "build", "install", *self.own_steps):
-            if name in draft.steps and draft.steps[name].role == "make":
-                draft.steps[name] = noting_writes(draft.steps[name], outermost)
+            if name in graph.steps and graph.steps[name].role == "make":
+                graph.steps[name] = noting_writes(graph.steps[name], outermost)
 
     def _finish(self) -> None:
-        draft = self.draft
-        if all(step.role == "fetch" for step in draft.steps.values()):
-            key = self.targets.project.key("targets", self.site.target)
+        graph = self.graph
+        if all(step.role == "fetch" for step in graph.steps.values()):
+            key = self.targets.project.key("targets", self.spec.target)
             raise UsageError(f"{key} has nothing to build. Give it presets, packages or steps.")
-        if submodules := submodules_step(draft.supply):
-            readers = [step.name for step in draft.steps.values() if step.inputs]
-            draft.add(submodules)
+        if submodules := submodules_step(graph.fetcher):
+            readers = [step.name for step in graph.steps.values() if step.inputs]
+            graph.add(submodules)
             for name in readers:
-                draft.order(submodules.name, name)
+                graph.order(submodules.name, name)

@@ -4,18 +4,18 @@ import os
 
 from shipway.containers.engines import find_engine
 from shipway.containers.steps import IMAGE
-from shipway.deps.fetching import Supply
+from shipway.deps.fetching import Fetcher
 from shipway.errors import ShipwayError
 from shipway.plan.planner import Plan
 
 
-def obstacle(plan: Plan, supply: Supply) -> str | None:
+def obstacle(plan: Plan, fetcher: Fetcher) -> str | None:
     """Why the target cannot be built here, and what would help."""
     try:
         for name, dep in plan.installed.items():
-            dep.find(name, supply.local_roots)
+            dep.find(name, fetcher.local_roots)
         if any(step.name.startswith(IMAGE) for step in plan.steps):
-            find_engine(os.environ, plan.site.root)
+            find_engine(os.environ, plan.spec.root)
     except ShipwayError as error:
         return str(error)
     return plan.problem

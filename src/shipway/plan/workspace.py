@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from shipway.deps.fetching import Supply
+from shipway.deps.fetching import Fetcher
 from shipway.deps.kinds.git import Git
 from shipway.deps.mirror import Mirror
 from shipway.deps.store import Store
@@ -33,7 +33,7 @@ from shipway.system.tools import cache_folder
 class Workspace:
     project: Project
     targets: Targets
-    supply: Supply
+    fetcher: Fetcher
     options: Options
     origin: Origin | None = None
     """Set where the project is a clean copy."""
@@ -47,10 +47,12 @@ class Workspace:
     @property
     def generated(self) -> list[Path]:
         """Folders that Shipway fills, and that may lie among the sources without being any."""
-        root, supply = self.project.root, self.supply
-        mirrors = [mirror.folder for mirror in (supply.mirror, supply.filling) if mirror]
+        root, fetcher = self.project.root, self.fetcher
+        mirrors = [mirror.folder for mirror in (fetcher.mirror, fetcher.filling) if mirror]
         dist = [root / DIST] if (root / DIST / MANIFEST).exists() else []
-        return [path for path in (supply.store.root, *mirrors, *dist, *self.exchanges) if not root.is_relative_to(path)]
+        return [
+            path for path in (fetcher.store.root, *mirrors, *dist, *self.exchanges) if not root.is_relative_to(path)
+        ]
 
     def tags_of(self, commit: str | None) -> Tags:
         settings = self.project.settings
@@ -88,19 +90,19 @@ class Workspace:
 
     @functools.cached_property
     def _head(self) -> tuple[str, str] | None:
-        return git.commit_and_time(self.project.root) if self.supply.repository else None
+        return git.commit_and_time(self.project.root) if self.fetcher.repository else None
 
     def plan(self, target: str, targets: Targets | None = None) -> Plan:
         known = {"version": self.version, "commit": self.commit or "unknown", COMMIT_TIME: self.commit_time}
         known[IS_GUESS] = "yes" if self._found.is_guess else ""
-        return plan_target(targets or self.targets, target, self.supply, known, self.options.define)
+        return plan_target(targets or self.targets, target, self.fetcher, known, self.options.define)
 
 
 @contextlib.contextmanager
 def open_workspace(options: Options) -> Iterator[Workspace]:
     project = load_project(find_root(Path.cwd()), options.set)
     secrets.declare([*project.settings.secrets, *project.settings.ci.all_secrets])
-    supply = Supply(
+    fetcher = Fetcher(
         root=project.root,
         lock=Lock(project.root),
         store=Store(cache_folder(), spare=project.root / STATE_FOLDER / ".cache"),
@@ -112,5 +114,5 @@ def open_workspace(options: Options) -> Iterator[Workspace]:
         filling=Mirror(Path(options.mirror).expanduser().resolve()) if options.mirror else None,
     )
     host = find_platform(options.host) if options.host else host_platform()
-    with contextlib.closing(supply.store):
-        yield Workspace(project, Targets(project, host), supply, options)
+    with contextlib.closing(fetcher.store):
+        yield Workspace(project, Targets(project, host), fetcher, options)

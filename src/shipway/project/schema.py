@@ -54,7 +54,7 @@ def convert(value: object, expected: type[T], key: str) -> T:
     return typing.cast(T, _convert(value, expected, key))
 
 
-class Typed(str):
+class CommandLineValue(str):
     """A value from the command line: plain text where a setting takes text, else TOML."""
 
     def meant_for(self, options: Sequence[Any]) -> object:
@@ -68,7 +68,7 @@ class Typed(str):
 
 def _convert(value: object, expected: Any, key: str) -> object:
     options = options_of(expected)
-    if isinstance(value, Typed):
+    if isinstance(value, CommandLineValue):
         value = value.meant_for(options)
     fitting = [option for option in options if _fits(value, option)]
     if not fitting:

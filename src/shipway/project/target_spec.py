@@ -10,7 +10,7 @@ from shipway.system.files import STATE_FOLDER
 
 
 @dataclass(frozen=True)
-class Site:
+class TargetSpec:
     root: Path
     target: str
     platform: Platform

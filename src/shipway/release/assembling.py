@@ -46,6 +46,6 @@ def records_of(workspace: Workspace, manifest: Manifest) -> dict[str, bytes]:
                 Path(folder, lock.FILE_NAME).write_bytes(os.fsencode(text))
             pins = lock.Lock(Path(folder)).pins
     else:
-        path, pins = root / CHANGELOG, workspace.supply.lock.pins
+        path, pins = root / CHANGELOG, workspace.fetcher.lock.pins
         changelog = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else None
     return make_records(manifest, pins, workspace.tags_of(commit), changelog and changelog.removeprefix("\ufeff"))

@@ -21,9 +21,9 @@ def survey(workspace: Workspace, chosen: Sequence[str]) -> tuple[list[Plan], dic
     say(f"{workspace.project.name} {workspace.version}, on {workspace.targets.host}:")
     plans, absent = [], {}
     for plan in map(workspace.plan, chosen):
-        name, reason = plan.site.target, obstacle(plan, workspace.supply)
+        name, reason = plan.spec.target, obstacle(plan, workspace.fetcher)
         if not reason and plan.left_out and not workspace.options.target:
-            reason = f"This host would leave out {plan.left_out}. Build it on {plan.site.platform}."
+            reason = f"This host would leave out {plan.left_out}. Build it on {plan.spec.platform}."
         if not reason and (lacking := [other for other in plan.gathers if other in absent]):
             reason = f"It gathers the artifacts of {lacking[0]}."
         if reason:
@@ -34,7 +34,7 @@ def survey(workspace: Workspace, chosen: Sequence[str]) -> tuple[list[Plan], dic
         skipped = [step.name for step in tests if step.cannot_run]
         caveat = f"; cannot run {'its tests' if len(skipped) == len(tests) else listed(skipped)}" if skipped else ""
         say(f"  {name}: " + (f"cannot be built here. {reason}" if reason else f"will be built{caveat}"))
-    download = estimate(workspace.supply, [want for plan in plans for want in plan.wants])
+    download = estimate(workspace.fetcher, [request for plan in plans for request in plan.pin_requests])
     more = f", and {listed(sorted(set(download.unknown)))} of unknown size" if download.unknown else ""
     say(f"To download: {size_text(download.size)}{more}.")
     return plans, absent
@@ -46,5 +46,5 @@ def build(workspace: Workspace, plans: Sequence[Plan]) -> Gathered:
     run_targets(dataclasses.replace(workspace, options=options), "test", plans)
     gathered = Gathered()
     for plan in plans:
-        gathered.add_report(plan.site.folder / REPORT, [plan.site.target])
+        gathered.add_report(plan.spec.folder / REPORT, [plan.spec.target])
     return gathered

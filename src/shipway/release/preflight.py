@@ -17,11 +17,11 @@ def problems(
     if snapshot.changes:
         yield Problem(f"The tree is dirty: {listed(list(snapshot.changes))}", gate.COMMIT_OR_IGNORE)
     yield from tag_problem(workspace, snapshot.commit, workspace.version)
-    if lacking := workspace.supply.lacking(want for plan in plans for want in plan.wants):
-        yield gate.unlocked({want.name for want in lacking})
+    if lacking := workspace.fetcher.lacking(request for plan in plans for request in plan.pin_requests):
+        yield gate.unlocked({request.name for request in lacking})
     yield from map(gate.missing, absent)
     for plan in plans:
-        target = plan.site.target
+        target = plan.spec.target
         if plan.overrides:
             yield gate.overridden(target, plan.overrides)
         if plan.products and (
@@ -41,8 +41,8 @@ def access_problems(workspace: Workspace, plans: Sequence[Plan]) -> Iterator[str
     """Of the publishers that will get a file."""
     project = workspace.project
     files = [("record", "", "")]
-    files += [(each.kind, each.package, plan.site.target) for plan in plans for each in plan.products]
+    files += [(each.kind, each.package, plan.spec.target) for plan in plans for each in plan.products]
     for name, publisher in project.settings.publish.items():
         if any(flow.takes(publisher, *file) for file in files):
-            root = workspace.supply.local_roots[-1]
+            root = workspace.fetcher.local_roots[-1]
             yield from (f"{name}: {problem}" for problem in flow.access_problem(publisher, project.name, root))

@@ -75,7 +75,7 @@ class Releaser:
             return False
         if edited := edited_records(self.dist):
             raise ShipwayError(f"{self.dist / edited[0]} is in the way, and it was edited, or git tracks it. Move it.")
-        if copy.supply.repository is None:
+        if copy.fetcher.repository is None:
             say(f"The project has no commit, so all its files are released. Their hash is {copy.origin.sources[:12]}.")
         for problem in foreseen:
             say(f"This is only a rehearsal. {problem}")

@@ -28,7 +28,7 @@ _BROKEN_CONTAINER = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMA
 _PACKAGE_FILE = r"(?:.*/)?([^/]+?)(?:ConfigVersion\.cmake|-config-version\.cmake|\.pc)"
 
 
-class _Place(NamedTuple):
+class StatedVersion(NamedTuple):
     name: str
     stated: str | None
     expected: str
@@ -49,68 +49,70 @@ def version_problems(file: Path, kind: str, version: str) -> Iterator[str]:
                 yield f"{file.name} has {found} {expected}. Pass {{version}} to what writes it, and build it again."
 
 
-def _wheel(file: Path, version: str) -> Iterator[_Place]:
-    yield _Place("its name", Identity.of_file(file).version, version)
+def _wheel(file: Path, version: str) -> Iterator[StatedVersion]:
+    yield StatedVersion("its name", Identity.of_file(file).version, version)
     [(name, content)] = _members(file, r"[^/]+\.dist-info/METADATA").items()
-    yield _Place("the name of its .dist-info folder", _normal(name.rpartition(".")[0].rpartition("-")[2]), version)
-    yield _Place("METADATA", _normal(_header(content, "Version")), version)
+    yield StatedVersion(
+        "the name of its .dist-info folder", _normal(name.rpartition(".")[0].rpartition("-")[2]), version
+    )
+    yield StatedVersion("METADATA", _normal(_header(content, "Version")), version)
 
 
-def _sdist(file: Path, version: str) -> Iterator[_Place]:
-    yield _Place("its name", Identity.of_file(file).version, version)
+def _sdist(file: Path, version: str) -> Iterator[StatedVersion]:
+    yield StatedVersion("its name", Identity.of_file(file).version, version)
     members = _members(file, r"[^/]+/(PKG-INFO|pyproject\.toml)")
     [top] = {name.partition("/")[0] for name in members}
-    yield _Place("the name of its top folder", _normal(top.rpartition("-")[2]), version)
-    yield _Place("PKG-INFO", _normal(_header(members[f"{top}/PKG-INFO"], "Version")), version)
+    yield StatedVersion("the name of its top folder", _normal(top.rpartition("-")[2]), version)
+    yield StatedVersion("PKG-INFO", _normal(_header(members[f"{top}/PKG-INFO"], "Version")), version)
     project = tomllib.loads(members.get(f"{top}/pyproject.toml", b"").decode("utf-8-sig")).get("project", {})
     if "version" in project:
-        yield _Place("pyproject.toml", _normal(project["version"]), version)
+        yield StatedVersion("pyproject.toml", _normal(project["version"]), version)
 
 
-def _jar(file: Path, version: str) -> Iterator[_Place]:
+def _jar(file: Path, version: str) -> Iterator[StatedVersion]:
     spelled = maven_version(version)
     yield _in_name(file, spelled)
     for name, content in _members(file, r"META-INF/(MANIFEST\.MF|maven/[^/]+/[^/]+/pom\.properties)").items():
         if name.endswith(".MF"):
             main = re.split(rb"\r?\n\r?\n", content)[0]
             if stated := _header(re.sub(rb"\r?\n ", b"", main), "Implementation-Version"):
-                yield _Place(name, stated, spelled)
+                yield StatedVersion(name, stated, spelled)
         # A shaded JAR has these of its dependencies too.
         elif re.match(rf"{re.escape(name.split('/')[3])}-\d", file.name):
-            yield _Place(name, _first(r"(?m)^version\s*=\s*(\S+)", content), spelled)
+            yield StatedVersion(name, _first(r"(?m)^version\s*=\s*(\S+)", content), spelled)
 
 
-def _pom(file: Path, version: str) -> Iterator[_Place]:
+def _pom(file: Path, version: str) -> Iterator[StatedVersion]:
     pom, spelled = Pom(file), maven_version(version)
     yield _in_name(file, spelled)
-    yield _Place("<version>", pom.get("version") or pom.get("parent", "version"), spelled)
+    yield StatedVersion("<version>", pom.get("version") or pom.get("parent", "version"), spelled)
 
 
-def _aar(file: Path, version: str) -> Iterator[_Place]:
+def _aar(file: Path, version: str) -> Iterator[StatedVersion]:
     yield _in_name(file, version)
     [manifest] = _members(file, r"AndroidManifest\.xml").values()
     if stated := ElementTree.fromstring(manifest).get("{http://schemas.android.com/apk/res/android}versionName"):
-        yield _Place("AndroidManifest.xml", _normal(stated), version)
+        yield StatedVersion("AndroidManifest.xml", _normal(stated), version)
 
 
-def _nuget(file: Path, version: str) -> Iterator[_Place]:
+def _nuget(file: Path, version: str) -> Iterator[StatedVersion]:
     identity, spelled = read_identity(file), nuget_version(version)
     in_name = file.stem.removesuffix("-incomplete").lower().removeprefix(f"{identity.id.lower()}.")
-    yield _Place("its name", in_name, spelled.partition("+")[0])
-    yield _Place("its .nuspec", identity.version, spelled)
+    yield StatedVersion("its name", in_name, spelled.partition("+")[0])
+    yield StatedVersion("its .nuspec", identity.version, spelled)
 
 
-def _archive(file: Path, version: str) -> Iterator[_Place]:
+def _archive(file: Path, version: str) -> Iterator[StatedVersion]:
     members = _members(file, rf"[^/]+/VERSION_NUMBER|{_PACKAGE_FILE}")
     number = next((content for name, content in members.items() if name.endswith("/VERSION_NUMBER")), b"")
-    yield _Place("VERSION_NUMBER", _normal(number.decode("utf-8-sig").strip()), version)
+    yield StatedVersion("VERSION_NUMBER", _normal(number.decode("utf-8-sig").strip()), version)
     # A build number says nothing of the version that CMake and pkg-config compare.
     for name, content in () if is_build_number(version) else members.items():
         if (package := re.fullmatch(_PACKAGE_FILE, name)) and _is_own(package[1], name.partition("/")[0]):
             # CMake compares only numbers, so a release candidate has those of its release.
             stated, numbers = _package_version(name, content), numeric(version)
             agrees = stated is not None and Version(stated) == Version(numbers)
-            yield _Place(name.partition("/")[2], numbers if agrees else stated, numbers)
+            yield StatedVersion(name.partition("/")[2], numbers if agrees else stated, numbers)
 
 
 def _is_own(package: str, top: str) -> bool:
@@ -128,7 +130,7 @@ def _package_version(name: str, content: bytes) -> str | None:
     return _first(rf"(?m)^Version:\s*v?{numbers}", content)
 
 
-def _image(file: Path, version: str) -> Iterator[_Place]:
+def _image(file: Path, version: str) -> Iterator[StatedVersion]:
     with tarfile.open(file) as archive:
         members = {member.name.removeprefix("./"): member for member in archive}
 
@@ -148,7 +150,7 @@ def _image(file: Path, version: str) -> Iterator[_Place]:
                     yield from labels(blob(each))
 
         for label in dict.fromkeys(labels(read("index.json"))) or [None]:
-            yield _Place(f"the label {_LABEL}", _normal(label), version)
+            yield StatedVersion(f"the label {_LABEL}", _normal(label), version)
 
 
 def _members(file: Path, pattern: str) -> dict[str, bytes]:
@@ -161,13 +163,13 @@ def _members(file: Path, pattern: str) -> dict[str, bytes]:
         return {name: archive.read(name) for name in archive.namelist() if re.fullmatch(pattern, name)}
 
 
-def _in_name(file: Path, expected: str) -> _Place:
+def _in_name(file: Path, expected: str) -> StatedVersion:
     """A classifier or a platform may follow the version, and must not be taken for a part of it."""
     qualifier = r"-(?:(?:alpha|beta|rc|sp|dev)\d+|SNAPSHOT)"
     if re.search(rf"-{re.escape(expected)}(?!{qualifier})(-.+)?$", file.stem):
-        return _Place("its name", expected, expected)
+        return StatedVersion("its name", expected, expected)
     found = re.search(rf"-(\d+\.[\w.+]+(?:{qualifier})*)", file.stem)
-    return _Place("its name", found[1] if found else None, expected)
+    return StatedVersion("its name", found[1] if found else None, expected)
 
 
 def _header(content: bytes, name: str) -> str:
@@ -183,7 +185,7 @@ def _normal(stated: str | None) -> str | None:
     return parse(stated or "") or stated
 
 
-_READERS: dict[str, Callable[[Path, str], Iterator[_Place]]] = {
+_READERS: dict[str, Callable[[Path, str], Iterator[StatedVersion]]] = {
     "wheel": _wheel,
     "sdist": _sdist,
     "jar": _jar,

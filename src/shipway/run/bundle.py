@@ -46,7 +46,7 @@ def roots_of(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def check_place(folder: Path, plan: Plan) -> Path:
-    place = folder / plan.site.folder.name
+    place = folder / plan.spec.folder.name
     if place.exists() and not (place / FILE_NAME).is_file() and (place.is_file() or any(place.iterdir())):
         raise UsageError(f"{place} is in the way of the bundle, and is not one. Give --bundle another folder.")
     return place
@@ -54,7 +54,7 @@ def check_place(folder: Path, plan: Plan) -> Path:
 
 def save_bundle(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome], report: Report) -> Path:
     """Also after a failure, so that a release can tell what went wrong."""
-    site, core, place = plan.site, plan.core, check_place(folder, plan)
+    spec, core, place = plan.spec, plan.core, check_place(folder, plan)
     if not folder.exists():
         ignore_in_git(folder)
     recover(place, _spare(place))
@@ -64,24 +64,24 @@ def save_bundle(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome], repor
     build = Path(plan.values["build"])
     is_used = any("{build}" in text for step in plan.steps if step.role == "test" for text in texts_of(step))
     if "build" in succeeded or (not core and is_used and "install" in succeeded):
-        remove(stage := site.scratch("bundle"))
+        remove(stage := spec.scratch("bundle"))
         links = stage_tests(build, made_by_cmake(core) if core else walk(build), stage)
         write_tar(stage, new / "build.tar.gz", 0)
         remove(stage)
     if "install" in succeeded:
-        write_tar(site.install, new / "install.tar.gz", 0)
+        write_tar(spec.install, new / "install.tar.gz", 0)
     trees = {path.name.partition(".")[0]: sha256_of(path) for path in sorted(new.iterdir())}
     for artifact in report.artifacts:
-        copy = new / (site.root / artifact.path).relative_to(site.folder)
+        copy = new / (spec.root / artifact.path).relative_to(spec.folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(site.root / artifact.path, copy)
+        shutil.copy(spec.root / artifact.path, copy)
     values = {
         **plan.values,
         **{name: value for each in outcomes.values() for name, value in each.result.values.items()},
     }
     emulator = core.defines.get("CMAKE_CROSSCOMPILING_EMULATOR") if core else None
     bundle = Bundle(
-        target=site.target,
+        target=spec.target,
         trees=trees,
         roots=roots_of(values),
         links=links,

@@ -27,20 +27,20 @@ from shipway.system.survivors import keeping_list
 
 def snapshot_of(workspace: Workspace) -> Snapshot:
     generated = [*workspace.generated, *workspace.targets.preset_folders]
-    if top := workspace.supply.repository:
+    if top := workspace.fetcher.repository:
         return snapshot.of_repository(top, generated)
     return snapshot.of_folders(_source_folders(workspace), generated)
 
 
 @contextlib.contextmanager
 def clean_copy(workspace: Workspace) -> Iterator[Workspace]:
-    supply = workspace.supply
-    if supply.repository:
-        initialise_submodules(supply.repository, supply, _run_git)
+    fetcher = workspace.fetcher
+    if fetcher.repository:
+        initialise_submodules(fetcher.repository, fetcher, _run_git)
     taken = snapshot_of(workspace)
     with _private_folder(workspace, taken.top) as folder:
         top = folder / (taken.top.name or "sources")
-        taken.copy_to(top, offline=supply.offline)
+        taken.copy_to(top, offline=fetcher.offline)
         origin = Origin(
             root=workspace.project.root,
             snapshot=taken,
@@ -61,15 +61,15 @@ def _opened(workspace: Workspace, origin: Origin) -> Workspace:
     if (working.root / working.file).is_file() and not (root / working.file).is_file():
         raise UsageError(f"The clean copy has no {working.file}.")
     project = load_project(root, workspace.options.set)
-    supply = dataclasses.replace(
-        workspace.supply,
+    fetcher = dataclasses.replace(
+        workspace.fetcher,
         root=root,
         lock=Lock(root),
-        repository=origin.copy if workspace.supply.repository else None,
+        repository=origin.copy if workspace.fetcher.repository else None,
         working_root=working.root,
     )
     targets = Targets(project, workspace.targets.host, within=origin.copy)
-    copy = Workspace(project, targets, supply, workspace.options, origin)
+    copy = Workspace(project, targets, fetcher, workspace.options, origin)
     for folder in _source_folders(copy):
         if not folder.is_relative_to(origin.copy):
             raise ShipwayError(
@@ -89,7 +89,7 @@ def _source_folders(workspace: Workspace) -> set[Path]:
 @contextlib.contextmanager
 def _private_folder(workspace: Workspace, top: Path) -> Iterator[Path]:
     """At the same path each time, so that a path which was compiled into a bundle's tests still leads somewhere."""
-    store = workspace.supply.store
+    store = workspace.fetcher.store
     if store.writable.is_relative_to(top):
         folder = Path(tempfile.mkdtemp(prefix="shipway-")).resolve()
         try:

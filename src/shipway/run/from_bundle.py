@@ -38,15 +38,15 @@ def plan_from(workspace: Workspace, place: Path) -> Plan:
     targets = Targets(workspace.project, workspace.targets.host, bundled={bundle.target: bundle.configuration})
     known = {"version": report.version, "commit": report.commit or "unknown", COMMIT_TIME: workspace.commit_time}
     known[IS_GUESS] = ""
-    plan = plan_target(targets, bundle.target, workspace.supply, known, workspace.options.define)
+    plan = plan_target(targets, bundle.target, workspace.fetcher, known, workspace.options.define)
     if plan.problem:
         return plan
-    if plan.site.platform.name != report.platform:
+    if plan.spec.platform.name != report.platform:
         raise UsageError(
-            f"{place} is for {report.platform}, and here {bundle.target} means {plan.site.platform}. "
+            f"{place} is for {report.platform}, and here {bundle.target} means {plan.spec.platform}. "
             "Give the target a `platform`."
         )
-    return _Restorer(plan, place, bundle, report, runner_for(plan.site, workspace.supply.store).launcher).restoring()
+    return _Restorer(plan, place, bundle, report, runner_for(plan.spec, workspace.fetcher.store).launcher).restoring()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +69,7 @@ class _Restorer:
                 needs = tuple(need for need in step.needs if need not in builders)
                 steps[step.name] = self._replacement(step) or dataclasses.replace(step, needs=needs)
         if self.report.left_out:
-            steps[cross.LEFT_OUT] = cross.left_out_step(plan.site, self.report.left_out)
+            steps[cross.LEFT_OUT] = cross.left_out_step(plan.spec, self.report.left_out)
         kept = in_order([step for name, step in steps.items() if name not in absent])
         goals = [step.name for step in kept if step.role == "test" or step.name.startswith(("package:", "audit:"))]
         return dataclasses.replace(
@@ -114,7 +114,7 @@ class _Restorer:
         if not self.plan.core and "build" in self.bundle.trees:
             self._build(job)
         built = job.result.digest
-        self._unpack(job, "install", self.plan.site.install)
+        self._unpack(job, "install", self.plan.spec.install)
         job.result.digest = digest_of(built, job.result.digest)
 
     def _build(self, job: Job) -> None:
@@ -127,19 +127,19 @@ class _Restorer:
             if (link := (build / name).parent.resolve() / Path(name).name).is_relative_to(build.resolve()):
                 remove(link)
                 link.symlink_to(move(target))
-        if self.plan.site.host.os == "windows":
+        if self.plan.spec.host.os == "windows":
             job.result.exports = Exports(paths={"PATH": list(map(str, dll_folders))})
         job.result.digest = digest_of(job.result.digest, roots, self.launcher)
 
     def _package(self, artifacts: list[Artifact], job: Job) -> None:
-        site = self.plan.site
+        spec = self.plan.spec
         name = file_name(job.step.name.partition(":")[2])
-        folder = empty_folder(site.folder / "artifacts" / name)
+        folder = empty_folder(spec.folder / "artifacts" / name)
         for artifact in artifacts:
             file = self._checked(self.place / "artifacts" / name / Path(artifact.path).name, artifact.sha256)
             copy = Path(shutil.copy(file, folder))
             copy.chmod(0o755 if artifact.kind == "executable" else 0o644)
-            relative = copy.relative_to(site.root).as_posix()
+            relative = copy.relative_to(spec.root).as_posix()
             job.result.artifacts[relative] = artifact.sha256
             if artifact is not artifacts[0]:
                 job.result.kinds[relative] = artifact.kind

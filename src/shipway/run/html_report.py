@@ -55,7 +55,7 @@ def as_html(plan: Plan, report: Report) -> str:
             f"<h2>Steps</h2><p>The critical path, in bold, takes {along:.1f} s: {_text(' → '.join(critical))}.</p>",
             _table(["Step", "Status", "Time", "Timeline"], _step_rows(report, critical, whole or 1)),
             _table(["Step", "Passed", "Failed", "Skipped", "Remarks"], _test_rows(plan, report), "Tests"),
-            _table(["Artifact", "Tested", "Size", ""], _artifact_rows(plan.site.root, report), "Artifacts"),
+            _table(["Artifact", "Tested", "Size", ""], _artifact_rows(plan.spec.root, report), "Artifacts"),
             "</html>\n",
         ]
     )
@@ -99,7 +99,7 @@ def _test_rows(plan: Plan, report: Report) -> Iterator[str]:
             with contextlib.suppress(OSError, ShipwayError):
                 odd = [
                     case
-                    for case in read_cases(plan.site.folder / f"{file_name(step.name)}.xml")
+                    for case in read_cases(plan.spec.folder / f"{file_name(step.name)}.xml")
                     if case.verdict != "passed"
                 ]
         shown = sorted(odd, key=lambda case: case.verdict)[:_MOST_CASES]

@@ -27,7 +27,7 @@ from shipway.plan.planner import Plan
 from shipway.plan.workspace import Workspace, open_workspace
 from shipway.run.html_report import as_html
 from shipway.run.targets import announce, checkout_of, report_of, require_runnable, survivors_list, worker_for
-from shipway.run.why import Looking, WouldWork
+from shipway.run.why import ReadOnlyStore, WouldWork
 from shipway.shortcut import facts, replay
 from shipway.shortcut.watching import Unrepeatable, Watch, watching
 from shipway.system import git, memory
@@ -38,7 +38,7 @@ _KEPT = 4
 """For each target, since each command line has its own."""
 
 
-class _Watched(Looking):
+class _Watched(ReadOnlyStore):
     """Takes no lock: what another run changes meanwhile is no longer among the facts that hold."""
 
     def __init__(self, store: Store, watch: Watch) -> None:
@@ -79,22 +79,22 @@ def leave_shortcut(task: str, options: Options) -> None:
 
 def _rehearse(task: str, options: Options) -> None:
     with watching() as watch, open_workspace(options) as opened:
-        supply = dataclasses.replace(opened.supply, store=_Watched(opened.supply.store, watch), offline=True)
-        workspace = dataclasses.replace(opened, supply=supply)
+        fetcher = dataclasses.replace(opened.fetcher, store=_Watched(opened.fetcher.store, watch), offline=True)
+        workspace = dataclasses.replace(opened, fetcher=fetcher)
         name, *others = workspace.targets.with_gathered(workspace.targets.choose(options.target))
         plan = workspace.plan(name)
-        if others or any(want.floating for want in plan.wants) or survivors_list(plan).exists():
+        if others or any(request.floating for request in plan.pin_requests) or survivors_list(plan).exists():
             return
         require_runnable(workspace, plan)
         report = _idle_run(workspace, task, plan)
-        matching(plan.site.folder / "artifacts", "*")  # A run removes what does not belong there.
-        with watch.settled_by(_behind_git_status(plan.site.root, watch)):
+        matching(plan.spec.folder / "artifacts", "*")  # A run removes what does not belong there.
+        with watch.settled_by(_behind_git_status(plan.spec.root, watch)):
             commit, dirty = checkout_of(workspace)
         report = msgspec.structs.replace(report, commit=commit, dirty=dirty)
         files = {"report.json": render_report(report).decode(), "report.html": as_html(plan, report)}
     if report.status != "passed":
         return
-    known, folder = watch.facts(), plan.site.folder
+    known, folder = watch.facts(), plan.spec.folder
     rerun = replay.Rerun(files=files, touched=list(known["contents"]), text=_text(workspace, plan, report))
     older = sorted((folder / "state").glob(f"{replay.PREFIX}*"), key=lambda path: -path.stat().st_mtime)
     for path in older[_KEPT - 1 :]:
@@ -142,7 +142,7 @@ def _skipped(worker: Worker, step: Step, before: dict[str, Result]) -> Outcome:
     job = worker.job(step, before)
     if step.role == "fetch":
         step.action(job)
-    result = job.result if step.role == "fetch" else worker.memory.recall(job, worker.memory.fingerprint(job))
+    result = job.result if step.role == "fetch" else worker.step_cache.recall(job, worker.step_cache.fingerprint(job))
     if not isinstance(result, Result) or (step.role == "fetch" and not result.idle) or not job.log_path.is_file():
         raise WouldWork
     log = job.log_path.relative_to(worker.root).as_posix()
@@ -151,12 +151,12 @@ def _skipped(worker: Worker, step: Step, before: dict[str, Result]) -> Outcome:
 
 
 def _text(workspace: Workspace, plan: Plan, report: Report) -> str:
-    display = choose_display(plan.site.root, workspace.options.verbose, transcript := _Transcript())
+    display = choose_display(plan.spec.root, workspace.options.verbose, transcript := _Transcript())
     announce(workspace, plan, display)
     try:
         for step in report.steps:
             display.finished(step)
     finally:
         display.end()
-    display.summary(report, plan.site.folder / "report.json")
+    display.summary(report, plan.spec.folder / "report.json")
     return transcript.getvalue()

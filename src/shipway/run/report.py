@@ -22,9 +22,9 @@ def make_report(
 ) -> Report:
     acceptable = SUCCESSFUL if strict else (*SUCCESSFUL, "not-run")
     return Report(
-        target=plan.site.target,
+        target=plan.spec.target,
         preset=plan.preset,
-        platform=plan.site.platform.name,
+        platform=plan.spec.platform.name,
         status="passed" if all(each.report.status in acceptable for each in outcomes.values()) else "failed",
         version=plan.values["version"],
         commit=commit,
@@ -82,7 +82,7 @@ def _artifacts(plan: Plan, outcomes: Mapping[str, Outcome], hashes: Hashes) -> I
         audited = audit.report.status.replace("cached", "passed") if audit else "not-run"
         has_audit = any(step.name == product.step.replace("package:", "audit:", 1) for step in plan.steps)
         for path in made.result.artifacts:
-            if (sha256 := hashes.file(str(plan.site.root / path)).removesuffix("+x")) != MISSING:
+            if (sha256 := hashes.file(str(plan.spec.root / path)).removesuffix("+x")) != MISSING:
                 # The evidence is for the bytes that were made, should anything have changed them since.
                 own = evidence if made.result.artifacts[path] == sha256 else ()
                 yield Artifact(
@@ -115,7 +115,7 @@ def _evidence(plan: Plan, outcome: Outcome) -> Evidence:
         step=outcome.report.name,
         status=status,
         runner=outcome.result.runner if status in ("passed", "failed") else "none",
-        host=plan.site.host.name,
+        host=plan.spec.host.name,
         filtered=outcome.result.filtered,
     )
 
@@ -126,7 +126,7 @@ def complete_results(plan: Plan, outcomes: Mapping[str, Outcome]) -> None:
         outcome = outcomes.get(step.name)
         if step.role != "test" or outcome is None or outcome.report.status in SUCCESSFUL:
             continue
-        report, path = outcome.report, plan.site.folder / f"{step.file_name}.xml"
+        report, path = outcome.report, plan.spec.folder / f"{step.file_name}.xml"
         cases = []
         with contextlib.suppress(OSError, ShipwayError):
             if report.tests and report.tests.failed and shows_a_failure(path):
@@ -143,7 +143,7 @@ def remove_leftovers(plan: Plan) -> None:
         return
     stems = {step.file_name for step in plan.steps}
     packages = {file_name(product.step.partition(":")[2]) for product in plan.products}
-    folder = plan.site.folder
+    folder = plan.spec.folder
     for path in [*folder.glob("*.xml"), *folder.glob("*.log")]:
         if path.stem not in stems:
             remove(path)

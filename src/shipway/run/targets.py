@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 
 from shipway.deps.fetching import stale_lock_text
-from shipway.engine.jobserver import Budget
+from shipway.engine.jobserver import JobServer
 from shipway.engine.scheduler import Scheduler
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
-from shipway.engine.step_cache import Memory
+from shipway.engine.step_cache import StepCache
 from shipway.engine.worker import Outcome, Worker
 from shipway.errors import Interrupted, UsageError
 from shipway.formats.report import Report, write_report
@@ -49,20 +49,20 @@ def run_targets(workspace: Workspace, task: str, plans: Sequence[Plan]) -> bool:
     passed: dict[str, bool] = {}
     for plan, steps in chosen:
         if failed := [name for name in plan.gathers if not passed.get(name, True)]:
-            plan = refusing(plan.site, plan.values, f"It gathers the artifacts of {failed[0]}, which failed.")
+            plan = refusing(plan.spec, plan.values, f"It gathers the artifacts of {failed[0]}, which failed.")
             steps = plan.steps
-        passed[plan.site.target] = _run_target(workspace, task, plan, steps, checkout)
+        passed[plan.spec.target] = _run_target(workspace, task, plan, steps, checkout)
     return all(passed.values())
 
 
 def _run_target(
     workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], checkout: tuple[str | None, bool]
 ) -> bool:
-    site = plan.site
+    spec = plan.spec
     origin = workspace.origin
-    display = choose_display(site.root, workspace.options.verbose)
-    display.shown_root = origin.root if origin else site.root
-    path = site.folder / "report.json"
+    display = choose_display(spec.root, workspace.options.verbose)
+    display.shown_root = origin.root if origin else spec.root
+    path = spec.folder / "report.json"
     with owning(plan, display), _bringing_back(origin, plan, display):
         # Whatever ends this run, the last one's verdict must not stand for it.
         path.unlink(missing_ok=True)
@@ -83,7 +83,7 @@ def _run_target(
             display.say(f"bundle: {save_bundle(Path(workspace.options.bundle), plan, outcomes, report)}")
     if origin and not stopped_by and (cause := _likely_cause(origin, plan, report)):
         display.say(cause)
-    display.summary(report, origin.results_of(site.target) / path.name if origin else path)
+    display.summary(report, origin.results_of(spec.target) / path.name if origin else path)
     if stopped_by:
         raise Interrupted(stopped_by)
     return report.status == "passed"
@@ -95,12 +95,12 @@ def _bringing_back(origin: Origin | None, plan: Plan, display: Display) -> Itera
         yield
     finally:
         if origin:
-            with _turn(origin.results_of(plan.site.target), plan.site.target, display):
-                origin.bring_back(plan.site.target, plan.site.folder)
+            with _turn(origin.results_of(plan.spec.target), plan.spec.target, display):
+                origin.bring_back(plan.spec.target, plan.spec.folder)
 
 
 def _likely_cause(origin: Origin, plan: Plan, report: Report) -> str | None:
-    logs = [plan.site.root / step.log for step in report.steps if step.status == "failed" and step.log]
+    logs = [plan.spec.root / step.log for step in report.steps if step.status == "failed" and step.log]
     return origin.likely_cause("\n".join(map(tail, logs))) if logs else None
 
 
@@ -109,7 +109,7 @@ def checkout_of(workspace: Workspace) -> tuple[str | None, bool]:
     root = workspace.project.root
     if workspace.origin:
         return workspace.origin.snapshot.commit, bool(workspace.origin.snapshot.changes)
-    if not workspace.supply.repository:
+    if not workspace.fetcher.repository:
         return None, False
     inside = (path.relative_to(root).as_posix() for path in workspace.exchanges if path.is_relative_to(root))
     return git.commit_and_dirty(root, tuple(inside))
@@ -124,18 +124,18 @@ def report_of(
         options=workspace.options.digest,
         clean_copy=workspace.origin is not None,
         sources=workspace.origin.sources if workspace.origin else None,
-        unlocked=tuple(sorted(workspace.supply.unlocked)),
+        unlocked=tuple(sorted(workspace.fetcher.unlocked)),
     )
 
 
 def survivors_list(plan: Plan) -> Path:
-    return plan.site.folder.with_name(f".{plan.site.folder.name}.programs")
+    return plan.spec.folder.with_name(f".{plan.spec.folder.name}.programs")
 
 
 @contextlib.contextmanager
 def owning(plan: Plan, display: Display) -> Iterator[None]:
     # A linker that outlived a killed run would write over what this one builds.
-    with _turn(plan.site.folder, plan.site.target, display), keeping_list(survivors_list(plan), plan.site.root):
+    with _turn(plan.spec.folder, plan.spec.target, display), keeping_list(survivors_list(plan), plan.spec.root):
         yield
 
 
@@ -157,8 +157,8 @@ def run_steps(
 ) -> tuple[Mapping[str, Outcome], int | None, Hashes]:
     """Each step's outcome, the signal that ended the run early, and what was learned of the files."""
     require_runnable(workspace, plan)
-    plan.site.folder.mkdir(parents=True, exist_ok=True)
-    jobs, remark = job_count(workspace, plan.site.target)
+    plan.spec.folder.mkdir(parents=True, exist_ok=True)
+    jobs, remark = job_count(workspace, plan.spec.target)
     worker = worker_for(workspace, task, plan, steps, display, jobs)
     scheduler = Scheduler(steps, worker)
     announce(workspace, plan, display)
@@ -172,14 +172,14 @@ def run_steps(
 
 
 def require_runnable(workspace: Workspace, plan: Plan) -> None:
-    _require_usable_names(plan.site.root, workspace.supply.store.root)
+    _require_usable_names(plan.spec.root, workspace.fetcher.store.root)
     if workspace.options.strict:
         _require_pins(workspace, plan)
 
 
 def announce(workspace: Workspace, plan: Plan, display: Display) -> None:
-    site, preset = plan.site, f", preset {plan.preset}" if plan.preset else ""
-    display.begin(f"{workspace.project.name} {plan.values['version']}: {site.target} ({site.platform}{preset})")
+    spec, preset = plan.spec, f", preset {plan.preset}" if plan.preset else ""
+    display.begin(f"{workspace.project.name} {plan.values['version']}: {spec.target} ({spec.platform}{preset})")
     if workspace.version_doubt and not plan.bundle:
         display.say(f"The version {workspace.version} may be wrong. {workspace.version_doubt}")
 
@@ -188,29 +188,29 @@ def worker_for(
     workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], display: Display | None = None, jobs: int = 1
 ) -> Worker:
     """Without a display, it is only for looking."""
-    site, options = plan.site, workspace.options
-    hashes = Hashes(site.folder / "state" / ".hashes")
-    supply = workspace.supply
-    generated = [*plan.generated, supply.lock.path, *workspace.generated]
+    spec, options = plan.spec, workspace.options
+    hashes = Hashes(spec.folder / "state" / ".hashes")
+    fetcher = workspace.fetcher
+    generated = [*plan.generated, fetcher.lock.path, *workspace.generated]
     own_steps = workspace.project.settings.steps.values()
-    results = [os.path.normpath(site.root / fill(own.junit, plan.values)) for own in own_steps if own.junit]
-    inside = tuple(os.path.relpath(path, site.root) for path in results if path.startswith(str(site.root)))
-    sources = Sources(site.root, generated, plan.build_folders, hashes, inside)
+    results = [os.path.normpath(spec.root / fill(own.junit, plan.values)) for own in own_steps if own.junit]
+    inside = tuple(os.path.relpath(path, spec.root) for path in results if path.startswith(str(spec.root)))
+    sources = Sources(spec.root, generated, plan.build_folders, hashes, inside)
     forced = goals(plan, task, options) if options.only else [step.name for step in steps]
-    tools = Exports(paths={"PATH": tool_path(supply.store.root, supply.store.writable)})
+    tools = Exports(paths={"PATH": tool_path(fetcher.store.root, fetcher.store.writable)})
     return Worker(
-        root=site.root,
-        folder=site.folder,
+        root=spec.root,
+        folder=spec.folder,
         values=plan.values,
         tools=merged([tools, workspace.origin.exports]) if workspace.origin else tools,
         secrets=plan.secrets,
         granted=plan.granted,
         forced=forced if options.force else (),
-        budget=Budget(jobs),
+        jobserver=JobServer(jobs),
         hashes=hashes,
         sources=sources,
-        memory=Memory(site.folder, sources, hashes),
-        display=display or Display(io.StringIO(), site.root, verbose=False),
+        step_cache=StepCache(spec.folder, sources, hashes),
+        display=display or Display(io.StringIO(), spec.root, verbose=False),
     )
 
 
@@ -227,5 +227,5 @@ def _require_usable_names(*folders: Path) -> None:
 
 
 def _require_pins(workspace: Workspace, plan: Plan) -> None:
-    if missing := workspace.supply.lacking(plan.wants):
+    if missing := workspace.fetcher.lacking(plan.pin_requests):
         raise UsageError(stale_lock_text(missing))

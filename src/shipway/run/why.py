@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from shipway.deps.fetching import Missing
 from shipway.deps.store import Contents, Entry, Store
-from shipway.engine.executor import Place
+from shipway.engine.executor import Executor
 from shipway.engine.job import Result
 from shipway.engine.step import Step
 from shipway.engine.worker import Worker
@@ -26,7 +26,7 @@ def _refuse(*arguments: Any, **options: Any) -> NoReturn:
     raise WouldWork
 
 
-class Looking(Store):
+class ReadOnlyStore(Store):
     """The cache as it is: nothing is added to it."""
 
     def provide(self, name: str, make: Callable[[Path], Contents], **options: Any) -> Entry:
@@ -35,18 +35,20 @@ class Looking(Store):
         return super().provide(name, _refuse, **options)
 
 
-class _Idle(Place):
+class _Idle(Executor):
     run = _refuse
 
 
-def only_looking(workspace: Workspace) -> Workspace:
-    store = workspace.supply.store
-    supply = dataclasses.replace(workspace.supply, store=Looking(store.root, store.writable), offline=True, mirror=None)
-    return dataclasses.replace(workspace, supply=supply)
+def read_only(workspace: Workspace) -> Workspace:
+    store = workspace.fetcher.store
+    fetcher = dataclasses.replace(
+        workspace.fetcher, store=ReadOnlyStore(store.root, store.writable), offline=True, mirror=None
+    )
+    return dataclasses.replace(workspace, fetcher=fetcher)
 
 
 def reasons(workspace: Workspace, plan: Plan, steps: Sequence[Step]) -> dict[str, str]:
-    """By step. `workspace` comes from `only_looking`."""
+    """By step. `workspace` comes from `read_only`."""
     worker = worker_for(workspace, "test", plan, steps)
     results: dict[str, Result] = {}
     skipped: set[str] = set()
@@ -74,10 +76,10 @@ def _foresee(worker: Worker, step: Step, before: dict[str, Result]) -> tuple[Res
     """Its last result, and why that no longer holds."""
     job = worker.job(step, before)
     if step.role != "fetch":
-        recalled = worker.memory.recall(job, worker.memory.fingerprint(job))
-        return (recalled, None) if isinstance(recalled, Result) else (worker.memory.last_result(job), recalled)
+        recalled = worker.step_cache.recall(job, worker.step_cache.fingerprint(job))
+        return (recalled, None) if isinstance(recalled, Result) else (worker.step_cache.last_result(job), recalled)
     with tempfile.TemporaryDirectory() as folder:  # For its log, since the last run's should stay.
-        job.folder, job.place = Path(folder), _Idle()
+        job.folder, job.executor = Path(folder), _Idle()
         try:
             step.action(job)
         except (WouldWork, Missing):

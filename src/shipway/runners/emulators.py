@@ -11,7 +11,7 @@ from shipway.deps.kinds import Conda
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import CannotRun, Job
 from shipway.engine.step import Command, Step
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.runners.adb import on_device
 from shipway.system.environment import Exports, extend
 from shipway.system.files import matching, write_atomically
@@ -30,7 +30,7 @@ _CORTEX_A72 = (
 class Runner:
     """The host itself."""
 
-    site: Site
+    spec: TargetSpec
     store: Store
     static: bool = False
 
@@ -38,7 +38,7 @@ class Runner:
 
     @property
     def cannot_run(self) -> str | None:
-        return self.site.cannot_run
+        return self.spec.cannot_run
 
     @property
     def launcher(self) -> tuple[str, ...]:
@@ -78,7 +78,7 @@ class Runner:
             job.result.digest = digest_of(job.result.exports, [result.digest for result in job.before.values()])
             job.result.idle = True
 
-        summary = f"the variables with which {self.launcher[-1]} runs programs for {self.site.platform}"
+        summary = f"the variables with which {self.launcher[-1]} runs programs for {self.spec.platform}"
         return Step(name=EMULATOR_STEP, role="fetch", action=action, needs=needs, summary=summary)
 
 
@@ -88,8 +88,8 @@ class _Emulator(Runner):
         return None
 
     def require(self, job: Job, program: str, remedy: str) -> str:
-        if not (found := job.place.find_program(program, job.environment, self.site.root)):
-            raise CannotRun(f"Programs for {self.site.platform} need {program} on this host. {remedy}")
+        if not (found := job.executor.find_program(program, job.environment, self.spec.root)):
+            raise CannotRun(f"Programs for {self.spec.platform} need {program} on this host. {remedy}")
         job.reads.add(found)
         job.result.runner = self.name
         return found
@@ -115,9 +115,9 @@ class Wine(_Emulator):
         with self.store.mutex("emulators/wine"):
             Path(job.environment["WINEPREFIX"]).mkdir(exist_ok=True)
             # The server stays for some seconds after its last program, so that each test need not start its own.
-            if job.place.find_program("wineserver", job.environment, self.site.root):
-                job.attempt(Command.of("wineserver", "-p10", cwd=self.site.root))
-            if job.attempt(Command.of("wine", "cmd", "/c", "exit", cwd=self.site.root)):
+            if job.executor.find_program("wineserver", job.environment, self.spec.root):
+                job.attempt(Command.of("wineserver", "-p10", cwd=self.spec.root))
+            if job.attempt(Command.of("wine", "cmd", "/c", "exit", cwd=self.spec.root)):
                 raise CannotRun("Wine does not start on this host. See the log; on Debian, install wine64 too.")
         job.last_command = None
 
@@ -131,14 +131,14 @@ class Qemu(_Emulator):
 
     @property
     def launcher(self) -> tuple[str, ...]:
-        return (f"qemu-{self.site.platform.machine.replace('armv7l', 'arm')}",)
+        return (f"qemu-{self.spec.platform.machine.replace('armv7l', 'arm')}",)
 
     @property
     def sysroot(self) -> Source | None:
-        platform = self.site.platform
+        platform = self.spec.platform
         if self.static or platform.name == "linux-armhf":
             return None
-        wanted = tuple(map(int, (self.site.floor or "2.28").split(".")))
+        wanted = tuple(map(int, (self.spec.floor or "2.28").split(".")))
         # The oldest that the floor allows, so that the tests show what such a system would do.
         glibc = next((each for each in (17, 28, 34) if (2, each) >= wanted), 39)
         return Conda(
@@ -156,7 +156,7 @@ class Qemu(_Emulator):
 
     def _with_processor(self, sysroot: str) -> str:
         """QEMU may show the host's /proc/cpuinfo, on which the cpuinfo library of ML runtimes crashes."""
-        if self.site.platform.name != "linux-aarch64":
+        if self.spec.platform.name != "linux-aarch64":
             return sysroot
         text = "".join(_CORTEX_A72.format(number) for number in range(os.cpu_count() or 1))
 
@@ -169,12 +169,12 @@ class Qemu(_Emulator):
         return str(self.store.provide(f"emulators/qemu-{digest_of(sysroot, text)[:16]}", make).folder)
 
     def enter(self, job: Job) -> None:
-        elsewhere = f"or run this target on a {self.site.platform} machine."
+        elsewhere = f"or run this target on a {self.spec.platform} machine."
         self.require(job, self.launcher[0], f"Install QEMU (Debian: qemu-user), {elsewhere}")
         root = job.environment.get("QEMU_LD_PREFIX")
         if root and not matching(Path(root), "lib*/ld-*"):
             raise CannotRun(
-                f"QEMU has no C library for {self.site.platform} in {root}. Install one (Debian: libc6-armhf-cross), "
+                f"QEMU has no C library for {self.spec.platform} in {root}. Install one (Debian: libc6-armhf-cross), "
                 f"name its folder in QEMU_LD_PREFIX, set `static = true`, {elsewhere}"
             )
 
@@ -188,7 +188,7 @@ class Rosetta(_Emulator):
 
     def enter(self, job: Job) -> None:
         self.require(job, "arch", "Run this target on an Intel Mac.")
-        if job.ask(*self.launcher, "/usr/bin/true", cwd=self.site.root).code:
+        if job.ask(*self.launcher, "/usr/bin/true", cwd=self.spec.root).code:
             raise CannotRun("Programs for macos-x64 need Rosetta here. Run `softwareupdate --install-rosetta`.")
 
 
@@ -206,18 +206,18 @@ class Adb(_Emulator):
     def enter(self, job: Job) -> None:
         remedy = "Install Android's platform-tools, and attach a device or start an emulator."
         self.require(job, "adb", remedy)
-        answer = job.ask("adb", "shell", "getprop", "ro.product.cpu.abilist", cwd=self.site.root)
+        answer = job.ask("adb", "shell", "getprop", "ro.product.cpu.abilist", cwd=self.spec.root)
         if answer.code:
             said = answer.errors.strip().rpartition("\n")[2]
             raise CannotRun(f"adb reaches no device ({said}). Attach one, or choose among several with ANDROID_SERIAL.")
-        if self.site.platform.android_abi not in answer.output.strip().split(","):
+        if self.spec.platform.android_abi not in answer.output.strip().split(","):
             raise CannotRun(
-                f"The device runs {answer.output.strip()}, and not {self.site.platform.android_abi}. Attach another."
+                f"The device runs {answer.output.strip()}, and not {self.spec.platform.android_abi}. Attach another."
             )
         models = [Path(root) for name, root in job.values.items() if name.startswith("models.")]
         for model in models:  # Once for all of the job's tests.
-            job.run(Command.of("adb", "shell", shlex.join(["rm", "-rf", on_device(model)]), cwd=self.site.root))
-            job.run(Command.of("adb", "push", model, on_device(model), cwd=self.site.root))
+            job.run(Command.of("adb", "shell", shlex.join(["rm", "-rf", on_device(model)]), cwd=self.spec.root))
+            job.run(Command.of("adb", "push", model, on_device(model), cwd=self.spec.root))
         paths = {name: Path(value) for name, value in job.environment.items() if os.pathsep not in value[2:]}
         named = [name for name, path in paths.items() if any(map(path.is_relative_to, models))]
         job.environment["SHIPWAY_DEVICE_VARIABLES"] = " ".join(named)
@@ -226,10 +226,10 @@ class Adb(_Emulator):
         extend(job.environment, Exports(paths={"SHIPWAY_DEVICE_LIBRARIES": list(map(str, folders))}))
 
 
-def runner_for(site: Site, store: Store, static: bool = False) -> Runner:
-    host, platform = site.host, site.platform
+def runner_for(spec: TargetSpec, store: Store, static: bool = False) -> Runner:
+    host, platform = spec.host, spec.platform
     kind: type[Runner] = Runner
-    if site.is_native:
+    if spec.is_native:
         pass
     elif platform.os == "android":
         kind = Adb
@@ -239,7 +239,7 @@ def runner_for(site: Site, store: Store, static: bool = False) -> Runner:
         kind = Wine
     elif (host.name, platform.name) == ("macos-arm64", "macos-x64"):
         kind = Rosetta
-    return kind(site, store, static)
+    return kind(spec, store, static)
 
 
 def dep_library_folders(job: Job) -> list[Path]:

@@ -5,7 +5,7 @@ import graphlib
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from shipway.deps.base import CMakeBuild
+from shipway.deps.base import DepBuild
 from shipway.errors import suggest
 from shipway.project import placeholders
 from shipway.project.schema import InvalidSetting, join_key
@@ -32,7 +32,7 @@ def check_references(settings: Settings, prefix: str) -> None:
             _refer(key("steps", name, "targets"), step.targets, "target", settings.targets)
     for name, package in settings.packages.items():
         _refer(key("packages", name, "deps"), package.deps, "dep", settings.deps)
-    built = {name: dep.cmake.deps for name, dep in settings.deps.items() if isinstance(dep.cmake, CMakeBuild)}
+    built = {name: dep.cmake.deps for name, dep in settings.deps.items() if isinstance(dep.cmake, DepBuild)}
     for name, needs in built.items():
         _refer(key("deps", name, "cmake", "deps"), needs, "dep", settings.deps)
     try:

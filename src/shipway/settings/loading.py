@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from shipway.errors import UsageError
 from shipway.project.cmake_lists import project_name
 from shipway.project.placeholders import fill_early
-from shipway.project.schema import InvalidSetting, Typed, convert, join_key
+from shipway.project.schema import CommandLineValue, InvalidSetting, convert, join_key
 from shipway.project.toml import read_toml
 from shipway.settings.checks import check_placeholders, check_references
 from shipway.settings.extending import extended
@@ -120,7 +120,7 @@ def _assign(table: dict[str, Any], assignment: str, prefix: str) -> str:
         name, below = next(iter(nested.items()))
         prefix = join_key(prefix, name)
         if not isinstance(below, dict):
-            table[name] = Typed(value)
+            table[name] = CommandLineValue(value)
             return prefix
         if not isinstance(table.setdefault(name, {}), dict):
             raise UsageError(f"--set {key}: {prefix} is not a table. Set it whole.")

@@ -60,7 +60,7 @@ class Exports(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class EnvironmentSpec:
     """How one step's environment differs from the user's."""
 
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -72,36 +72,38 @@ class Recipe:
 
 
 def compose(
-    base: Mapping[str, str], recipe: Recipe, exports: Iterable[Exports], secrets: Collection[str] = ()
+    base: Mapping[str, str], env_spec: EnvironmentSpec, exports: Iterable[Exports], secrets: Collection[str] = ()
 ) -> dict[str, str]:
     """`secrets` are the variables that the settings name as tokens. Later exports win over earlier ones."""
-    environment = _admitted(respelled(base), recipe, secrets)
+    environment = _admitted(respelled(base), env_spec, secrets)
     for each in exports:
-        extend(environment, admitted(each, recipe, secrets) if each.ambient else each)
-    return environment | respelled(recipe.variables)
+        extend(environment, admitted(each, env_spec, secrets) if each.ambient else each)
+    return environment | respelled(env_spec.variables)
 
 
-def admitted(exports: Exports, recipe: Recipe, secrets: Collection[str] = ()) -> Exports:
+def admitted(exports: Exports, env_spec: EnvironmentSpec, secrets: Collection[str] = ()) -> Exports:
     """As much of it as a step would get if it came from the user's own environment."""
-    lists = _admitted(dict.fromkeys(exports.paths, ""), recipe, secrets)
+    lists = _admitted(dict.fromkeys(exports.paths, ""), env_spec, secrets)
     return msgspec.structs.replace(
         exports,
-        variables=_admitted(exports.variables, recipe, secrets),
+        variables=_admitted(exports.variables, env_spec, secrets),
         paths={name: exports.paths[name] for name in lists},
-        endings=_admitted(exports.endings, recipe, secrets),
+        endings=_admitted(exports.endings, env_spec, secrets),
     )
 
 
-def _admitted(variables: Mapping[str, str], recipe: Recipe, secrets: Collection[str]) -> dict[str, str]:
-    granted, secret = set(map(_spelled, recipe.credentials)), set(map(_spelled, secrets))
+def _admitted(variables: Mapping[str, str], env_spec: EnvironmentSpec, secrets: Collection[str]) -> dict[str, str]:
+    granted, secret = set(map(_spelled, env_spec.credentials)), set(map(_spelled, secrets))
     kept = {}
     for name, value in variables.items():
         if _spelled(name) not in granted:
             if is_withheld(name) or _spelled(name) in secret:
                 continue
-            if recipe.runs_tests and _spelled(name) in STORE_CREDENTIALS:
+            if env_spec.runs_tests and _spelled(name) in STORE_CREDENTIALS:
                 continue
-            if (_FOR_TESTS.match(name) and not recipe.runs_tests) or (_LOADER_PATHS.match(name) and recipe.isolated):
+            if (_FOR_TESTS.match(name) and not env_spec.runs_tests) or (
+                _LOADER_PATHS.match(name) and env_spec.isolated
+            ):
                 continue
             if _INDEX_ADDRESSES.match(name):
                 value = re.sub(r"://[^/\s]*@", "://", value)

@@ -68,8 +68,8 @@ def unsettled_seconds(status: os.stat_result) -> float:
 
 
 class Hashes:
-    def __init__(self, memory: Path | None = None) -> None:
-        self._known = HashTable(memory)
+    def __init__(self, state_file: Path | None = None) -> None:
+        self._known = HashTable(state_file)
 
     def file(self, path: str) -> str:
         """The file's content and execute bit, through any link."""

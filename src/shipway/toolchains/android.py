@@ -7,7 +7,7 @@ from shipway.deps.kinds import System
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import Job
 from shipway.engine.step import Step
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.system.environment import Exports
 from shipway.system.hashes import digest_of
 
@@ -37,12 +37,12 @@ set(CMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE PRE_TEST)
 """
 
 
-def toolchain_step(site: Site, store: Store, ndk: str) -> Step:
+def toolchain_step(spec: TargetSpec, store: Store, ndk: str) -> Step:
     """`ndk` is the step that finds it."""
 
     def action(job: Job) -> None:
         root = Path(next(iter(job.before[ndk].values.values())))
-        text = f"set(ANDROID_ABI {site.platform.android_abi})\n{_DEFAULTS}"
+        text = f"set(ANDROID_ABI {spec.platform.android_abi})\n{_DEFAULTS}"
         text += f"include([==[{(root / _TOOLCHAIN_FILE).as_posix()}]==])\n"
         key = digest_of(text, job.before[ndk].digest)
 
@@ -50,9 +50,9 @@ def toolchain_step(site: Site, store: Store, ndk: str) -> Step:
             (folder / "toolchain.cmake").write_bytes(os.fsencode(text))
             return Contents()
 
-        entry = store.provide(f"toolchains/{site.platform}-{key[:16]}", make)
+        entry = store.provide(f"toolchains/{spec.platform}-{key[:16]}", make)
         job.result.exports = Exports({"CMAKE_TOOLCHAIN_FILE": (entry.folder / "toolchain.cmake").as_posix()})
         job.result.digest, job.result.idle = key, not entry.is_new
 
-    summary = f"write a toolchain file that uses the NDK's for {site.platform.android_abi}"
+    summary = f"write a toolchain file that uses the NDK's for {spec.platform.android_abi}"
     return Step(name="fetch:cross.toolchain", role="fetch", action=action, needs=(ndk,), summary=summary)

@@ -10,7 +10,7 @@ import pytest
 from shipway.containers.building import Build
 from shipway.containers.engines import BUILDERS, find_engine, inspect
 from shipway.engine.job import Job
-from shipway.engine.jobserver import Budget
+from shipway.engine.jobserver import JobServer
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError
@@ -125,7 +125,7 @@ def test_buildah_builds_an_image_that_is_then_found_by_its_content(project, buil
         sources=Sources(root, (), (), hashes),
         display=Display(sys.stdout, root, verbose=True),
         forced=False,
-        budget=Budget(1),
+        jobserver=JobServer(1),
     )
     engine = find_engine(job.environment, root, BUILDERS)
     build = Build(dockerfile=root / "Dockerfile", context=root, arguments={"WHO": "a b"})

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from shipway.deps.sourcing import changes
-from shipway.system.environment import Exports, Recipe, compose
+from shipway.system.environment import EnvironmentSpec, Exports, compose
 from support.project import is_wine
 from support.steps import step
 
@@ -122,10 +122,10 @@ def test_no_value_is_shown_or_stored_even_when_the_script_traces_itself(scripted
 def test_what_a_script_adds_combines_with_what_a_dep_adds(name, before, after, expected):
     base, changed = ({name: text.replace(":", os.pathsep)} if text else {} for text in (before, after))
     dep = Exports({name: "dep"}) if name.endswith("FLAGS") else Exports(paths={name: ["dep"]})
-    assert compose(base, Recipe(), [dep, changes(base, changed)]) == {name: expected.replace(":", os.pathsep)}
+    assert compose(base, EnvironmentSpec(), [dep, changes(base, changed)]) == {name: expected.replace(":", os.pathsep)}
 
 
 def test_a_scripts_loader_path_does_not_reach_the_test_of_a_package():
     script = Exports({"GTEST_FILTER": "x"}, {"LD_LIBRARY_PATH": ["build"]}, ambient=True)
-    assert compose({}, Recipe(isolated=True, runs_tests=True), [script]) == {"GTEST_FILTER": "x"}
-    assert compose({}, Recipe(), [script]) == {"LD_LIBRARY_PATH": "build"}
+    assert compose({}, EnvironmentSpec(isolated=True, runs_tests=True), [script]) == {"GTEST_FILTER": "x"}
+    assert compose({}, EnvironmentSpec(), [script]) == {"LD_LIBRARY_PATH": "build"}

@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from shipway.deps.fetching import Resolution, Supply
+from shipway.deps.fetching import Fetcher, Resolution
 from shipway.deps.sizes import Estimate, estimate
 from shipway.deps.store import Store
 from shipway.plan.options import Options
@@ -38,7 +38,7 @@ def own_hub(server, monkeypatch):
 
 def estimated(project):
     with contextlib.chdir(project.root), open_workspace(Options()) as workspace:
-        return estimate(workspace.supply, [*workspace.plan("main").wants] * 2)
+        return estimate(workspace.fetcher, [*workspace.plan("main").pin_requests] * 2)
 
 
 def sizes(project):
@@ -106,17 +106,17 @@ def test_only_the_fitting_wheel_of_a_requirement_counts(tmp_path):
         PinnedFile(name=f"a-1-{tag}.whl", version="1", sha256=sha256(tag.encode()), size=size)
         for tag, size in names.items()
     ]
-    want = Requirements("tests", ("a",), "3.11", ("3.12",), PLATFORMS["windows-x64"]).want
-    supply = Supply(root=tmp_path, lock=Lock(tmp_path), store=Store(tmp_path / "cache"))
-    supply.lock.update([want.pinned_as(Resolution(files))], keep=lambda pin: True)
-    assert estimate(supply, [want]) == Estimate(10, ())
+    request = Requirements("tests", ("a",), "3.11", ("3.12",), PLATFORMS["windows-x64"]).request
+    fetcher = Fetcher(root=tmp_path, lock=Lock(tmp_path), store=Store(tmp_path / "cache"))
+    fetcher.lock.update([request.pinned_as(Resolution(files))], keep=lambda pin: True)
+    assert estimate(fetcher, [request]) == Estimate(10, ())
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="lays out a POSIX prefix")
 def test_a_python_that_is_installed_does_not_count(project, monkeypatch):
-    supply = Supply(root=project.root, lock=Lock(project.root), store=Store(project.root / "cache"))
-    wants = Interpreter("3.99", host_platform()).wants
-    assert estimate(supply, wants) == Estimate(0, ("python3.99",))
+    fetcher = Fetcher(root=project.root, lock=Lock(project.root), store=Store(project.root / "cache"))
+    pin_requests = Interpreter("3.99", host_platform()).pin_requests
+    assert estimate(fetcher, pin_requests) == Estimate(0, ("python3.99",))
     project.write({"bin/python3.99": "", "include/python3.99/Python.h": ""})
     monkeypatch.setenv("PATH", str(project.root / "bin"))
-    assert estimate(supply, wants) == Estimate(0, ())
+    assert estimate(fetcher, pin_requests) == Estimate(0, ())

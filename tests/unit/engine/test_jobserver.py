@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from shipway.engine.jobserver import Budget
+from shipway.engine.jobserver import JobServer
 from shipway.system import limits
 from support.builds import presets
 from support.project import WITHOUT_COMPILER, need
@@ -91,27 +91,27 @@ def test_what_took_longest_starts_first(project):
 
 def test_two_long_builds_take_turns_at_the_whole_budget():
     def build(_):
-        with budget.lending(2, insist=True) as count:
-            is_alone = not budget.take()
-        budget.give_back()
+        with jobserver.lending(2, insist=True) as count:
+            is_alone = not jobserver.take()
+        jobserver.give_back()
         return count, is_alone
 
-    with ThreadPoolExecutor() as threads, (budget := Budget(2)).serving():
-        assert budget.take() and budget.take()
+    with ThreadPoolExecutor() as threads, (jobserver := JobServer(2)).serving():
+        assert jobserver.take() and jobserver.take()
         assert list(threads.map(build, "ab", timeout=30)) == [(2, True), (2, True)]
-        assert [budget.take() for _ in range(3)] == [True, True, False]
+        assert [jobserver.take() for _ in range(3)] == [True, True, False]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="has no jobserver")
 def test_the_jobs_of_a_killed_ninja_come_back():
-    with (budget := Budget(3)).serving():
-        assert budget.take()
-        pipe = os.open(budget.make_flags.partition("fifo:")[2], os.O_RDONLY)
+    with (jobserver := JobServer(3)).serving():
+        assert jobserver.take()
+        pipe = os.open(jobserver.make_flags.partition("fifo:")[2], os.O_RDONLY)
         assert len(os.read(pipe, 2)) == 2
         os.close(pipe)
-        assert not budget.take()
-        budget.give_back()
-        assert [budget.take() for _ in range(4)] == [True, True, True, False]
+        assert not jobserver.take()
+        jobserver.give_back()
+        assert [jobserver.take() for _ in range(4)] == [True, True, True, False]
 
 
 # As the kernel's cgroup-v1 and cgroup-v2 documents describe the files.

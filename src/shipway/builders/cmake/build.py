@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from shipway.builders.cmake.core import Core, with_options
+from shipway.builders.cmake.core import CMakeBuild, with_options
 from shipway.builders.cmake.ledger import Ledger, is_intact
 from shipway.builders.cmake.ninja import Ninja, read_log
 from shipway.builders.cmake.outputs import logged_outputs
@@ -16,7 +16,7 @@ from shipway.engine.job import CommandFailed, Job, exit_text
 from shipway.engine.listing import Changes, Listing
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
-from shipway.system.environment import Recipe
+from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import FOLDER, digest_of, touched_since
 
 _UNKNOWN = "edited during the build"
@@ -25,7 +25,7 @@ _MAKE_FAILED = 2
 _MAKE_SAW_A_SIGNAL = re.compile(rb"\*\*\* \[.*\] \D+$")
 
 
-def build_command(core: Core) -> Command:
+def build_command(core: CMakeBuild) -> Command:
     arguments: list[str | Path] = ["cmake", "--build", core.build]
     arguments += ["--preset", core.build_preset.name] if core.build_preset else []
     arguments += ["--config", core.configuration] if core.configuration else []
@@ -34,13 +34,13 @@ def build_command(core: Core) -> Command:
     return Command.of(*arguments, cwd=core.presets_folder)
 
 
-def build_step(core: Core, needs: tuple[str, ...]) -> Step:
+def build_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
     return Step(
         name="build",
         action=lambda job: _build(core, job),
         needs=needs,
         commands=(build_command(core),),
-        recipe=Recipe(variables=core.env),
+        env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
         settings=digest_of(core.build_preset and core.build_preset.definition),
         inputs=core.inputs,
@@ -49,7 +49,7 @@ def build_step(core: Core, needs: tuple[str, ...]) -> Step:
     )
 
 
-def _build(core: Core, job: Job) -> None:
+def _build(core: CMakeBuild, job: Job) -> None:
     ledger = Ledger(core, job.hashes)
     settle_if_cut_short(ledger, job)
     causes, command = ledger.causes, job.step.commands[0]
@@ -82,7 +82,7 @@ def _build(core: Core, job: Job) -> None:
     tool = tool_in(core.build) if stated.keys().isdisjoint(VARIABLES) else None
     with (
         ledger.ownership.guarding(outputs, job.display.warn),
-        job.compiling(core.site.root, preset_variables),
+        job.compiling(core.spec.root, preset_variables),
         sharing_jobs(job, tool, is_long=True, most=own_limit) as jobs,
     ):
         # Without a number, it keeps CMake from passing on the level, which is still there for nested builds.
@@ -98,11 +98,11 @@ def _build(core: Core, job: Job) -> None:
     job.result.digest = digest_of(ledger.made.built)
 
 
-def _uses_ninja(core: Core) -> bool:
+def _uses_ninja(core: CMakeBuild) -> bool:
     return "Ninja" in core.generator
 
 
-def _was_cut_short(core: Core, job: Job, code: int) -> bool:
+def _was_cut_short(core: CMakeBuild, job: Job, code: int) -> bool:
     """Make removes what a failed command half wrote, but not if it is killed itself, as for want of memory."""
     if code <= 0 or core.generator != "Unix Makefiles":
         return code < 0

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.ledger import Ledger
 from shipway.builders.cmake.ninja import read_log
 from shipway.builders.cmake.outputs import logged_outputs
@@ -17,13 +17,13 @@ from shipway.system import state
 _one_at_a_time = threading.Lock()
 
 
-def target_command(core: Core, target: str) -> Command:
+def target_command(core: CMakeBuild, target: str) -> Command:
     options = ["--config", core.configuration] if core.configuration else []
-    return Command.of("cmake", "--build", core.build, "--target", target, *options, cwd=core.site.root)
+    return Command.of("cmake", "--build", core.build, "--target", target, *options, cwd=core.spec.root)
 
 
 @contextlib.contextmanager
-def target_built(core: Core, job: Job, target: str) -> Iterator[Collection[str]]:
+def target_built(core: CMakeBuild, job: Job, target: str) -> Iterator[Collection[str]]:
     """Gives the files that the `build` step vouches for, and keeps other such builds out meanwhile.
 
     The ledger does not follow the inputs of anything else, so that is made anew each time.
@@ -31,16 +31,16 @@ def target_built(core: Core, job: Job, target: str) -> Iterator[Collection[str]]
     with _one_at_a_time:
         ledger = Ledger(core, job.hashes)
         vouched = ledger.made.built.keys() | ledger.made.configured.keys()
-        memory = core.site.folder / "state" / ".extra.json"
-        earlier = read_log(core.build) if "Ninja" in core.generator else state.load(memory, list[str]) or []
+        state_file = core.spec.folder / "state" / ".extra.json"
+        earlier = read_log(core.build) if "Ninja" in core.generator else state.load(state_file, list[str]) or []
         ledger.ownership.take_stock({*vouched, *earlier})
         ledger.discard(path for path in earlier if path not in vouched and Path(path).is_relative_to(core.build))
-        state.save(memory, [])
-        started = memory.stat().st_mtime_ns
+        state.save(state_file, [])
+        started = state_file.stat().st_mtime_ns
         try:
             with sharing_jobs(job, tool_in(core.build)):
                 job.run(target_command(core, target))
         finally:
-            state.save(memory, written := ledger.written_since(started))
+            state.save(state_file, written := ledger.written_since(started))
             ledger.ownership.note_step(written, logged_outputs(core))
         yield vouched

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shipway.builders.cmake.build import settle_if_cut_short
-from shipway.builders.cmake.core import Core, define_options, read_cache
+from shipway.builders.cmake.core import CMakeBuild, define_options, read_cache
 from shipway.builders.cmake.ledger import Causes, Ledger, is_intact
 from shipway.builders.cmake.ninja import Ninja
 from shipway.builders.cmake.outputs import logged_outputs
@@ -18,7 +18,7 @@ from shipway.engine.job import Job
 from shipway.engine.listing import Listing
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
-from shipway.system.environment import Recipe, relevant
+from shipway.system.environment import EnvironmentSpec, relevant
 from shipway.system.files import ignore_in_git
 from shipway.system.hashes import digest_of
 
@@ -29,7 +29,7 @@ _LONGEST_TICK = 2
 _TIMED = re.compile(r"(\.ninja|\.cmake|\.check_cache|\.stamp|\.stamp\.\w+|/Makefile2?|/CMakeCache\.txt)$")
 
 
-def configure_command(core: Core) -> Command:
+def configure_command(core: CMakeBuild) -> Command:
     arguments: list[str | Path] = ["cmake"]
     if core.configure_preset:
         arguments += ["--preset", core.configure_preset.name]
@@ -42,23 +42,23 @@ def configure_command(core: Core) -> Command:
     build_type = core.build_type or (None if core.configure_preset else "Release")
     if build_type and not core.configuration:
         arguments += [f"-DCMAKE_BUILD_TYPE={build_type}"]
-    return Command.of(*arguments, *define_options(core.defines), cwd=core.site.root)
+    return Command.of(*arguments, *define_options(core.defines), cwd=core.spec.root)
 
 
 def _is_users(path: Path) -> tuple[bool, bool]:
     return path.name == "CMakeUserPresets.json", path.name == "CMakePresets.json"
 
 
-def configure_step(core: Core, needs: tuple[str, ...]) -> Step:
+def configure_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
     return Step(
         name="configure",
         action=lambda job: _configure(core, job),
         needs=needs,
         commands=(configure_command(core),),
-        recipe=Recipe(variables=core.env),
+        env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
         settings=digest_of(
-            core.configure_preset and core.configure_preset.definition, core.site.platform.name, core.configuration
+            core.configure_preset and core.configure_preset.definition, core.spec.platform.name, core.configuration
         ),
         inputs=core.inputs,
         files=core.preset_files,
@@ -66,7 +66,7 @@ def configure_step(core: Core, needs: tuple[str, ...]) -> Step:
     )
 
 
-def _configure(core: Core, job: Job) -> None:
+def _configure(core: CMakeBuild, job: Job) -> None:
     if not (core.source / "CMakeLists.txt").is_file():
         raise ShipwayError(f"{core.source} has no CMakeLists.txt. Set `source` to the folder that has it.")
     _refuse_another_projects_build(core)
@@ -123,18 +123,18 @@ def _configure(core: Core, job: Job) -> None:
     job.result.digest = digest_of(ledger.made.configured, compilers, causes.toolchain)
 
 
-def _refuse_another_projects_build(core: Core) -> None:
+def _refuse_another_projects_build(core: CMakeBuild) -> None:
     """CMake would refuse too. Within the project, such a cache only shows that the checkout was copied."""
     theirs = Path(read_cache(core.build).get("CMAKE_HOME_DIRECTORY") or core.source).resolve()
-    is_shared = not any(map(core.build.is_relative_to, (core.site.root, core.presets_folder)))
-    if is_shared and theirs.is_dir() and theirs != core.source.resolve() and not theirs.is_relative_to(core.site.root):
+    is_shared = not any(map(core.build.is_relative_to, (core.spec.root, core.presets_folder)))
+    if is_shared and theirs.is_dir() and theirs != core.source.resolve() and not theirs.is_relative_to(core.spec.root):
         raise ShipwayError(f"{core.build} holds the build of {theirs}. Give the preset another binaryDir.")
 
 
-def _keys(core: Core, job: Job, environment: Mapping[str, str]) -> tuple[str, str]:
+def _keys(core: CMakeBuild, job: Job, environment: Mapping[str, str]) -> tuple[str, str]:
     preset = core.configure_preset
     generator = core.generator, preset and (preset.architecture, preset.toolset)
-    toolchain = digest_of(generator, str(core.source), hidden_compiler_settings(environment), job.place.identity)
+    toolchain = digest_of(generator, str(core.source), hidden_compiler_settings(environment), job.executor.identity)
     files = [job.hashes.file(str(path)) for path in core.preset_files]
     deps = {name: result.digest for name, result in job.before.items() if result.exports.variables}
     return toolchain, digest_of(
@@ -200,33 +200,33 @@ def _restore_times(ledger: Ledger, times: dict[str, tuple[str, int]]) -> None:
             os.utime(path, ns=(moment, moment))
 
 
-def _check_platform(core: Core) -> None:
-    if core.site.is_native:
+def _check_platform(core: CMakeBuild) -> None:
+    if core.spec.is_native:
         return
     found = [path.read_text(errors="replace") for path in core.build.glob("CMakeFiles/*/CMakeSystem.cmake")]
     cache = read_cache(core.build)
     by_architecture = cache.get("CMAKE_OSX_ARCHITECTURES") or cache.get("CMAKE_GENERATOR_PLATFORM")
     if not any('CMAKE_CROSSCOMPILING "TRUE"' in text for text in found) and not by_architecture:
         raise ShipwayError(
-            f"{core.site.target} is for {core.site.platform}, but CMake set up a build for this {core.site.host} host. "
+            f"{core.spec.target} is for {core.spec.platform}, but CMake set up a build for this {core.spec.host} host. "
             "Give the target a preset with a cross toolchain file, or run it on its own platform."
         )
 
 
-def _reply(core: Core, kind: str) -> Any:
+def _reply(core: CMakeBuild, kind: str) -> Any:
     """What CMake's file API says. CMake before 3.20 knows nothing of toolchains."""
     folder = core.build / ".cmake/api/v1/reply"
     name = json.loads(max(folder.glob("index-*.json")).read_bytes())["reply"][_CLIENT][kind].get("jsonFile")
     return json.loads((folder / name).read_bytes().decode(errors="surrogateescape")) if name else {}
 
 
-def _scripts(core: Core) -> Iterator[str]:
+def _scripts(core: CMakeBuild) -> Iterator[str]:
     for each in _reply(core, "cmakeFiles-v1").get("inputs", ()):
         if not each.get("isCMake") and not each.get("isGenerated"):
             yield os.path.normpath(core.source / each["path"])
 
 
-def _compilers(core: Core) -> list[str]:
+def _compilers(core: CMakeBuild) -> list[str]:
     toolchains = _reply(core, "toolchains-v1").get("toolchains", ())
     cache = read_cache(core.build)
     tools = [each["compiler"].get("path") for each in toolchains] + [cache.get("CMAKE_LINKER"), cache.get("CMAKE_AR")]

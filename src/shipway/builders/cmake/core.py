@@ -8,12 +8,12 @@ from pathlib import Path
 
 from shipway.builders.cmake.presets import BuildPreset, ConfigurePreset, Presets, TestPreset, read_presets
 from shipway.deps.base import Defines
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 
 
 @dataclass(frozen=True, kw_only=True)
-class Core:
-    site: Site
+class CMakeBuild:
+    spec: TargetSpec
     source: Path
     build: Path
     presets_folder: Path
@@ -45,7 +45,7 @@ class Core:
     @property
     def generator(self) -> str:
         """Left open, it is Visual Studio on Windows, which finds MSVC unaided, and elsewhere Shipway's own Ninja."""
-        return self.stated_generator or ("Visual Studio" if self.site.host.os == "windows" else "Ninja")
+        return self.stated_generator or ("Visual Studio" if self.spec.host.os == "windows" else "Ninja")
 
     @property
     def configuration(self) -> str | None:
@@ -80,7 +80,7 @@ class Core:
 
     def presets_under(self, environment: Mapping[str, str]) -> Presets:
         """The presets as CMake sees them once the deps are in the environment."""
-        return read_presets(self.presets_folder, self.site.host.system, environment)
+        return read_presets(self.presets_folder, self.spec.host.system, environment)
 
     def preset_environment(self, environment: Mapping[str, str]) -> dict[str, str]:
         if not (self.configure_preset and self.configure_preset.environment):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from shipway.builders.cmake.core import Core, set_variables, with_options
+from shipway.builders.cmake.core import CMakeBuild, set_variables, with_options
 from shipway.builders.cmake.ledger import Ledger
 from shipway.engine.job import Job, Result
 from shipway.engine.step import Command, Step, file_name
@@ -16,7 +16,7 @@ from shipway.runners.emulators import Runner, dep_library_folders
 from shipway.runners.gpu import find_gpu
 from shipway.runners.junit import write_cases
 from shipway.runners.verdict import judge_results
-from shipway.system.environment import Recipe
+from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import digest_of
 
 NATIVE_TESTS, GPU_TESTS = "test:native", "test:native:gpu"
@@ -28,7 +28,7 @@ _KEPT_OUTPUT = "--test-output-size-passed", str(1 << 20)
 _DISCOVERED = re.compile(r"(.*)_tests(-\w+)?\.cmake")
 
 
-def _selection(core: Core, preset_arguments: tuple[str, ...]) -> list[str]:
+def _selection(core: CMakeBuild, preset_arguments: tuple[str, ...]) -> list[str]:
     # Given a preset, ctest writes into that preset's own folder, whatever --test-dir says.
     if core.test_preset and not core.is_moved:
         arguments = ["ctest", "--preset", core.test_preset.name]
@@ -37,7 +37,7 @@ def _selection(core: Core, preset_arguments: tuple[str, ...]) -> list[str]:
     return with_options(arguments, *(["-C", core.configuration] if core.configuration else []))
 
 
-def _command(core: Core, selection: list[str], junit: Path) -> Command:
+def _command(core: CMakeBuild, selection: list[str], junit: Path) -> Command:
     options = ["--output-on-failure", "--no-tests=ignore", "--output-junit", str(junit)]
     if not (core.test_preset and _KEPT_OUTPUT[0] in core.test_preset.arguments):
         options += _KEPT_OUTPUT
@@ -45,20 +45,20 @@ def _command(core: Core, selection: list[str], junit: Path) -> Command:
 
 
 def test_steps(
-    core: Core, needs: tuple[str, ...], env: Mapping[str, str], runner: Runner, accelerators: Collection[str]
+    core: CMakeBuild, needs: tuple[str, ...], env: Mapping[str, str], runner: Runner, accelerators: Collection[str]
 ) -> list[Step]:
     """The tests that need a GPU are a step of their own, which a run has only if there are any."""
     selection = _selection(core, core.test_preset.arguments if core.test_preset else ())
 
     def step(name: str, action: Callable[[Job], None], labels: list[str]) -> Step:
-        junit = core.site.folder / f"{file_name(name)}.xml"
+        junit = core.spec.folder / f"{file_name(name)}.xml"
         return Step(
             name=name,
             role="test",
             action=action,
             needs=needs,
             commands=(_command(core, with_options(selection, *labels), junit),),
-            recipe=Recipe(variables=env, runs_tests=True),
+            env_spec=EnvironmentSpec(variables=env, runs_tests=True),
             timeout=core.timeout,
             cannot_run=runner.cannot_run,
             settings=digest_of(core.test_preset and core.test_preset.definition, core.has_tests),
@@ -67,7 +67,9 @@ def test_steps(
         )
 
     def on_gpu(job: Job) -> None:
-        job.result.remark = f"On: {find_gpu(job.place, job.environment, core.site, accelerators, _cuda_major(core))}."
+        job.result.remark = (
+            f"On: {find_gpu(job.executor, job.environment, core.spec, accelerators, _cuda_major(core))}."
+        )
         _test(core, runner, job, gpu=True)
 
     def applies(before: Mapping[str, Result]) -> bool:
@@ -81,13 +83,13 @@ def test_steps(
     ]
 
 
-def _cuda_major(core: Core) -> int | None:
+def _cuda_major(core: CMakeBuild) -> int | None:
     texts = (path.read_text(errors="replace") for path in core.build.glob("CMakeFiles/*/CMakeCUDACompiler.cmake"))
     found = re.search(r'CMAKE_CUDA_COMPILER_TOOLKIT_VERSION "(\d+)', "".join(texts))
     return int(found[1]) if found else None
 
 
-def _test(core: Core, runner: Runner, job: Job, *, gpu: bool) -> None:
+def _test(core: CMakeBuild, runner: Runner, job: Job, *, gpu: bool) -> None:
     runner.enter(job)
     runner.find_libraries(job, [core.build, *dep_library_folders(job)])
     arguments = core.test_preset.arguments if core.test_preset else ()
@@ -104,7 +106,9 @@ def _test(core: Core, runner: Runner, job: Job, *, gpu: bool) -> None:
         # This call discovers them anew, and plain ctest will go on using its list.
         unfiltered = {name: value for name, value in job.environment.items() if name != "GTEST_FILTER"}
         asking = with_options(selection, "--show-only=json-v1")
-        tests = _listed(job.place.capture(asking, cwd=core.presets_folder, environment=unfiltered | variables).output)
+        tests = _listed(
+            job.executor.capture(asking, cwd=core.presets_folder, environment=unfiltered | variables).output
+        )
         job.reads.update(path for path in _named_files(tests, core.build) if not Path(path).is_relative_to(core.build))
     for_gpu = [test["name"] for test in tests if "gpu" in test["properties"].get("LABELS", ())]
     job.result.values = {_GPU_COUNT: str(len(for_gpu))}
@@ -123,7 +127,7 @@ def _test(core: Core, runner: Runner, job: Job, *, gpu: bool) -> None:
     judge_results(job, "ctest", code, [job.junit_path], remedy=_REMEDY, may_be_empty=may_be_empty)
 
 
-def _forget_discovered_tests(core: Core, job: Job) -> None:
+def _forget_discovered_tests(core: CMakeBuild, job: Job) -> None:
     """gtest_discover_tests in PRE_TEST mode keeps the list of its first run, narrowed by that run's GTEST_FILTER."""
     ledger = Ledger(core, job.hashes)
     made = ledger.made

@@ -5,19 +5,19 @@ import os
 import shutil
 from pathlib import Path
 
-from shipway.builders.cmake.core import Core, define_options, define_texts
+from shipway.builders.cmake.core import CMakeBuild, define_options, define_texts
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
 from shipway.builders.cmake.toolchain import compiler_candidates, compiler_settings, toolchain_defines
 from shipway.deps.assembly import Assembly, Provided
-from shipway.deps.base import CMakeBuild
-from shipway.deps.fetching import Supply
+from shipway.deps.base import DepBuild
+from shipway.deps.fetching import Fetcher
 from shipway.deps.steps import hand_over
 from shipway.deps.store import Contents
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step
 from shipway.errors import ShipwayError
 from shipway.system import state
-from shipway.system.environment import Recipe, merged
+from shipway.system.environment import EnvironmentSpec, merged
 from shipway.system.hashes import MISSING, digest_of
 from shipway.system.process import find_program
 
@@ -25,7 +25,7 @@ _READS = ".shipway-reads.json"
 
 
 def dep_build_step(
-    assembly: Assembly, settings: CMakeBuild, core: Core | None, needs: tuple[str, ...], supply: Supply
+    assembly: Assembly, settings: DepBuild, core: CMakeBuild | None, needs: tuple[str, ...], fetcher: Fetcher
 ) -> Step:
     """`core` is the build whose toolchain to use; None means the host's own."""
     name = assembly.name
@@ -46,14 +46,14 @@ def dep_build_step(
         roots = [job.values[key] for dep in settings.deps if (key := f"deps.{dep}") in job.values]
         finding = {"CMAKE_FIND_ROOT_PATH": ";".join(roots)} if roots and assembly.platform != assembly.host else {}
         defines = {key: job.fill(value) for key, value in (_toolchain(core, job) | finding | own).items()}
-        programs = [find_program(value, job.environment, supply.root) or value for value in defines.values() if value]
-        programs += [find_program("cmake", job.environment, supply.root) or "", *compiler_candidates(job.environment)]
+        programs = [find_program(value, job.environment, fetcher.root) or value for value in defines.values() if value]
+        programs += [find_program("cmake", job.environment, fetcher.root) or "", *compiler_candidates(job.environment)]
         tools = [digest for digest in map(job.hashes.file, programs) if digest != MISSING]
         before = {step: result.digest for step, result in job.before.items()}
         key = digest_of(before, settings.source, defines, generator, tools, compiler_settings(job.environment))
 
         def make(prefix: Path) -> Contents:
-            with supply.store.scratch() as scratch:
+            with fetcher.store.scratch() as scratch:
                 # A copy, since builds write into their source tree.
                 source = (
                     shutil.copytree(job.values[f"deps.{name}"], scratch / "source", symlinks=True) / settings.source
@@ -70,7 +70,7 @@ def dep_build_step(
                 for kind in ("cmakeFiles-v1", "toolchains-v1"):
                     (build / ".cmake/api/v1/query" / kind).touch()
                 job.run(Command.of("cmake", "-S", source, "-B", build, *options, cwd=scratch))
-                with job.budget.holding(), job.compiling(scratch), sharing_jobs(job, tool_in(build), is_long=True):
+                with job.jobserver.holding(), job.compiling(scratch), sharing_jobs(job, tool_in(build), is_long=True):
                     job.run(Command.of("cmake", "--build", build, *configuration, cwd=scratch))
                 job.run(Command.of("cmake", "--install", build, *configuration, cwd=scratch))
                 reads = {path: job.hashes.file(path) for path in _outside_reads(build, scratch)}
@@ -85,7 +85,7 @@ def dep_build_step(
             reads = state.load(prefix / _READS, dict[str, str])
             return reads is not None and all(job.hashes.file(path) == digest for path, digest in reads.items())
 
-        entry = supply.store.provide(f"builds/{name}-{key[:16]}", make, is_current=is_current)
+        entry = fetcher.store.provide(f"builds/{name}-{key[:16]}", make, is_current=is_current)
         digest = digest_of(key, job.hashes.file(str(entry.folder / _READS)))
         hand_over(job, assembly, "deps", Provided(entry.folder, digest))
         # Its package file will look for what it was built against.
@@ -99,7 +99,7 @@ def dep_build_step(
         action=action,
         needs=needs,
         summary=f"build and install into the cache with CMake: {' '.join(define_options(own))}",
-        recipe=Recipe(variables=shared),
+        env_spec=EnvironmentSpec(variables=shared),
         settings=" ".join([*own.values(), *stated.values()]),
     )
 
@@ -114,11 +114,11 @@ def _outside_reads(build: Path, scratch: Path) -> list[str]:
     return sorted({path for path in paths if Path(path).is_absolute() and not Path(path).is_relative_to(scratch)})
 
 
-def _stated_toolchain(core: Core) -> dict[str, str]:
+def _stated_toolchain(core: CMakeBuild) -> dict[str, str]:
     return {key: value for key, value in toolchain_defines(core.defines).items() if key != "CMAKE_FIND_ROOT_PATH"}
 
 
-def _toolchain(core: Core | None, job: Job) -> dict[str, str]:
+def _toolchain(core: CMakeBuild | None, job: Job) -> dict[str, str]:
     if core is None:
         return {}
     preset = core.configure_preset and core.presets_under(job.environment).configure[core.configure_preset.name]

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.toolchain import toolchain_defines
 from shipway.project.cmake_lists import plainly_enabled_languages
 
@@ -22,12 +22,12 @@ _FOUND_ON_THE_WAY = re.compile(
 )
 
 
-def share_detection(core: Core, source: Path, build: Path, own_variables: Collection[str]) -> bool:
+def share_detection(core: CMakeBuild, source: Path, build: Path, own_variables: Collection[str]) -> bool:
     """Only where nothing could make the answers differ. `own_variables` are those that only the binding is given."""
     stated = {**(core.configure_preset.cache_variables if core.configure_preset else {}), **core.stated_defines}
     differing = {*own_variables, *(stated.keys() - toolchain_defines(stated).keys())}
     languages = plainly_enabled_languages(source)
-    is_plain = core.site.is_native and core.site.host.os == "linux" and core.generator == "Ninja"
+    is_plain = core.spec.is_native and core.spec.host.os == "linux" and core.generator == "Ninja"
     if not is_plain or not languages or not languages <= plainly_enabled_languages(core.source) & {"C", "CXX"}:
         return False
     cache = (core.build / "CMakeCache.txt").read_bytes()

@@ -3,37 +3,37 @@
 import os
 from pathlib import Path
 
-from shipway.builders.cmake.core import Core, read_cache
+from shipway.builders.cmake.core import CMakeBuild, read_cache
 from shipway.builders.cmake.toolchain import toolchain_defines
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step
-from shipway.system.environment import Recipe
+from shipway.system.environment import EnvironmentSpec
 from shipway.system.files import empty_folder, remove, walk
 from shipway.system.hashes import digest_of
 from shipway.system.text import listed
 
 
-def install_step(core: Core, needs: tuple[str, ...]) -> Step:
+def install_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
     # Under DESTDIR, CMake takes C:\x for a relative path.
-    base: list[str | Path] = ["cmake", "--install", core.build, "--prefix", core.site.install.as_posix()]
+    base: list[str | Path] = ["cmake", "--install", core.build, "--prefix", core.spec.install.as_posix()]
     base += ["--config", core.configuration] if core.configuration else []
     variants = [["--component", name] for name in core.components] or [[]]
     return Step(
         name="install",
         action=lambda job: _install(core, job),
         needs=needs,
-        commands=tuple(Command.of(*base, *options, cwd=core.site.root) for options in variants),
-        recipe=Recipe(variables=core.env),
+        commands=tuple(Command.of(*base, *options, cwd=core.spec.root) for options in variants),
+        env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
         inputs=core.inputs,
-        outputs=(core.site.install,),
+        outputs=(core.spec.install,),
     )
 
 
-def _install(core: Core, job: Job) -> None:
-    prefix = empty_folder(core.site.install)
+def _install(core: CMakeBuild, job: Job) -> None:
+    prefix = empty_folder(core.spec.install)
     # A rule with an absolute destination ignores the prefix, and would write into the machine.
-    stage = empty_folder(core.site.scratch("install"))
+    stage = empty_folder(core.spec.scratch("install"))
     for command in job.step.commands:
         job.run(command, core.preset_environment(job.environment) | {"DESTDIR": str(stage)})
     cache = read_cache(core.build)
@@ -49,10 +49,10 @@ def _install(core: Core, job: Job) -> None:
     job.result.digest = digest_of(job.hashes.tree(prefix), _shared_toolchain(core, job))
 
 
-def _shared_toolchain(core: Core, job: Job) -> list[tuple[str, str, str]]:
+def _shared_toolchain(core: CMakeBuild, job: Job) -> list[tuple[str, str, str]]:
     return [(name, value, job.hashes.file(value)) for name, value in core_toolchain(core).items()]
 
 
-def core_toolchain(core: Core) -> dict[str, str]:
+def core_toolchain(core: CMakeBuild) -> dict[str, str]:
     """The defines with which a binding is compiled as the core was. The `install` step's result stands for them."""
     return toolchain_defines(read_cache(core.build))

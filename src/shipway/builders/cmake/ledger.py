@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.ownership import Ownership
 from shipway.engine.listing import Changes, HashList, Listing
@@ -61,10 +61,10 @@ class Causes(msgspec.Struct):
 
 
 class Ledger:
-    def __init__(self, core: Core, hashes: Hashes) -> None:
+    def __init__(self, core: CMakeBuild, hashes: Hashes) -> None:
         self.core = core
         self.hashes = hashes
-        self._made_path, self._causes_path = ledger_paths(core.site.folder)
+        self._made_path, self._causes_path = ledger_paths(core.spec.folder)
         made, causes = state.load(self._made_path, Made), state.load(self._causes_path, Causes)
         self.made = made if made and made.folder == str(core.build) else Made(str(core.build))
         self.causes = causes if causes and self.made is made else Causes()
@@ -90,7 +90,7 @@ class Ledger:
 
     def changes(self, kept: str, sources: Listing) -> Changes:
         if kept == sources.digest:
-            return Changes(Listing(self.core.site.root, [], HashList()), {})
+            return Changes(Listing(self.core.spec.root, [], HashList()), {})
         return sources.since(self._listing_path(kept) if kept else None)
 
     def changed(self, recorded: dict[str, str]) -> list[str]:
@@ -153,14 +153,14 @@ def ledger_paths(state_folder: Path) -> tuple[Path, Path]:
     return state_folder / "state" / ".made.json", state_folder / "state" / ".causes.json"
 
 
-def is_intact(core: Core, hashes: Hashes, *, built: bool) -> bool:
-    made = state.load(ledger_paths(core.site.folder)[0], Made)
+def is_intact(core: CMakeBuild, hashes: Hashes, *, built: bool) -> bool:
+    made = state.load(ledger_paths(core.spec.folder)[0], Made)
     if made is None or made.folder != str(core.build) or (built and not made.is_whole):
         return False
     return all(hashes.entry(path) == digest for path, digest in (made.built if built else made.configured).items())
 
 
-def clean_build(core: Core) -> None:
+def clean_build(core: CMakeBuild) -> None:
     """Remove all in the build folder that CMake, the build tool or Shipway put there."""
     ledger = Ledger(core, Hashes())
     if recorded := {*ledger.made.configured, *ledger.made.built}:

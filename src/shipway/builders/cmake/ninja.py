@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from shipway.builders.cmake.core import Core, read_cache
+from shipway.builders.cmake.core import CMakeBuild, read_cache
 from shipway.engine.job import Job
 from shipway.errors import ShipwayError
 from shipway.system import process
@@ -23,7 +23,7 @@ def read_log(build: Path) -> dict[str, str]:
 
 
 class Ninja:
-    def __init__(self, core: Core, job: Job) -> None:
+    def __init__(self, core: CMakeBuild, job: Job) -> None:
         self._job = job
         self._build = core.build
         # The build's own Ninja: another version may throw its logs away.
@@ -95,5 +95,5 @@ class Ninja:
                 take(last := os.fsdecode(line.removesuffix(b"\r")))
 
         command = [*self._command, *options, "-t", *arguments]
-        if self._job.place.run(command, cwd=self._build, environment=self._job.environment, output=split):
+        if self._job.executor.run(command, cwd=self._build, environment=self._job.environment, output=split):
             raise ShipwayError(f"{process.quote(command)} failed in {self._build}: {last}. Run again with --force.")

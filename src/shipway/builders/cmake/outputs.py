@@ -4,11 +4,11 @@ import os
 import re
 from pathlib import Path
 
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.ninja import read_log
 
 
-def logged_outputs(core: Core) -> set[str]:
+def logged_outputs(core: CMakeBuild) -> set[str]:
     """Those that Ninja has made, or that `make clean` would remove. Other tools keep no list that can be read."""
     if "Makefiles" not in core.generator:
         return set(read_log(core.build))

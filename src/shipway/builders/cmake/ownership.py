@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.system import state
 from shipway.system.files import STATE_FOLDER, is_link, remove, write_atomically
 from shipway.system.hashes import Hashes
@@ -42,9 +42,9 @@ class _Record(msgspec.Struct):
 
 
 class Ownership:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: CMakeBuild) -> None:
         self._core, self._prefix = core, f"{core.build}{os.sep}"
-        self._path = core.site.folder / "state" / ".ownership.json"
+        self._path = core.spec.folder / "state" / ".ownership.json"
         record = state.load(self._path, _Record)
         self._is_new = record is None or record.build != str(core.build)
         self._record = _Record(str(core.build)) if record is None or self._is_new else record
@@ -62,7 +62,7 @@ class Ownership:
         files = [path for path, is_folder in entries if not is_folder]
         self._folders_before = {build, *record.nested, *(path for path, is_folder in entries if is_folder)}
         record.folders &= self._folders_before
-        if not files or self._core.build.is_relative_to(self._core.site.root):
+        if not files or self._core.build.is_relative_to(self._core.spec.root):
             record.folders.add(build)
         if self._is_new and (self._core.build / "CMakeFiles").is_dir():
             record.is_taking_over = True
@@ -97,7 +97,7 @@ class Ownership:
 
         A build tool reruns every rule in a build folder that Shipway has emptied, where it would else have run none.
         """
-        hashes, root = Hashes(), self._core.site.root
+        hashes, root = Hashes(), self._core.spec.root
         outside = (path for path in outputs if not self.is_inside(path) and os.path.isfile(path))  # noqa: PTH113
         edited = {path: now for path in outside if (now := hashes.entry(path)) != self._record.generated.get(path)}
         copies = {path: root / STATE_FOLDER / ".overwritten" / edited[path][:12] / Path(path).name for path in edited}

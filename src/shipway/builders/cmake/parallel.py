@@ -22,11 +22,11 @@ def sharing_jobs(job: Job, tool: str | None, *, is_long: bool = False, most: int
     """
     before = {name: job.environment.pop(name, None) for name in VARIABLES}
     try:
-        if (flags := job.budget.make_flags) and not most and _can_borrow(job, tool):
+        if (flags := job.jobserver.make_flags) and not most and _can_borrow(job, tool):
             job.environment["MAKEFLAGS"] = f"{before['MAKEFLAGS'] or ''} {flags}".strip()
             yield None
         else:
-            with job.budget.lending(min(most or job.budget.size, job.budget.size), insist=is_long) as count:
+            with job.jobserver.lending(min(most or job.jobserver.size, job.jobserver.size), insist=is_long) as count:
                 job.environment |= {name: value for name, value in before.items() if value} | {LEVEL: str(count)}
                 yield count
     finally:
@@ -42,7 +42,7 @@ def tool_in(build: Path) -> str | None:
 def _can_borrow(job: Job, tool: str | None) -> bool:
     # A container cannot reach the pipe.
     if (
-        job.place is not HOST
+        job.executor is not HOST
         or not tool
         or "ninja" not in tool
         or not HOST.find_program(tool, job.environment, job.folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shipway.binaries.editing import Links, relink
 from shipway.binaries.reading import read_binary
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.ledger import Ledger
 from shipway.deps.layout import share
 from shipway.system.files import is_link, walk
@@ -19,7 +19,7 @@ _ONLY_FOR_BUILDING = re.compile(
 )
 
 
-def made_by_cmake(core: Core) -> set[str]:
+def made_by_cmake(core: CMakeBuild) -> set[str]:
     made = Ledger(core, Hashes()).made
     return {*made.configured, *made.built}
 

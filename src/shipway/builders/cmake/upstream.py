@@ -12,7 +12,7 @@ from shipway.system.hashes import digest_of
 
 
 def source_step(dep: str, copy: Path, needs: tuple[str, ...]) -> Step:
-    memory = copy.parent / "state" / ".copied.json"
+    state_file = copy.parent / "state" / ".copied.json"
 
     def differing(job: Job, listing: dict[str, str]) -> list[str]:
         return [name for name, digest in listing.items() if job.hashes.entry(str(copy / name)) != digest]
@@ -20,12 +20,12 @@ def source_step(dep: str, copy: Path, needs: tuple[str, ...]) -> Step:
     def action(job: Job) -> None:
         origin = Path(job.values[f"deps.{dep}"])
         listing = job.hashes.listing(origin, skip=[str(origin / ".git")])
-        before = state.load(memory, dict[str, str])
+        before = state.load(state_file, dict[str, str])
         for path in (
             [copy] if before is None or job.forced else [copy / name for name in before.keys() - listing.keys()]
         ):
             remove(path)
-        state.save(memory, listing)
+        state.save(state_file, listing)
         for name in differing(job, listing):
             remove(copy / name)
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
@@ -36,7 +36,7 @@ def source_step(dep: str, copy: Path, needs: tuple[str, ...]) -> Step:
         job.result.digest = digest_of(listing)
 
     def intact(job: Job) -> bool:
-        listing = state.load(memory, dict[str, str])
+        listing = state.load(state_file, dict[str, str])
         return listing is not None and not differing(job, listing)
 
     return Step(name="source", action=action, needs=needs, summary=f"copy {{deps.{dep}}} to {copy}", intact=intact)

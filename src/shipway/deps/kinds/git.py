@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from shipway.deps.base import Source, leaves_folder, without_host
-from shipway.deps.fetching import Fetch, Missing, Resolution, Supply
+from shipway.deps.fetching import Fetch, Fetcher, Missing, Resolution
 from shipway.deps.mirror import FILL_AGAIN
 from shipway.deps.store import Contents
 from shipway.errors import ShipwayError, suggest
@@ -62,7 +62,7 @@ class Git(Source, frozen=True, kw_only=True):
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         url = self._url(fetch)
-        listing = _git(fetch.supply.root, "ls-remote", "--", url, about=url)
+        listing = _git(fetch.fetcher.root, "ls-remote", "--", url, about=url)
         refs = {name: commit for commit, _, name in (line.partition("\t") for line in listing.splitlines())}
         for name in (self.ref, f"refs/tags/{self.ref}", f"refs/heads/{self.ref}"):
             if commit := refs.get(f"{name}^{{}}") or refs.get(name):
@@ -71,9 +71,9 @@ class Git(Source, frozen=True, kw_only=True):
         remedy = "Give all 40 digits." if re.fullmatch("[0-9a-f]{7,}", self.ref) else suggest(self.ref, known)
         raise ShipwayError(f"{redact(url)} has no branch or tag {self.ref}. {remedy}")
 
-    def downloads(self, supply: Supply, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
-        is_mirrored = supply.mirror is not None and supply.mirror.repository(pin.revision).is_dir()
-        return (), is_mirrored or supply.store.has(f"git/{pin.revision}")
+    def downloads(self, fetcher: Fetcher, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
+        is_mirrored = fetcher.mirror is not None and fetcher.mirror.repository(pin.revision).is_dir()
+        return (), is_mirrored or fetcher.store.has(f"git/{pin.revision}")
 
     def gather(self, fetch: Fetch, pin: Pin) -> Mapping[str, Path]:
         """A repository of one commit for each folder: the top, then the submodules."""
@@ -83,10 +83,10 @@ class Git(Source, frozen=True, kw_only=True):
 
     def _gather(self, fetch: Fetch, url: str, commit: str, place: str) -> Iterator[tuple[str, Path]]:
         make = functools.partial(_obtain, fetch, url, commit)
-        repository = fetch.supply.store.provide(f"git/{commit}", make, movable=True).folder
-        if fetch.supply.filling:
-            with fetch.supply.store.using(f"git/{commit}"):
-                _copy_commit(repository, fetch.supply.filling.repository(commit), commit)
+        repository = fetch.fetcher.store.provide(f"git/{commit}", make, movable=True).folder
+        if fetch.fetcher.filling:
+            with fetch.fetcher.store.using(f"git/{commit}"):
+                _copy_commit(repository, fetch.fetcher.filling.repository(commit), commit)
         yield place, repository
         for path, its_url, its_commit in _submodules(repository, commit) if self.submodules else ():
             if its_url.startswith(("./", "../")):
@@ -103,13 +103,13 @@ class Git(Source, frozen=True, kw_only=True):
             if leaves_folder(place) or not (folder / place).resolve().is_relative_to(folder):
                 raise ShipwayError(f"The submodule {place} lies outside its repository. Set `submodules = false`.")
             (folder / place).mkdir(parents=True, exist_ok=True)
-            with fetch.supply.store.scratch() as scratch:
+            with fetch.fetcher.store.scratch() as scratch:
                 arguments = (f"--git-dir={repository}", "--work-tree=.", "read-tree", "-u", "--reset", repository.name)
                 _git(folder / place, *arguments, about=self.git, GIT_INDEX_FILE=str(scratch / "index"))
 
     def _url(self, fetch: Fetch) -> str:
         is_path = _is_local(self.git) and not self.git.startswith("file:")
-        return (fetch.supply.local_roots[-1] / self.git).resolve().as_uri() if is_path else self.git
+        return (fetch.fetcher.local_roots[-1] / self.git).resolve().as_uri() if is_path else self.git
 
 
 def _is_local(url: str) -> bool:
@@ -117,7 +117,7 @@ def _is_local(url: str) -> bool:
 
 
 def _obtain(fetch: Fetch, url: str, commit: str, repository: Path) -> Contents:
-    mirrored = fetch.supply.mirror and fetch.supply.mirror.repository(commit)
+    mirrored = fetch.fetcher.mirror and fetch.fetcher.mirror.repository(commit)
     if mirrored and mirrored.is_dir():
         fetch.note(f"Fetching {commit} from {mirrored}")
         try:
@@ -127,10 +127,10 @@ def _obtain(fetch: Fetch, url: str, commit: str, repository: Path) -> Contents:
             raise
         except ShipwayError as error:
             fetch.note(str(error))
-            if fetch.supply.offline:
+            if fetch.fetcher.offline:
                 raise ShipwayError(f"{mirrored} of {fetch.name} is damaged. {FILL_AGAIN}") from None
             empty_folder(repository)
-    if fetch.supply.offline:
+    if fetch.fetcher.offline:
         raise Missing([f"commit {commit} of {redact(url)}"])
     fetch.note(f"Fetching {commit} from {redact(url)}")
     _fetch_commit(repository, url, commit)

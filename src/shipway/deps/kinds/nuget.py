@@ -52,13 +52,13 @@ class NuGet(Source, frozen=True, kw_only=True):
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         with naming_unset_token(self.token):
-            version, address = self._find(fetch.supply.root, self.version)
+            version, address = self._find(fetch.fetcher.root, self.version)
             name = f"{self.nuget}.{version}.nupkg".lower()
             return Resolution([fetch.first_sight([address], name, version=version)])
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
         with naming_unset_token(self.token):
-            return [self._find(fetch.supply.root, file.version)[1]]
+            return [self._find(fetch.fetcher.root, file.version)[1]]
 
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
         for name, path in gathered.items():

@@ -68,7 +68,7 @@ class PyPI(Source, frozen=True, kw_only=True):
 
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
         for name, path in gathered.items():
-            with fetch.supply.store.scratch() as scratch:
+            with fetch.fetcher.store.scratch() as scratch:
                 unpack(path, scratch, name=name, strip_top=False)
                 for scheme in list(scratch.glob("*.data/*")):
                     for script in walk(scheme) if scheme.name == "scripts" else ():

@@ -20,10 +20,10 @@ from shipway.engine.executor import HOST, Placement
 from shipway.engine.job import CannotRun, Job
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError, UsageError
-from shipway.packages.base import Context, Package, Packaging, Product, TestBed
+from shipway.packages.base import Package, PackageContext, Packaging, Product, TestEnvironment
 from shipway.packages.image.audit import audit_image
 from shipway.packages.image.file import repack
-from shipway.packages.packing import Making, making_step
+from shipway.packages.packing import Packer, package_step
 from shipway.packages.verifying import artifact_of, stranger_step
 from shipway.project.schema import InvalidSetting, canonical, join_key
 from shipway.runners.junit import write_cases
@@ -65,14 +65,14 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
             if value:
                 raise InvalidSetting(key, "is about binaries. Set it on the package that the image copies in.")
 
-    def plan(self, name: str, context: Context) -> Packaging:
-        site = context.site
-        if site.platform.os != "linux":
-            raise UsageError(f"{context.key} is an image, and {site.target} is not for Linux. Take it off that target.")
-        if not self.output and not (site.root / self.dockerfile).is_file():
+    def plan(self, name: str, context: PackageContext) -> Packaging:
+        spec = context.spec
+        if spec.platform.os != "linux":
+            raise UsageError(f"{context.key} is an image, and {spec.target} is not for Linux. Take it off that target.")
+        if not self.output and not (spec.root / self.dockerfile).is_file():
             raise UsageError(f"{context.key}.dockerfile is {self.dockerfile}, which is not a file. Correct it.")
         file = (self.name or f"{context.project_name}-{{version}}-{{platform}}") + SUFFIX
-        made = making_step(
+        made = package_step(
             f"package:{name}",
             self,
             context,
@@ -106,51 +106,53 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
         def enter(job: Job) -> None:
             job.values = {**job.values, "file": str(artifact_of(job, made.name, context))}
 
-        beds = [TestBed(suffix="", needs=test.needs, enter=enter)]
-        return Packaging(steps=[made, audit, test], products=[Product(self.kind, made.name)], beds=beds)
+        test_environments = [TestEnvironment(suffix="", needs=test.needs, enter=enter)]
+        return Packaging(
+            steps=[made, audit, test], products=[Product(self.kind, made.name)], test_environments=test_environments
+        )
 
-    def _make(self, file: str, making: Making) -> Path:
-        job, context = making.job, making.context
-        if not (saved := making.own_file()):
-            engine, saved, content = any_engine(job), making.scratch / "saved.tar", self._content(context, job)
-            contexts = {name: _provide(name, source, making) for name, source in self.contexts.items()}
-            platform = f"linux/{processor_of(context.site.platform)}"
+    def _make(self, file: str, packer: Packer) -> Path:
+        job, context = packer.job, packer.context
+        if not (saved := packer.own_file()):
+            engine, saved, content = any_engine(job), packer.scratch / "saved.tar", self._content(context, job)
+            contexts = {name: _provide(name, source, packer) for name, source in self.contexts.items()}
+            platform = f"linux/{processor_of(context.spec.platform)}"
             try:
-                build_into(saved, job, engine, self._build(context, job), platform, contexts, context.supply.offline)
+                build_into(saved, job, engine, self._build(context, job), platform, contexts, context.fetcher.offline)
             except ShipwayError:
                 _excuse_another_processor(job, context, engine)
                 raise
             state.save(_content_file(job), content)
         labels = {VERSION_LABEL: job.values["version"], COMMIT_LABEL: job.values["commit"]}
-        repack(saved, making.folder / job.fill(file), labels, job.epoch, making.scratch)
-        return making.folder / job.fill(file)
+        repack(saved, packer.folder / job.fill(file), labels, job.epoch, packer.scratch)
+        return packer.folder / job.fill(file)
 
-    def _build(self, context: Context, job: Job) -> Build:
-        root, core = context.site.root, context.core
+    def _build(self, context: PackageContext, job: Job) -> Build:
+        root, core = context.spec.root, context.core
         dockerfile = Path(os.path.normpath(root / self.dockerfile))
         folder = Path(os.path.normpath(root / self.context)) if self.context else dockerfile.parent
-        generated = [root / STATE_FOLDER, root / ".nox", folder / ".git", context.supply.store.root]
-        generated += [context.supply.lock.path, *([core.build, *core.foreign] if core else [])]
+        generated = [root / STATE_FOLDER, root / ".nox", folder / ".git", context.fetcher.store.root]
+        generated += [context.fetcher.lock.path, *([core.build, *core.foreign] if core else [])]
         arguments = {name: job.fill(value) for name, value in self.build_args.items()}
         return Build(dockerfile=dockerfile, context=folder, arguments=arguments, generated=generated)
 
-    def _content(self, context: Context, job: Job) -> str:
+    def _content(self, context: PackageContext, job: Job) -> str:
         """An engine copies what git ignores too. Deps, packages and the install tree count through their steps."""
         own = [source for source in self.contexts.values() if not source.startswith((_PACKAGE, "{deps.", "{install}"))]
-        trees = [job.hashes.tree(context.site.root / job.fill(source)) for source in own]
+        trees = [job.hashes.tree(context.spec.root / job.fill(source)) for source in own]
         return digest_of(self._build(context, job).tag(Engine("buildah", ""), job.hashes), trees)
 
-    def _is_unchanged(self, context: Context, job: Job) -> bool:
+    def _is_unchanged(self, context: PackageContext, job: Job) -> bool:
         return state.load(_content_file(job), str) == self._content(context, job)
 
-    def _audit(self, made: str, context: Context, job: Job) -> None:
+    def _audit(self, made: str, context: PackageContext, job: Job) -> None:
         artifact = artifact_of(job, made, context)
-        if findings := audit_image(artifact, self.audit, context.site.platform).findings:
+        if findings := audit_image(artifact, self.audit, context.spec.platform).findings:
             raise ShipwayError("\n".join([f"{artifact.name} fails its audit:", *map(str, findings)]))
         job.note(f"{artifact.name}: no findings.")
         job.result.digest = digest_of(job.before[made].digest)
 
-    def _test(self, made: str, context: Context, job: Job) -> None:
+    def _test(self, made: str, context: PackageContext, job: Job) -> None:
         image = read_image(artifact_of(job, made, context))
         words = self.test_command or image.defaults.command
         if not words or (self.has_tests is False and not self.test_command):
@@ -175,14 +177,14 @@ def _content_file(job: Job) -> Path:
     return job.folder / "state" / f"{job.step.file_name}.context.json"
 
 
-def _provide(name: str, source: str, making: Making) -> Path:
+def _provide(name: str, source: str, packer: Packer) -> Path:
     """The folder that `COPY --from=NAME` reads."""
-    job, context = making.job, making.context
+    job, context = packer.job, packer.context
     if not source.startswith(_PACKAGE):
-        if not (folder := context.site.root / job.fill(source)).is_dir():
+        if not (folder := context.spec.root / job.fill(source)).is_dir():
             raise ShipwayError(f"{folder} is not a folder. Correct {context.key}.contexts.{name}.")
         return folder
-    artifact, folder = artifact_of(job, source, context), making.scratch / "contexts" / name
+    artifact, folder = artifact_of(job, source, context), packer.scratch / "contexts" / name
     folder.mkdir(parents=True)
     if artifact.name.endswith(_ARCHIVES):
         unpack(artifact, folder, name=artifact.name)
@@ -191,14 +193,14 @@ def _provide(name: str, source: str, making: Making) -> Path:
     return folder
 
 
-def _is_foreign(context: Context) -> bool:
-    return processor_of(context.site.platform) != processor_of(context.site.host)
+def _is_foreign(context: PackageContext) -> bool:
+    return processor_of(context.spec.platform) != processor_of(context.spec.host)
 
 
-def _excuse_another_processor(job: Job, context: Context, engine: Engine) -> None:
+def _excuse_another_processor(job: Job, context: PackageContext, engine: Engine) -> None:
     if _is_foreign(context) and b"exec format error" in job.log_path.read_bytes().lower():
         _forget_failure(job)
-        platform = context.site.platform
+        platform = context.spec.platform
         raise CannotRun(
             f"{engine.kind} runs no programs for {platform} here. "
             f"Register QEMU with binfmt_misc, or run this target on a {platform} machine."

@@ -8,7 +8,7 @@ from pathlib import Path
 from shipway.archives.pack import write_zip
 from shipway.binaries.reading import read_binary
 from shipway.packages.jar.tool import FILES
-from shipway.packages.packing import Making, binaries_in
+from shipway.packages.packing import Packer, binaries_in
 from shipway.toolchains.jdk import java_home
 
 _INDEX = "libraries.txt"
@@ -16,13 +16,13 @@ _JNI_SYMBOL = re.compile(r"_?(Java_|JNI_OnLoad)")
 _FIRST = ("META-INF", "META-INF/MANIFEST.MF")
 
 
-def jni_defines(making: Making, built: Path, stated: Mapping[str, str]) -> dict[str, str]:
+def jni_defines(packer: Packer, built: Path, stated: Mapping[str, str]) -> dict[str, str]:
     """What lets the glue's find_package(JNI) serve any target. `built` may hold headers that javac wrote."""
     # A copy, since Shipway's own folder would otherwise be hashed into the library's build id.
-    modules = shutil.copytree(FILES, making.scratch / "jni")
+    modules = shutil.copytree(FILES, packer.scratch / "jni")
     return {
         "CMAKE_MODULE_PATH": ";".join(filter(None, [modules.as_posix(), stated.get("CMAKE_MODULE_PATH")])),
-        "SHIPWAY_JAVA_HOME": java_home(making.job).as_posix(),
+        "SHIPWAY_JAVA_HOME": java_home(packer.job).as_posix(),
         "SHIPWAY_JAVAC_HEADERS": ";".join(sorted({path.parent.as_posix() for path in built.rglob("*.h")})),
     }
 

@@ -13,14 +13,14 @@ from shipway.builders.cmake.core import define_texts
 from shipway.deps.base import Defines, leaves_folder
 from shipway.engine.job import Job
 from shipway.errors import ShipwayError, UsageError
-from shipway.packages.base import Context, Package, Packaging
+from shipway.packages.base import Package, PackageContext, Packaging
 from shipway.packages.jar.contents import jni_defines, write_index, write_jar
 from shipway.packages.jar.gradle import Gradle
 from shipway.packages.jar.maven import Maven
 from shipway.packages.jar.tool import Tool, version_of
 from shipway.packages.licences import add_licences, licence_files
 from shipway.packages.natives import stage_natives
-from shipway.packages.packing import Making, binaries_in, making_step
+from shipway.packages.packing import Packer, binaries_in, package_step
 from shipway.packages.verifying import artifact_of, fresh_scratch, single_artifact, stranger_step
 from shipway.project.schema import InvalidSetting
 from shipway.runners.junit import write_cases
@@ -62,21 +62,21 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
         for key in filter(chosen.get, chosen) if self.output else ():
             raise InvalidSetting(key, "has no effect on a JAR that the project packs itself. Remove it, or `output`.")
 
-    def plan(self, name: str, context: Context) -> Packaging:
-        site, path = context.site, posixpath.normpath(self.path.replace("\\", "/"))
-        kinds = [kind for kind in (Gradle, Maven) if any((site.root / path / n).is_file() for n in kind.build_files)]
+    def plan(self, name: str, context: PackageContext) -> Packaging:
+        spec, path = context.spec, posixpath.normpath(self.path.replace("\\", "/"))
+        kinds = [kind for kind in (Gradle, Maven) if any((spec.root / path / n).is_file() for n in kind.build_files)]
         if not kinds:
             raise UsageError(
                 f"{context.key}.path is {self.path}, which has no build.gradle, build.gradle.kts or pom.xml. "
                 "Name the folder with one."
             )
-        if self.glue and not (site.root / self.glue / "CMakeLists.txt").is_file():
+        if self.glue and not (spec.root / self.glue / "CMakeLists.txt").is_file():
             raise UsageError(f"{context.key}.glue is {self.glue}, which has no CMakeLists.txt. Correct it.")
         if not (context.installed or self.glue or self.output):
-            raise UsageError(f"{context.key} has no library to pack in {site.target}. Give that target a preset.")
-        builder, tester = (kinds[0](context, path, site.scratch(f"{step}.{name}")) for step in ("package", "test"))
+            raise UsageError(f"{context.key} has no library to pack in {spec.target}. Give that target a preset.")
+        builder, tester = (kinds[0](context, path, spec.scratch(f"{step}.{name}")) for step in ("package", "test"))
         defines = {**context.defines, **define_texts(self.defines)} if self.glue else {}
-        made = making_step(
+        made = package_step(
             f"package:{name}",
             self,
             context,
@@ -84,7 +84,7 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
             summary=f"build {f'the glue in {self.glue}, and ' if self.glue else ''}add the native libraries to the JAR",
             commands=[builder.package_command()],
             settings=" ".join(["{version}", *(f"{key}={value}" for key, value in defines.items())]),
-            files=licence_files(site.root),
+            files=licence_files(spec.root),
         )
         if self._names_some:
             made = dataclasses.replace(made, inputs=(path, *filter(None, [self.glue]), *self.inputs))
@@ -101,37 +101,37 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
         )
         return single_artifact(made, test, self, context, needs_binaries=True, place=place)
 
-    def _make(self, tool: Tool, defines: dict[str, str], making: Making) -> Path:
-        job, root, stage = making.job, making.context.site.root, making.scratch / "stage"
+    def _make(self, tool: Tool, defines: dict[str, str], packer: Packer) -> Path:
+        job, root, stage = packer.job, packer.context.spec.root, packer.scratch / "stage"
         tool.copy_sources(job)
-        own = making.own_file(root=tool.sources.root)
+        own = packer.own_file(root=tool.sources.root)
         if own and own.suffix != ".jar":
             raise ShipwayError(f"{own.name} is not a .jar file. Correct the package's `output`.")
         jar, pom = (own, tool.pom(job)) if own else tool.package(job)
         unpack(jar, stage, name=f"{jar.name}.zip", strip_top=False)
         if own:
-            self._repair(making, stage)
+            self._repair(packer, stage)
         else:
-            natives = making.scratch / "natives"
+            natives = packer.scratch / "natives"
             if self.glue:
-                defines = defines | jni_defines(making, tool.folder / tool.output, defines)
+                defines = defines | jni_defines(packer, tool.folder / tool.output, defines)
             glue = root / self.glue if self.glue else None
-            stage_natives(making, natives, glue=glue, defines=defines, libraries=self.libraries, extra=self.bundle)
+            stage_natives(packer, natives, glue=glue, defines=defines, libraries=self.libraries, extra=self.bundle)
             write_index(natives)
             shutil.copytree(natives, stage / job.fill(self.native_folder), dirs_exist_ok=True)
-        add_licences(making, stage / "META-INF", stage / "META-INF" / "licenses")
+        add_licences(packer, stage / "META-INF", stage / "META-INF" / "licenses")
         stem = f"{pom.artifact}-{version_of(job)}"
-        pom.write(companion := making.folder / f"{stem}.pom")
+        pom.write(companion := packer.folder / f"{stem}.pom")
         job.result.kinds[companion.relative_to(root).as_posix()] = "pom"
-        artifact = making.folder / f"{'-'.join(filter(None, [stem, job.fill(self.classifier)]))}.jar"
+        artifact = packer.folder / f"{'-'.join(filter(None, [stem, job.fill(self.classifier)]))}.jar"
         write_jar(stage, artifact, job.epoch)
         return artifact
 
-    def _repair(self, making: Making, stage: Path) -> None:
+    def _repair(self, packer: Packer, stage: Path) -> None:
         folders = {path.parent for path in binaries_in(stage)}
         for folder in sorted(folder for folder in folders if folders.isdisjoint(folder.parents)):
-            making.strip(folder)
-            making.bundle(folder, folder, self.bundle)
+            packer.strip(folder)
+            packer.bundle(folder, folder, self.bundle)
             write_index(folder)
 
     def _test(self, tool: Tool, jar: Path, job: Job) -> None:
@@ -146,5 +146,5 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
         job.result.filtered |= isinstance(tool, Maven) and _MAVEN_FILTER.search(options) is not None
 
 
-def _placed(made: str, context: Context, job: Job) -> Path:
+def _placed(made: str, context: PackageContext, job: Job) -> Path:
     return Path(shutil.copy(artifact_of(job, made, context), fresh_scratch(job, context)))

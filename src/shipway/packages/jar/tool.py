@@ -9,7 +9,7 @@ from shipway.engine.job import CommandFailed, Job, exit_text
 from shipway.engine.step import Command
 from shipway.errors import ShipwayError
 from shipway.formats.pom import Pom, maven_version
-from shipway.packages.base import Context
+from shipway.packages.base import PackageContext
 from shipway.packages.source_copy import SourceCopy
 from shipway.system.process import find_program
 from shipway.toolchains.jdk import java_variables
@@ -21,7 +21,7 @@ QUICK_START = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1"
 
 @dataclass(frozen=True)
 class Tool:
-    context: Context
+    context: PackageContext
     path: str
     """The Java project's folder, from the root."""
     scratch: Path
@@ -36,7 +36,7 @@ class Tool:
 
     @property
     def sources(self) -> SourceCopy:
-        return SourceCopy(self.context, self.scratch, self.context.site.root / self.path, (self.output, ".gradle"))
+        return SourceCopy(self.context, self.scratch, self.context.spec.root / self.path, (self.output, ".gradle"))
 
     @property
     def folder(self) -> Path:
@@ -65,9 +65,9 @@ class Tool:
             raise ShipwayError(f"The build file in {self.path} is ignored by git. Stop ignoring it.")
 
     def attempt(self, job: Job, command: Command, variables: Mapping[str, str]) -> int:
-        java = java_variables(job, self.context.supply.store)
+        java = java_variables(job, self.context.fetcher.store)
         # Not among the step's commands, or going offline would rerun it.
-        offline = ["--offline"] if self.context.supply.offline else []
+        offline = ["--offline"] if self.context.fetcher.offline else []
         arguments = [each.replace("{version}", version_of(job)) for each in command.arguments[1:]]
         return job.attempt(
             Command.of(*self._launcher(job), *offline, *arguments, cwd=command.cwd), java | {**variables}
@@ -75,7 +75,7 @@ class Tool:
 
     def check(self, code: int) -> None:
         if code:
-            remedy = "Run once without --offline if it lacks a download." if self.context.supply.offline else ""
+            remedy = "Run once without --offline if it lacks a download." if self.context.fetcher.offline else ""
             raise CommandFailed(f"{exit_text(self.program, code)} {remedy}".strip())
 
     def _launcher(self, job: Job) -> list[str]:
@@ -84,7 +84,7 @@ class Tool:
         roots = [root for step in self.context.deps for root in _roots(job, step)]
         if found and any(map(Path(found).is_relative_to, roots)):
             return [self.program]
-        on_windows = self.context.site.host.os == "windows"
+        on_windows = self.context.spec.host.os == "windows"
         for folder in (self.folder, *self.folder.parents):
             if folder.is_relative_to(self.sources.top) and (wrapper := folder / self.wrappers[on_windows]).is_file():
                 wrapper.chmod(0o755)  # A checkout that was made on Windows lacks the bit.

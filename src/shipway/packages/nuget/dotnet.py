@@ -9,7 +9,7 @@ from pathlib import Path
 from shipway.engine.job import Job
 from shipway.engine.step import Command
 from shipway.errors import ShipwayError, UsageError
-from shipway.packages.base import Context
+from shipway.packages.base import PackageContext
 from shipway.system import process
 from shipway.system.text import listed
 
@@ -84,9 +84,9 @@ def write_rules(scratch: Path, rules: str, properties: Mapping[str, str | Path])
     (scratch / "shipway.targets").write_text(text, encoding="utf-8")
 
 
-def restore_options(context: Context, scratch: Path) -> list[str]:
+def restore_options(context: PackageContext, scratch: Path) -> list[str]:
     """Offline, an empty folder takes the place of the feeds, which leaves the packages that were restored before."""
-    if not context.supply.offline:
+    if not context.fetcher.offline:
         return []
     (scratch / "no-feed").mkdir(exist_ok=True)
     return [f"-p:RestoreSources={_literal(scratch / 'no-feed')}", "-p:NuGetAudit=false"]
@@ -99,8 +99,8 @@ def enter(job: Job) -> None:
     job.environment |= _VARIABLES
 
 
-def require_sdk(job: Job, context: Context) -> None:
-    if not process.find_program("dotnet", job.environment, context.site.root):
+def require_sdk(job: Job, context: PackageContext) -> None:
+    if not process.find_program("dotnet", job.environment, context.spec.root):
         raise ShipwayError(
             "The .NET SDK was not found. Install version 8 or later, "
             f'or name a dep such as {{ conda = "dotnet-sdk 10.*", host = true }} in {context.key}.deps.'

@@ -9,12 +9,12 @@ from typing import ClassVar
 from shipway.errors import ShipwayError, UsageError
 from shipway.formats.nuget_names import ID_RULE, is_id, nuget_version, with_rid
 from shipway.formats.nupkg import Identity, open_package, read_identity, write_package
-from shipway.packages.base import Context, Package, Packaging
+from shipway.packages.base import Package, PackageContext, Packaging
 from shipway.packages.licences import add_licences, licence_files
 from shipway.packages.natives import stage_natives
 from shipway.packages.nuget import dotnet
 from shipway.packages.nuget.verify import NuGetTest
-from shipway.packages.packing import Making, making_step
+from shipway.packages.packing import Packer, package_step
 from shipway.packages.verifying import single_artifact
 from shipway.project.schema import InvalidSetting
 
@@ -41,10 +41,10 @@ class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
         if self.libraries and self.output:
             raise InvalidSetting("libraries", "has no effect on a file that the project packs itself. Remove it.")
 
-    def plan(self, name: str, context: Context) -> Packaging:
-        site, root = context.site, context.site.root
+    def plan(self, name: str, context: PackageContext) -> Packaging:
+        spec, root = context.spec, context.spec.root
         if not context.installed and not self.output:
-            raise UsageError(f"{context.key} has no install tree to pack in {site.target}. Give that target a preset.")
+            raise UsageError(f"{context.key} has no install tree to pack in {spec.target}. Give that target a preset.")
         library = None
         if not self.output or len(dotnet.projects_at(root / self.path)) == 1:
             library = dotnet.find_project(root, self.path, f"{context.key}.path")
@@ -57,60 +57,60 @@ class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
             raise UsageError(f"{context.key}.tests is the project that is packed. Name a project of its own.")
         is_nested = tester and folder in tester.parent.parents
         nested = tester.parent.relative_to(folder).as_posix() if tester and is_nested else ""
-        made = making_step(
+        made = package_step(
             f"package:{name}",
             self,
             context,
             functools.partial(self._make, library, nested),
-            summary=f"strip and bundle the libraries for runtimes/{site.platform.rid}/native",
-            commands=[dotnet.command("pack", library, site.scratch(f"package.{name}"))] if library else (),
+            summary=f"strip and bundle the libraries for runtimes/{spec.platform.rid}/native",
+            commands=[dotnet.command("pack", library, spec.scratch(f"package.{name}"))] if library else (),
             settings=f"{{version}} {nested}",
             files=[*licence_files(root), *([library, *dotnet.inherited_files(library, root)] if library else [])],
         )
         test = NuGetTest(package=self, context=context, made=made.name, library=library, project=tester, tests=tests)
         return single_artifact(made, test.step(f"test:{name}"), self, context, needs_binaries=True, place=test.in_feed)
 
-    def _make(self, library: Path | None, nested: str, making: Making) -> Path:
-        job, rid = making.job, making.context.site.platform.rid
+    def _make(self, library: Path | None, nested: str, packer: Packer) -> Path:
+        job, rid = packer.job, packer.context.spec.platform.rid
         version = nuget_version(job.values["version"])
         dotnet.enter(job)
         symbols: list[Path] = []
-        if own := making.own_file():
+        if own := packer.own_file():
             packed = own
         else:
             assert library
-            packed, symbols = self._pack(making, library, nested, version)
+            packed, symbols = self._pack(packer, library, nested, version)
         was = read_identity(packed)
         now = Identity(job.fill(self.id) if self.id else with_rid(was.id, rid), version)
         if not is_id(now.id):
             raise ShipwayError(f'The package\'s `id` comes to "{now.id}", which NuGet refuses. {ID_RULE}')
-        top = making.scratch / "stage"
+        top = packer.scratch / "stage"
         open_package(packed, top)
         if own:
-            making.strip(top)
-            making.bundle(top, top / "runtimes" / rid / "native", self.bundle)
+            packer.strip(top)
+            packer.bundle(top, top / "runtimes" / rid / "native", self.bundle)
         for assembly in sorted(top.glob("lib/**/*.dll")) if self.sign_binaries else ():
-            making.sign(self.sign_binaries, assembly)
-        add_licences(making, top, top / "licenses")
+            packer.sign(self.sign_binaries, assembly)
+        add_licences(packer, top, top / "licenses")
         stem = f"{now.id}.{now.public_version}"
-        write_package(top, was, now, making.folder / f"{stem}.nupkg", job.epoch)
+        write_package(top, was, now, packer.folder / f"{stem}.nupkg", job.epoch)
         for file in symbols:
             suffix = next(filter(file.name.endswith, _SYMBOLS))
-            open_package(file, making.scratch / suffix)
-            write_package(making.scratch / suffix, was, now, making.folder / f"{stem}{suffix}", job.epoch)
-        return making.folder / f"{stem}.nupkg"
+            open_package(file, packer.scratch / suffix)
+            write_package(packer.scratch / suffix, was, now, packer.folder / f"{stem}{suffix}", job.epoch)
+        return packer.folder / f"{stem}.nupkg"
 
-    def _pack(self, making: Making, library: Path, nested: str, version: str) -> tuple[Path, list[Path]]:
+    def _pack(self, packer: Packer, library: Path, nested: str, version: str) -> tuple[Path, list[Path]]:
         """The package, and its symbols if the project asks for them. `nested` is a test project's folder within it."""
-        job, context, scratch = making.job, making.context, making.scratch
+        job, context, scratch = packer.job, packer.context, packer.scratch
         dotnet.require_sdk(job, context)
-        stage_natives(making, scratch / "native", glue=None, defines={}, libraries=self.libraries, extra=self.bundle)
-        mapped = re.sub("[,=]", r"\g<0>\g<0>", str(context.site.root))
+        stage_natives(packer, scratch / "native", glue=None, defines={}, libraries=self.libraries, extra=self.bundle)
+        mapped = re.sub("[,=]", r"\g<0>\g<0>", str(context.spec.root))
         properties: dict[str, str | Path] = {
             "ShipwayLibrary": library,
             "ShipwayNestedTests": nested,
             "ShipwayNatives": scratch / "native",
-            "ShipwayRid": context.site.platform.rid,
+            "ShipwayRid": context.spec.platform.rid,
             "ShipwayVersion": version,
             "ShipwayPacked": scratch / "packed",
             "ShipwayPathMap": f"{mapped}=/_/" if context.reproducible else "",

@@ -13,7 +13,7 @@ from shipway.engine.job import Job
 from shipway.engine.step import Command, Step, file_name
 from shipway.errors import ShipwayError
 from shipway.formats.nupkg import Identity, read_identity
-from shipway.packages.base import Context, Package
+from shipway.packages.base import Package, PackageContext
 from shipway.packages.nuget import dotnet
 from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
 from shipway.runners.junit import Case, write_cases
@@ -60,7 +60,7 @@ foreach (var path in args) {
 @dataclass(frozen=True, kw_only=True)
 class NuGetTest:
     package: Package
-    context: Context
+    context: PackageContext
     made: str
     """The step that makes the package."""
     library: Path | None
@@ -70,9 +70,9 @@ class NuGetTest:
     """Where `project` is, or was looked for."""
 
     def step(self, name: str) -> Step:
-        site = self.context.site
-        scratch = site.scratch(file_name(name))
-        folder = Path(os.path.relpath(self.project.parent, site.root)).as_posix() if self.project else None
+        spec = self.context.spec
+        scratch = spec.scratch(file_name(name))
+        folder = Path(os.path.relpath(self.project.parent, spec.root)).as_posix() if self.project else None
         step = stranger_step(
             name,
             self.package,
@@ -84,7 +84,7 @@ class NuGetTest:
             tests=[folder] if folder else [],
             settings=f"{self.library}",
         )
-        return replace(step, files=tuple(dotnet.inherited_files(self.project, site.root))) if self.project else step
+        return replace(step, files=tuple(dotnet.inherited_files(self.project, spec.root))) if self.project else step
 
     def in_feed(self, job: Job) -> Path:
         """The package, alone in a folder that serves as a feed."""
@@ -118,13 +118,13 @@ class NuGetTest:
 
     def _build(self, job: Job, file: Path, project: Path, scratch: Path) -> dict[str, dict[str, str]]:
         """What the build says of itself, for each target framework."""
-        site, identity = self.context.site, read_identity(file)
+        spec, identity = self.context.spec, read_identity(file)
         # Kept between runs for the test frameworks in it. The user's own cache never sees the package.
-        packages = site.folder / "nuget" / job.step.file_name
+        packages = spec.folder / "nuget" / job.step.file_name
         _install(job, identity, scratch, packages)
         properties: dict[str, str | Path] = {
             "ShipwayId": identity.id,
-            "ShipwayPlainId": identity.id.removesuffix(f".{site.platform.rid}"),
+            "ShipwayPlainId": identity.id.removesuffix(f".{spec.platform.rid}"),
             "ShipwayVersion": identity.public_version,
             "ShipwayLibrary": self.library or "",
             "ShipwayTests": project,
@@ -144,7 +144,7 @@ class NuGetTest:
         with zipfile.ZipFile(file) as archive:
             members = [entry for entry in archive.infolist() if LIBRARY_NAME.fullmatch(entry.filename)]
         shipped = {(PurePosixPath(entry.filename).name, entry.CRC) for entry in members}
-        watched = {name for name, _ in shipped} | {Path(path).name for path in walk(self.context.site.install)}
+        watched = {name for name, _ in shipped} | {Path(path).name for path in walk(self.context.spec.install)}
         for path in map(Path, sorted(walk(assembly.parent))):
             is_watched = path.name in watched and LIBRARY_NAME.fullmatch(path.name)
             if is_watched and (path.name, crc32_of(path)) not in shipped:

@@ -11,8 +11,8 @@ from shipway.engine.executor import HOST
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step, file_name
 from shipway.errors import ShipwayError
-from shipway.packages.base import Context, Package
-from shipway.packages.packing import Making, making_step
+from shipway.packages.base import Package, PackageContext
+from shipway.packages.packing import Packer, package_step
 from shipway.packages.source_copy import SourceCopy
 from shipway.packages.wheel.cross import ForeignPython
 from shipway.packages.wheel.pyproject import PythonProject
@@ -28,7 +28,7 @@ _LEFTOVERS = ("build/lib", "build/lib.*", "build/temp.*", "build/bdist.*", "**/*
 @dataclass(frozen=True, kw_only=True)
 class WheelBuild:
     package: Package
-    context: Context
+    context: PackageContext
     project: PythonProject
     interpreter: Interpreter
     requirements: Requirements
@@ -52,36 +52,36 @@ class WheelBuild:
         return {"python": version, "python_tag": f"cp{version.replace('.', '')}"}
 
     def wheel_step(self, name: str) -> Step:
-        site = self.context.site
-        build = self.command(self.project.folder, "wheel", site.scratch(file_name(name)), self.defines)
-        return making_step(
+        spec = self.context.spec
+        build = self.command(self.project.folder, "wheel", spec.scratch(file_name(name)), self.defines)
+        return package_step(
             name,
             self.package,
             self.context,
             self._make_wheel,
             commands=(
                 build,
-                repair_command(self.package, site, "{python}", "{file}", self.context.artifacts(name), []),
+                repair_command(self.package, spec, "{python}", "{file}", self.context.artifacts(name), []),
             ),
-            needs=(*self.needs, repair_tools(site).step_name),
+            needs=(*self.needs, repair_tools(spec).step_name),
             values=self._names | {"python": "{python}"},
             files=[self.project.path],
-            settings=f"{self.package.audit_for(site).glibc} {site.floor} {EMBEDS_VERSION}",
+            settings=f"{self.package.audit_for(spec).glibc} {spec.floor} {EMBEDS_VERSION}",
         )
 
     def sources_in(self, scratch: Path) -> SourceCopy:
         return SourceCopy(self.context, scratch, self.project.folder, _LEFTOVERS)
 
-    def _make_wheel(self, making: Making) -> Path:
-        announce_version(making.job)
-        copy = self.sources_in(making.scratch)
+    def _make_wheel(self, packer: Packer) -> Path:
+        announce_version(packer.job)
+        copy = self.sources_in(packer.scratch)
         if self.package.command or not self.package.output:
-            copy.make(making.job)
+            copy.make(packer.job)
         if self.package.output:
-            self._enter(making.job)
-        wheel = making.own_file(self._names, copy.root)
-        wheel = wheel or self.build(making.job, copy.folder, "wheel", making.scratch, making.loader_variables)
-        return repair(making, stamp_wheel(making, wheel, self.distribution), self.bundle)
+            self._enter(packer.job)
+        wheel = packer.own_file(self._names, copy.root)
+        wheel = wheel or self.build(packer.job, copy.folder, "wheel", packer.scratch, packer.loader_variables)
+        return repair(packer, stamp_wheel(packer, wheel, self.distribution), self.bundle)
 
     def build(self, job: Job, folder: Path, form: str, scratch: Path, loader: Mapping[str, str] | None = None) -> Path:
         """`form` is wheel or sdist. `loader` lets the build load the core, as a stub generator does."""
@@ -91,7 +91,7 @@ class WheelBuild:
         defines = self.context.binding_defines(on_core=on_core) | dict(self.defines) if form == "wheel" else {}
         if "SHIPWAY_PATH_MAP" in defines:
             defines["SHIPWAY_PATH_MAP"] += f";{self.sources_in(scratch).root.as_posix()}=."
-        variables = uv_variables(self.context.supply.store)
+        variables = uv_variables(self.context.fetcher.store)
         if self.foreign:
             defines |= self.foreign.defines(job, defines.get("CMAKE_PROJECT_TOP_LEVEL_INCLUDES", ""))
         variables |= loader if loader and on_core else {}
@@ -107,7 +107,7 @@ class WheelBuild:
 
     def _shares_detection(self, job: Job, folder: Path, build: Path) -> bool:
         core, package = self.context.core, self.package
-        if core is None or job.place is not HOST or package.env or package.deps:
+        if core is None or job.executor is not HOST or package.env or package.deps:
             return False
         if self.project.steers_cmake or any(name.startswith(("SKBUILD_", "CMAKE_ARGS")) for name in job.environment):
             return False
@@ -116,7 +116,7 @@ class WheelBuild:
 
     def _enter(self, job: Job) -> None:
         base = self.interpreter.path(job)
-        shared_environment(job, self.context.supply, base, self.requirements, self.interpreter.version).enter(job)
+        shared_environment(job, self.context.fetcher, base, self.requirements, self.interpreter.version).enter(job)
 
     def command(self, folder: Path, form: str, scratch: Path, defines: Mapping[str, str]) -> Command:
         arguments = uv("build", folder, f"--{form}", "--no-build-isolation", "--no-config", "--python", "{python}")
@@ -124,4 +124,4 @@ class WheelBuild:
         if self.project.uses_scikit_build and form == "wheel":
             arguments += [f"-Cbuild-dir={str(scratch / 'build').replace('{', '{{').replace('}', '}}')}"]
             arguments += [f"-Ccmake.define.{name}={value}" for name, value in defines.items()]
-        return Command.of(*arguments, cwd=self.context.site.root)
+        return Command.of(*arguments, cwd=self.context.spec.root)

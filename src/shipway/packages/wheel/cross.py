@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.deps.assembly import Assembly
-from shipway.deps.fetching import Fetch, Supply
+from shipway.deps.fetching import Fetch, Fetcher
 from shipway.deps.kinds import Conda
 from shipway.deps.wheel_choice import minor
 from shipway.engine.job import Job
 from shipway.engine.step import Step
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 
 CMAKE_SCRIPT = Path(__file__).with_suffix(".cmake")
 
 
-def platform_tag(site: Site) -> str:
+def platform_tag(spec: TargetSpec) -> str:
     """Before repair, which gives a Linux wheel its manylinux tag."""
-    platform = site.platform
+    platform = spec.platform
     if platform.os == "macos":
-        major, _, rest = (site.floor or "11.0").partition(".")
+        major, _, rest = (spec.floor or "11.0").partition(".")
         # From macOS 11 on, pip asks only for whole versions.
         return f"macosx_{major}_{rest.partition('.')[0] or 0 if major == '10' else 0}_{platform.wheel}"
     return f"{'win' if platform.os == 'windows' else platform.os}_{platform.wheel}"
@@ -30,7 +30,7 @@ class ForeignPython:
     """conda-forge's CPython for the target: its headers alone, or with all that it needs to run."""
 
     version: str
-    site: Site
+    spec: TargetSpec
     runnable: bool
 
     @property
@@ -45,33 +45,33 @@ class ForeignPython:
     def assembly(self) -> Assembly:
         build = "*_cpython" if minor(self.version) < 13 else f"*_cp3{minor(self.version)}"
         whole = Conda(conda=(f"python {self.version}.* {build}",), dependencies=self.runnable)
-        return Assembly(self.name, whole, self.site.platform, self.site.host)
+        return Assembly(self.name, whole, self.spec.platform, self.spec.host)
 
-    def step(self, supply: Supply) -> Step:
+    def step(self, fetcher: Fetcher) -> Step:
         def action(job: Job) -> None:
-            fetch = Fetch(supply, self.name, job)
+            fetch = Fetch(fetcher, self.name, job)
             provided = self.assembly.provide(fetch)
             job.result.values = {self.name: provided.root.as_posix()}
             job.result.digest, job.result.idle = provided.digest, not fetch.worked
 
-        summary = f"conda-forge's Python {self.version} for {self.site.platform}"
+        summary = f"conda-forge's Python {self.version} for {self.spec.platform}"
         return Step(name=self.step_name, role="fetch", action=action, summary=summary)
 
     def root(self, job: Job) -> Path:
         return Path(job.values[self.name])
 
     def program(self, job: Job) -> Path:
-        return self.root(job) / ("python.exe" if self.site.platform.os == "windows" else f"bin/python{self.version}")
+        return self.root(job) / ("python.exe" if self.spec.platform.os == "windows" else f"bin/python{self.version}")
 
     @property
     def uv_platform(self) -> str:
-        processor = {"AMD64": "x86_64", "arm64": "aarch64"}.get(self.site.platform.machine, self.site.platform.machine)
+        processor = {"AMD64": "x86_64", "arm64": "aarch64"}.get(self.spec.platform.machine, self.spec.platform.machine)
         systems = {"windows": "pc-windows-msvc", "macos": "apple-darwin"}
-        return f"{processor}-{systems.get(self.site.platform.os, 'manylinux_2_39')}"
+        return f"{processor}-{systems.get(self.spec.platform.os, 'manylinux_2_39')}"
 
     @property
     def extension_suffix(self) -> str:
-        platform, digits = self.site.platform, self.version.replace(".", "")
+        platform, digits = self.spec.platform, self.version.replace(".", "")
         if platform.os == "windows":
             return f".cp{digits}-win_{platform.wheel}.pyd"
         system = "darwin" if platform.os == "macos" else f"{platform.machine}-linux-gnu"
@@ -79,7 +79,7 @@ class ForeignPython:
 
     def defines(self, job: Job, includes: str) -> dict[str, str]:
         """`includes` is what CMAKE_PROJECT_TOP_LEVEL_INCLUDES holds so far."""
-        root, windows = self.root(job), self.site.platform.os == "windows"
+        root, windows = self.root(job), self.spec.platform.os == "windows"
         defines: dict[str, str | Path] = {
             "CMAKE_PROJECT_TOP_LEVEL_INCLUDES": ";".join(filter(None, [includes, CMAKE_SCRIPT.as_posix()])),
             "SHIPWAY_PYTHON_INCLUDE": root / ("include" if windows else f"include/python{self.version}"),

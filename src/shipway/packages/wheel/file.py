@@ -9,15 +9,15 @@ from pathlib import Path
 
 from shipway.archives.pack import write_zip
 from shipway.archives.unpack import unpack
-from shipway.packages.packing import Making
+from shipway.packages.packing import Packer
 from shipway.system.files import remove, walk
 from shipway.system.hashes import sha256_of
 
 
 @contextlib.contextmanager
-def opened(making: Making, wheel: Path) -> Iterator[Path]:
+def opened(packer: Packer, wheel: Path) -> Iterator[Path]:
     """Its files in a folder, which is packed again afterwards."""
-    top = making.scratch / "opened"
+    top = packer.scratch / "opened"
     remove(top)
     unpack(wheel, top, name=wheel.name, strip_top=False)
     yield top
@@ -28,15 +28,15 @@ def opened(making: Making, wheel: Path) -> Iterator[Path]:
             digest = base64.urlsafe_b64encode(bytes.fromhex(sha256_of(path))).decode().rstrip("=")
             facts = ("", "") if path == record else (f"sha256={digest}", path.stat().st_size)
             rows.writerow([path.relative_to(top).as_posix(), *facts])
-    write_zip(top, wheel, making.job.epoch, rank=lambda name: ".dist-info/" in name)
+    write_zip(top, wheel, packer.job.epoch, rank=lambda name: ".dist-info/" in name)
 
 
-def retagged(making: Making, wheel: Path, platform: str) -> Path:
+def retagged(packer: Packer, wheel: Path, platform: str) -> Path:
     """A build backend names the wheel for the machine that it runs on."""
     stem, _, current = wheel.stem.rpartition("-")
     if current in ("any", platform):
         return wheel
-    with opened(making, wheel) as top:
+    with opened(packer, wheel) as top:
         metadata = next(top.glob("*.dist-info/WHEEL"))
         lines = re.sub(r"(?m)^(Tag: .*-).*$", rf"\g<1>{platform}", metadata.read_text(encoding="utf-8")).splitlines()
         metadata.write_bytes("".join(f"{line}\n" for line in dict.fromkeys(lines)).encode())

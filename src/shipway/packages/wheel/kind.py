@@ -9,7 +9,7 @@ from shipway.builders.cmake.core import define_texts
 from shipway.deps.base import Defines
 from shipway.deps.wheel_choice import RUNNING_PYTHON, check_python, check_requirements, minor
 from shipway.errors import UsageError
-from shipway.packages.base import Context, Package, Packaging, Product, TestBed
+from shipway.packages.base import Package, PackageContext, Packaging, Product, TestEnvironment
 from shipway.packages.verifying import audit_step
 from shipway.packages.wheel.build import WheelBuild
 from shipway.packages.wheel.cross import ForeignPython
@@ -68,9 +68,9 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
     def source_folders(self) -> tuple[str, ...]:
         return (self.path,)
 
-    def plan(self, name: str, context: Context) -> Packaging:
-        site = context.site
-        project = PythonProject(site.root / self.path)
+    def plan(self, name: str, context: PackageContext) -> Packaging:
+        spec = context.spec
+        project = PythonProject(spec.root / self.path)
         if not project.path.is_file() and not self.output:
             raise UsageError(
                 f"{context.key}.path is {self.path}, which has no pyproject.toml. Name the folder with it."
@@ -83,15 +83,15 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
         for_build = Requirements(f"{name}:build", wanted, oldest, distinct)
         for_tests = Requirements(f"{name}:test", self._test_requirements(project, context), oldest, pythons)
         headers, emulated = self._foreign_pythons(context, project, distinct, pythons)
-        if not site.is_native:
-            for_tests = dataclasses.replace(for_tests, pythons=tuple(emulated), platform=site.platform)
+        if not spec.is_native:
+            for_tests = dataclasses.replace(for_tests, pythons=tuple(emulated), platform=spec.platform)
         foreign = list(dict.fromkeys((*headers.values(), *emulated.values())))
-        interpreters = {python: Interpreter(python, site.host) for python in pythons}
-        requirements = (for_build, for_tests, repair_tools(site))
-        running = pythons if site.is_native else distinct
-        steps = [interpreters[each].step(context.supply) for each in running]
-        steps += [each.step(context.supply) for each in foreign]
-        steps += [each.step(context.supply) for each in requirements]
+        interpreters = {python: Interpreter(python, spec.host) for python in pythons}
+        requirements = (for_build, for_tests, repair_tools(spec))
+        running = pythons if spec.is_native else distinct
+        steps = [interpreters[each].step(context.fetcher) for each in running]
+        steps += [each.step(context.fetcher) for each in foreign]
+        steps += [each.step(context.fetcher) for each in requirements]
         defines = {**context.defines, **define_texts(self.defines)}
         # The dependencies of a wheel that the project packs itself are known only once it is there.
         source = "none" if self.no_deps else "index" if project.dependencies is None or self.output else "pinned"
@@ -117,13 +117,13 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
                 package=self,
                 context=context,
                 made=made,
-                interpreter=interpreters[python if site.is_native else builders[python]],
+                interpreter=interpreters[python if spec.is_native else builders[python]],
                 foreign=emulated.get(python),
                 requirements=for_tests,
                 dependencies=source,
             )
 
-        products, beds = [], []
+        products, test_environments = [], []
         paths = (f"{self.path}/tests",) if self.tests is None else self.tests
         for python in pythons:
             made = f"package:{name}{suffix(builders[python])}"
@@ -132,19 +132,21 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
                 products.append(Product("wheel", made))
             tester = test(python, made)
             steps.append(tester.wheel_step(f"test:{name}{suffix(python)}", project.folder, paths, self.test_command))
-            beds.append(TestBed(suffix=suffix(python), needs=steps[-1].needs, enter=tester.enter, has_python=True))
-        wants = [each.want for each in requirements]
-        if site.is_native and (self.sdist or (self.sdist is None and not self.output)):
+            test_environments.append(
+                TestEnvironment(suffix=suffix(python), needs=steps[-1].needs, enter=tester.enter, has_python=True)
+            )
+        pin_requests = [each.request for each in requirements]
+        if spec.is_native and (self.sdist or (self.sdist is None and not self.output)):
             if self.sdist == "with-core" and not context.core:
                 raise UsageError(
-                    f"{context.key}.sdist is with-core, and {site.target} has no CMake build. Set it to true."
+                    f"{context.key}.sdist is with-core, and {spec.target} has no CMake build. Set it to true."
                 )
             made, builder = f"package:{name}:sdist", build(pythons[0])
             if self.build_requirements:  # Whoever builds the sdist gets only what it declares.
                 declared = Requirements(f"{name}:sdist", tuple(project.build_requirements), oldest, pythons[:1])
                 builder = dataclasses.replace(builder, requirements=declared)
-                steps.append(declared.step(context.supply))
-                wants.append(declared.want)
+                steps.append(declared.step(context.fetcher))
+                pin_requests.append(declared.request)
             tester = test(pythons[0], made)
             sdist = Sdist(
                 builder=builder, tester=tester, is_required=bool(self.sdist), with_core=self.sdist == "with-core"
@@ -152,30 +154,32 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
             steps += sdist.steps(f"test:{name}:sdist")
             products.append(Product("sdist", made))
         for python in self.pythons:
-            own = interpreters[python].wants
-            wants += own if python in running else [dataclasses.replace(each, is_spared=lambda _: True) for each in own]
-        wants += [want for each in foreign for want in each.assembly.wants]
-        return Packaging(steps=steps, products=products, beds=beds, wants=wants)
+            own = interpreters[python].pin_requests
+            pin_requests += (
+                own if python in running else [dataclasses.replace(each, is_spared=lambda _: True) for each in own]
+            )
+        pin_requests += [request for each in foreign for request in each.assembly.pin_requests]
+        return Packaging(steps=steps, products=products, test_environments=test_environments, pin_requests=pin_requests)
 
     def _foreign_pythons(
-        self, context: Context, project: PythonProject, building: Sequence[str], testing: Sequence[str]
+        self, context: PackageContext, project: PythonProject, building: Sequence[str], testing: Sequence[str]
     ) -> tuple[dict[str, ForeignPython], dict[str, ForeignPython]]:
         """By version: those to build against, and those to test on under an emulator."""
-        site = context.site
-        if site.is_native:
+        spec = context.spec
+        if spec.is_native:
             return {}, {}
-        if site.platform.name == "linux-armhf" or not site.platform.conda:
+        if spec.platform.name == "linux-armhf" or not spec.platform.conda:
             raise UsageError(
-                f"{context.key} cannot be cross-built for {site.platform}, for which conda-forge has no Python. "
-                f"Leave it out of {site.target}."
+                f"{context.key} cannot be cross-built for {spec.platform}, for which conda-forge has no Python. "
+                f"Leave it out of {spec.target}."
             )
         if not (project.uses_scikit_build or self.output):
             raise UsageError(
-                f"{context.key} can be cross-built only with scikit-build-core. Run {site.target} on {site.platform}."
+                f"{context.key} can be cross-built only with scikit-build-core. Run {spec.target} on {spec.platform}."
             )
         runs = not context.runner.cannot_run
-        headers = {python: ForeignPython(python, site, runs) for python in building if not self.output}
-        return headers, {python: ForeignPython(python, site, runs) for python in testing if runs}
+        headers = {python: ForeignPython(python, spec, runs) for python in building if not self.output}
+        return headers, {python: ForeignPython(python, spec, runs) for python in testing if runs}
 
     def _shared_from(self, project: PythonProject) -> int | None:
         """The minor version from which one wheel serves every later Python."""
@@ -184,8 +188,8 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
         is_per_python = "{python" in " ".join([self.output, self.build_target or "", *self.command])
         return None if is_per_python or self.command[:1] == ("python",) else 0
 
-    def _test_requirements(self, project: PythonProject, context: Context) -> tuple[str, ...]:
-        files = [context.site.root / name for name in self.test_requirements_files]
+    def _test_requirements(self, project: PythonProject, context: PackageContext) -> tuple[str, ...]:
+        files = [context.spec.root / name for name in self.test_requirements_files]
         wanted = [*project.test_requirements(self.test_groups), *self.test_requirements]
         wanted += [requirement for path in files for requirement in read_requirements(path)]
         wanted += [] if self.no_deps else project.dependencies or []

@@ -13,10 +13,10 @@ from shipway.engine.job import CommandFailed
 from shipway.engine.step import Command
 from shipway.errors import ShipwayError
 from shipway.packages.base import Package
-from shipway.packages.packing import Making, binaries_in
+from shipway.packages.packing import Packer, binaries_in
 from shipway.packages.wheel.cross import platform_tag
 from shipway.packages.wheel.file import opened, retagged
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.toolchains.python.environments import shared_environment
 from shipway.toolchains.python.interpreters import running_base
 from shipway.toolchains.python.requirements import Requirements
@@ -30,52 +30,52 @@ _NATIVE_TOOLS = (
 _BINARY = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib|exe)$")
 
 
-def repair_tools(site: Site) -> Requirements:
-    name, tools = ("wheel.repair", _NATIVE_TOOLS) if site.is_native else ("wheel.cross-repair", ("repairwheel",))
+def repair_tools(spec: TargetSpec) -> Requirements:
+    name, tools = ("wheel.repair", _NATIVE_TOOLS) if spec.is_native else ("wheel.cross-repair", ("repairwheel",))
     return Requirements(name, tools, OLDEST_PYTHON, (RUNNING_PYTHON,))
 
 
 def repair_command(
-    package: Package, site: Site, python: str, wheel: str, folder: Path, search: Sequence[Path]
+    package: Package, spec: TargetSpec, python: str, wheel: str, folder: Path, search: Sequence[Path]
 ) -> Command:
-    excluded = [*GPU_DRIVERS.get(site.platform.os, ()), *package.exclude]
-    if site.platform.os == "linux":
+    excluded = [*GPU_DRIVERS.get(spec.platform.os, ()), *package.exclude]
+    if spec.platform.os == "linux":
         excluded = [name if "*" in name else f"{name}*" if ".so" in name else f"{name}.so*" for name in excluded]
-    elif site.platform.os == "macos":  # delocate matches parts of names.
+    elif spec.platform.os == "macos":  # delocate matches parts of names.
         excluded = [re.sub(r"(?<=\.)dylib$|\*.*", "", name) for name in excluded]
-    elif not site.is_native:  # Only a Windows machine has the Visual C++ Redistributable to copy from.
+    elif not spec.is_native:  # Only a Windows machine has the Visual C++ Redistributable to copy from.
         excluded += [name for name in SYSTEM_LIBRARIES["windows"] if "140" in name]
     options = [word for name in excluded for word in ("--exclude", name)]
-    if not site.is_native:
+    if not spec.is_native:
         folders = [word for path in search for word in ("--lib-dir", path)]
-        return Command.of(python, "-m", "repairwheel", *options, *folders, "--output-dir", folder, wheel, cwd=site.root)
+        return Command.of(python, "-m", "repairwheel", *options, *folders, "--output-dir", folder, wheel, cwd=spec.root)
     tool = {
-        "macos": ["delocate.cmd.delocate_wheel", "--require-archs", site.platform.machine],
+        "macos": ["delocate.cmd.delocate_wheel", "--require-archs", spec.platform.machine],
         "windows": ["delvewheel", "repair"],
-    }.get(site.platform.os, ["auditwheel", "repair"])
-    if (glibc := package.audit_for(site).glibc) and site.platform.os == "linux":
-        options += ["--plat", f"manylinux_{glibc.replace('.', '_')}_{site.platform.wheel}", "--only-plat"]
-    return Command.of(python, "-m", *tool, *options, "-w", folder, wheel, cwd=site.root)
+    }.get(spec.platform.os, ["auditwheel", "repair"])
+    if (glibc := package.audit_for(spec).glibc) and spec.platform.os == "linux":
+        options += ["--plat", f"manylinux_{glibc.replace('.', '_')}_{spec.platform.wheel}", "--only-plat"]
+    return Command.of(python, "-m", *tool, *options, "-w", folder, wheel, cwd=spec.root)
 
 
-def repair(making: Making, wheel: Path, extra: Sequence[str]) -> Path:
+def repair(packer: Packer, wheel: Path, extra: Sequence[str]) -> Path:
     """Returns the wheel to ship. `extra` are libraries that are loaded at run time."""
-    job, site = making.job, making.context.site
+    job, spec = packer.job, packer.context.spec
     if not _holds_binaries(wheel):
-        return Path(shutil.copy(wheel, making.folder))
-    folders = making.library_folders
-    if not site.is_native:
-        wheel = retagged(making, wheel, platform_tag(site))
-        folders = _with_stripped_core(making, folders)
-    tools = shared_environment(job, making.context.supply, running_base(), repair_tools(site), RUNNING_PYTHON)
-    command = repair_command(making.package, site, str(tools.python), str(wheel), making.folder, folders)
+        return Path(shutil.copy(wheel, packer.folder))
+    folders = packer.library_folders
+    if not spec.is_native:
+        wheel = retagged(packer, wheel, platform_tag(spec))
+        folders = _with_stripped_core(packer, folders)
+    tools = shared_environment(job, packer.context.fetcher, running_base(), repair_tools(spec), RUNNING_PYTHON)
+    command = repair_command(packer.package, spec, str(tools.python), str(wheel), packer.folder, folders)
     remedy = (
         "If a library was not found, install it with the core, add it as a dep, or list it under `exclude`. "
         "If symbols are too recent, build with an older toolchain."
     )
     environment, values = dict(job.environment), job.values
     tools.enter(job)
-    variables = making.loader_variables if site.is_native else {}
+    variables = packer.loader_variables if spec.is_native else {}
     try:
         job.run(command, variables, remedy=remedy)
     except CommandFailed:
@@ -89,31 +89,31 @@ def repair(making: Making, wheel: Path, extra: Sequence[str]) -> Path:
         # An extension that calls nothing in the C library does not tell auditwheel which one it is for.
         if "couldn't detect libc" not in said:
             raise
-        tag = f"manylinux_2_{_glibc_policy()}_{site.platform.wheel}"
+        tag = f"manylinux_2_{_glibc_policy()}_{spec.platform.wheel}"
         job.run(Command.of(*command.arguments, "--plat", tag, cwd=command.cwd), variables, remedy=remedy)
     job.environment, job.values = environment, values
-    repaired = list(making.folder.glob("*.whl"))
+    repaired = list(packer.folder.glob("*.whl"))
     if len(repaired) != 1:
         raise ShipwayError(f"Repairing {wheel.name} gave {len(repaired)} wheels, not one. See the log.")
     # repairwheel leaves a Mach-O file the search paths of its build.
-    rebundles = bool(extra) or (site.platform.os == "macos" and not site.is_native)
-    if rebundles or making.package.sign_binaries:
-        with opened(making, repaired[0]) as top:
+    rebundles = bool(extra) or (spec.platform.os == "macos" and not spec.is_native)
+    if rebundles or packer.package.sign_binaries:
+        with opened(packer, repaired[0]) as top:
             if rebundles:
                 # Extra libraries keep their names, which the repair tools would change.
                 homes = [*top.glob("*.libs"), *top.glob("*/.dylibs"), *(path.parent for path in binaries_in(top))]
-                making.bundle(top, homes[0], extra)
+                packer.bundle(top, homes[0], extra)
             else:
-                making.sign_binaries(top)
+                packer.sign_binaries(top)
     return repaired[0]
 
 
-def _with_stripped_core(making: Making, folders: list[Path]) -> list[Path]:
+def _with_stripped_core(packer: Packer, folders: list[Path]) -> list[Path]:
     """zig leaves debug information, with the build's paths, in a release build too."""
-    install, copy = making.context.site.install, making.scratch / "core"
-    if not making.context.installed:
+    install, copy = packer.context.spec.install, packer.scratch / "core"
+    if not packer.context.installed:
         return folders
-    making.strip(shutil.copytree(install, copy, symlinks=True))
+    packer.strip(shutil.copytree(install, copy, symlinks=True))
     return [copy / folder.relative_to(install) if folder.is_relative_to(install) else folder for folder in folders]
 
 

@@ -13,7 +13,7 @@ from shipway.engine.job import CommandFailed, Job, Result
 from shipway.engine.step import Step, file_name
 from shipway.errors import ShipwayError
 from shipway.output.excerpt import first_error
-from shipway.packages.packing import Making, making_step
+from shipway.packages.packing import Packer, package_step
 from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
 from shipway.packages.wheel.build import WheelBuild
 from shipway.packages.wheel.sdist_core import add_core
@@ -22,7 +22,7 @@ from shipway.packages.wheel.stamp import EMBEDS_VERSION, Identity, announce_vers
 from shipway.packages.wheel.verify import WheelTest
 from shipway.project.placeholders import names_a_path
 from shipway.runners.verdict import judge_command
-from shipway.system.environment import Recipe, compose
+from shipway.system.environment import EnvironmentSpec, compose
 from shipway.system.files import empty_folder
 from shipway.system.hashes import sha256_of
 
@@ -46,10 +46,10 @@ class Sdist:
     def steps(self, test_name: str) -> list[Step]:
         made, alone = self.tester.made, self._alone
         package = replace(self.builder.package, output=None, command=(), build_target=None)
-        scratch = alone.context.site.scratch(file_name(made))
+        scratch = alone.context.spec.scratch(file_name(made))
         trial = [] if self.is_required else [need for need in self.tester.needs if need != made]
         core = self.builder.context.core if self.with_core else None
-        making = making_step(
+        packer = package_step(
             made,
             package,
             self.builder.context,
@@ -61,7 +61,7 @@ class Sdist:
             settings=f"{EMBEDS_VERSION} {core and self.builder.defines}",
         )
         if core:
-            making = dataclasses.replace(making, inputs=(".",))
+            packer = dataclasses.replace(packer, inputs=(".",))
 
         def applies(before: Mapping[str, Result]) -> bool:
             return made not in before or not before[made].declined
@@ -76,8 +76,10 @@ class Sdist:
             tests=None,
             settings=self.tester.dependencies,
         )
-        testing = dataclasses.replace(testing, recipe=Recipe(variables=self._variables, runs_tests=True, isolated=True))
-        return [making, dataclasses.replace(testing, applies=applies)]
+        testing = dataclasses.replace(
+            testing, env_spec=EnvironmentSpec(variables=self._variables, runs_tests=True, isolated=True)
+        )
+        return [packer, dataclasses.replace(testing, applies=applies)]
 
     @property
     def _alone(self) -> WheelBuild:
@@ -92,17 +94,17 @@ class Sdist:
         stated = {**self.builder.context.env, **self.builder.package.env}
         return {name: value for name, value in stated.items() if not names_a_path(value)}
 
-    def _make(self, making: Making) -> Path | None:
-        job = making.job
+    def _make(self, packer: Packer) -> Path | None:
+        job = packer.job
         announce_version(job)
         try:
-            (copy := self.builder.sources_in(making.scratch)).make(job, with_build=False)
-            sdist = self.builder.build(job, copy.folder, "sdist", making.scratch)
-            sdist = stamp_sdist(making, sdist, self.builder.distribution)
+            (copy := self.builder.sources_in(packer.scratch)).make(job, with_build=False)
+            sdist = self.builder.build(job, copy.folder, "sdist", packer.scratch)
+            sdist = stamp_sdist(packer, sdist, self.builder.distribution)
             if self.with_core:
-                sdist = add_core(making, sdist, self.builder.project, self.builder.defines)
+                sdist = add_core(packer, sdist, self.builder.project, self.builder.defines)
             if not self.is_required:
-                self._try(job, sdist, empty_folder(making.scratch / "trial"))
+                self._try(job, sdist, empty_folder(packer.scratch / "trial"))
         except (CommandFailed, _Unusable) as error:
             if self.is_required:
                 raise
@@ -110,14 +112,16 @@ class Sdist:
             job.result.remark = f"No sdist is made, since it does not build and import on its own: {said}\n{_REMEDY}"
             job.last_command = None
             return None
-        return Path(shutil.move(sdist, making.folder))
+        return Path(shutil.move(sdist, packer.folder))
 
     def _try(self, job: Job, sdist: Path, scratch: Path) -> None:
         """Leaves the wheel for the test, which would otherwise compile it all again."""
         own = job.environment, job.values
-        recipe = Recipe(variables={name: job.fill(value) for name, value in self._variables.items()}, isolated=True)
+        env_spec = EnvironmentSpec(
+            variables={name: job.fill(value) for name, value in self._variables.items()}, isolated=True
+        )
         exports = [job.tools, *(job.before[name].exports for name in self.builder.context.compilers)]
-        job.environment = compose(job.place.inherited(recipe), recipe, exports, job.secrets)
+        job.environment = compose(job.executor.inherited(env_spec), env_spec, exports, job.secrets)
         try:
             wheel = self._build(job, sdist, scratch)
             job.run(self.tester.import_alone(job, scratch, wheel))

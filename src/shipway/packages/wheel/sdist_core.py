@@ -9,7 +9,7 @@ from pathlib import Path
 from shipway.archives.pack import write_tar
 from shipway.archives.unpack import unpack
 from shipway.engine.step import ALL_FILES
-from shipway.packages.packing import Making
+from shipway.packages.packing import Packer
 from shipway.packages.wheel.pyproject import PythonProject
 from shipway.project.patterns import matcher
 from shipway.project.placeholders import names_a_path
@@ -18,15 +18,15 @@ from shipway.system.files import copy_files, walk
 _BACKEND = Path(__file__).with_name("sdist_backend.py")
 
 
-def add_core(making: Making, sdist: Path, binding: PythonProject, defines: Mapping[str, str]) -> Path:
+def add_core(packer: Packer, sdist: Path, binding: PythonProject, defines: Mapping[str, str]) -> Path:
     """The sources keep their places below source/, so that a binding still reaches the core by `..`."""
-    job, core = making.job, making.context.core
+    job, core = packer.job, packer.context.core
     assert core
     common = Path(os.path.commonpath([core.presets_folder, binding.folder]))
-    top = making.scratch / "with-core" / sdist.name.removesuffix(".tar.gz")
+    top = packer.scratch / "with-core" / sdist.name.removesuffix(".tar.gz")
     folder, source = (top / "source" / path.relative_to(common) for path in (binding.folder, core.presets_folder))
     unpack(sdist, folder, name=sdist.name)
-    names = _core_files(making)
+    names = _core_files(packer)
     if not core.source.is_relative_to(binding.folder):  # The binding's own sdist has chosen among its files.
         names = [name for name in names if not (core.source / name).is_relative_to(binding.folder)]
     copy_files(core.source, names, source)
@@ -54,14 +54,14 @@ def add_core(making: Making, sdist: Path, binding: PythonProject, defines: Mappi
     return sdist
 
 
-def _core_files(making: Making) -> list[str]:
+def _core_files(packer: Packer) -> list[str]:
     """Relative to its source folder: those that the target's `inputs` name, or all of a dep's."""
-    core = making.context.core
+    core = packer.context.core
     assert core
     if core.source != core.presets_folder:
         return [os.path.relpath(path, core.source) for path in walk(core.source)]
-    names = making.job.sources.names_in(core.source)
+    names = packer.job.sources.names_in(core.source)
     if core.inputs == ALL_FILES:
         return names
     is_wanted = matcher(core.inputs)
-    return [name for name in names if is_wanted(Path(os.path.relpath(core.source / name, core.site.root)).as_posix())]
+    return [name for name in names if is_wanted(Path(os.path.relpath(core.source / name, core.spec.root)).as_posix())]

@@ -10,18 +10,18 @@ from typing import Any
 from shipway.archives.pack import write_tar
 from shipway.archives.unpack import unpack
 from shipway.errors import ShipwayError
-from shipway.packages.packing import Making
+from shipway.packages.packing import Packer
 from shipway.packages.wheel.pyproject import PythonProject
 from shipway.packages.wheel.stamp import Identity, renamed, stamp_metadata
 from shipway.project.toml import read_text
 
 
-def stamp_sdist(making: Making, sdist: Path, name: str | None) -> Path:
+def stamp_sdist(packer: Packer, sdist: Path, name: str | None) -> Path:
     was = Identity.of_file(sdist)
-    now = was.as_shipped(making.job, name)
+    now = was.as_shipped(packer.job, name)
     if now == was:
         return sdist
-    top = making.scratch / "stamped" / now.stem
+    top = packer.scratch / "stamped" / now.stem
     unpack(sdist, top, name=sdist.name)
     path = top / "pyproject.toml"
     text = read_text(path) if path.is_file() else ""
@@ -31,9 +31,9 @@ def stamp_sdist(making: Making, sdist: Path, name: str | None) -> Path:
         problem = f"{sdist.name} cannot become {now.name} {now.version}, since its pyproject.toml has no [project]."
         if now.name != was.name:
             raise ShipwayError(f"{problem} Add that table, or set `sdist = false`.")
-        making.job.result.remark = f"{problem} Add that table, or give its build the same version."
+        packer.job.result.remark = f"{problem} Add that table, or give its build the same version."
         return sdist
-    making.job.note(f"Restamping {sdist.name} as {now.stem}.tar.gz")
+    packer.job.note(f"Restamping {sdist.name} as {now.stem}.tar.gz")
     for metadata in [*top.glob("PKG-INFO"), *top.glob("*.egg-info/PKG-INFO"), *top.glob("*/*.egg-info/PKG-INFO")]:
         stamp_metadata(metadata, was, now)
     wanted = copy.deepcopy(document)
@@ -42,7 +42,7 @@ def stamp_sdist(making: Making, sdist: Path, name: str | None) -> Path:
     if now.name != was.name:
         _set_name(wanted, PythonProject(top), was, now)
     path.write_bytes((_edited(text, wanted) or _rendered(wanted)).encode())
-    write_tar(top.parent, stamped := sdist.with_name(f"{now.stem}.tar.gz"), making.job.epoch)
+    write_tar(top.parent, stamped := sdist.with_name(f"{now.stem}.tar.gz"), packer.job.epoch)
     return stamped
 
 

@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from shipway.engine.job import Job
 from shipway.errors import ShipwayError
-from shipway.packages.packing import Making
+from shipway.packages.packing import Packer
 from shipway.packages.wheel.file import opened
 from shipway.project.version import IS_GUESS, UNKNOWN
 
@@ -68,17 +68,17 @@ def announce_version(job: Job) -> None:
         job.environment["SETUPTOOLS_SCM_PRETEND_VERSION"] = job.values["version"]
 
 
-def stamp_wheel(making: Making, wheel: Path, name: str | None) -> Path:
+def stamp_wheel(packer: Packer, wheel: Path, name: str | None) -> Path:
     """Before repair, so that the folder of bundled libraries gets the new name."""
     if not zipfile.is_zipfile(wheel):
         raise ShipwayError(f"{wheel.name} is not a wheel. Correct the package's `output`.")
     was = Identity.of_file(wheel)
-    now = was.as_shipped(making.job, name)
+    now = was.as_shipped(packer.job, name)
     if now == was:
         return wheel
     stamped = wheel.with_name(f"{now.stem}-{wheel.name.split('-', 2)[2]}")
-    making.job.note(f"Restamping {wheel.name} as {stamped.name}")
-    with opened(making, wheel) as top:
+    packer.job.note(f"Restamping {wheel.name} as {stamped.name}")
+    with opened(packer, wheel) as top:
         infos = list(top.glob("*.dist-info"))
         if len(infos) != 1 or not all((infos[0] / each).is_file() for each in ("METADATA", "RECORD")):
             raise ShipwayError(f"{wheel.name} lacks one .dist-info folder with METADATA and RECORD. Check its build.")

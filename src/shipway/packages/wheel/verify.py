@@ -10,7 +10,7 @@ from shipway.deps.fetching import Fetch
 from shipway.engine.job import Job
 from shipway.engine.step import Command, Step, file_name
 from shipway.errors import ShipwayError
-from shipway.packages.base import Context, Package
+from shipway.packages.base import Package, PackageContext
 from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
 from shipway.packages.wheel.cross import ForeignPython
 from shipway.runners.verdict import judge_command, judge_results
@@ -43,7 +43,7 @@ sys.meta_path.insert(0, InstalledFirst)
 @dataclass(frozen=True, kw_only=True)
 class WheelTest:
     package: Package
-    context: Context
+    context: PackageContext
     made: str
     """The step that makes the wheel or the sdist."""
     interpreter: Interpreter
@@ -59,14 +59,14 @@ class WheelTest:
         return self.interpreter.step_name, *foreign, self.requirements.step_name, self.made
 
     def wheel_step(self, name: str, folder: Path, paths: tuple[str, ...], custom: tuple[str, ...]) -> Step:
-        site = self.context.site
+        spec = self.context.spec
         optional = self.package.may_have_no_tests(self.context)
-        files = [site.root / path for path in paths]
+        files = [spec.root / path for path in paths]
         options = ["-p", "no:cacheprovider", f"--rootdir={folder}", "--junitxml={junit}", *map(str, files)]
         words = custom or ("{python}", "-m", "pytest", *options)
         if self.foreign and words[0] in ("python", "pytest"):
             words = ("{python}", *(words[1:] if words[0] == "python" else ("-m", *words)))
-        command = Command.of(*words, cwd=site.scratch(file_name(name)) / "work")
+        command = Command.of(*words, cwd=spec.scratch(file_name(name)) / "work")
         command = self.context.runner.launched(command) if words[0] == "{python}" else command
 
         def action(job: Job) -> None:
@@ -114,7 +114,7 @@ class WheelTest:
         if self.foreign:
             folder = self._install_beside(job, self.foreign, scratch / "site-packages", options)
         else:
-            environment = Environment(scratch / "venv", self.context.supply)
+            environment = Environment(scratch / "venv", self.context.fetcher)
             environment.create(job, self.interpreter.path(job), self.requirements, self.interpreter.version)
             environment.borrow_bytecode(job, self.interpreter.path(job), self.requirements)
             environment.install(job, options, index=self.dependencies == "index")
@@ -127,8 +127,8 @@ class WheelTest:
 
     def _install_beside(self, job: Job, python: ForeignPython, folder: Path, options: list[str | Path]) -> Path:
         """Into a folder for the emulated Python. The host's uv does it, since emulation is slow."""
-        supply = self.context.supply
-        files = self.requirements.files(Fetch(supply, self.requirements.name, job), python.version)
+        fetcher = self.context.fetcher
+        files = self.requirements.files(Fetch(fetcher, self.requirements.name, job), python.version)
         place: list[str | Path] = [
             "--target",
             folder,
@@ -143,7 +143,7 @@ class WheelTest:
             (options, self.dependencies == "index"),
         ):
             if len(arguments) > 1:
-                install(job, supply, base, [*place, *arguments], index=index)
+                install(job, fetcher, base, [*place, *arguments], index=index)
         (folder / "sitecustomize.py").write_text(_EMULATED_START, encoding="utf-8")
         job.values = {**job.values, "python": str(python.program(job))}
         job.environment |= {"PYTHONPATH": str(folder), "PYTHONNOUSERSITE": "1", "PYTHONUTF8": "1"}

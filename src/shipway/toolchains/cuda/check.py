@@ -4,12 +4,12 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.presets import ConfigurePreset
 from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError
-from shipway.system.environment import Recipe
+from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import digest_of
 from shipway.toolchains.cuda.compiler import Compilers, Unknown
 from shipway.toolchains.cuda.libraries import Use, describe, parties, uses_in, version_misfits
@@ -17,18 +17,18 @@ from shipway.toolchains.cuda.libraries import Use, describe, parties, uses_in, v
 _DECIDING = ("CMAKE_CUDA_", "CMAKE_TOOLCHAIN_FILE", "CMAKE_GENERATOR_TOOLSET")
 
 
-def cuda_check_step(core: Core, needs: tuple[str, ...]) -> Step:
+def cuda_check_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
     preset = core.configure_preset
     return Step(
         name="check:cuda",
         action=lambda job: _check(core, job),
         needs=needs,
         summary="check that nvcc, its host compiler, the architectures and the deps' CUDA and TensorRT fit together",
-        recipe=Recipe(variables=core.env),
+        env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
         settings=" ".join(
             [
-                digest_of(preset and preset.definition, core.site.platform.name, core.generator),
+                digest_of(preset and preset.definition, core.spec.platform.name, core.generator),
                 *(f"{name}={value}" for name, value in sorted(_variables(core, None).items())),
             ]
         ),
@@ -36,7 +36,7 @@ def cuda_check_step(core: Core, needs: tuple[str, ...]) -> Step:
     )
 
 
-def requested_architectures(core: Core) -> list[str]:
+def requested_architectures(core: CMakeBuild) -> list[str]:
     """Not read from CMake's cache, which holds nvcc's default even where a project goes on to choose its own."""
     preset = core.configure_preset
     environment = {**os.environ, **core.env, **(preset.environment if preset else {})}
@@ -48,26 +48,26 @@ def _architectures(variables: Mapping[str, str], environment: Mapping[str, str |
     return list(filter(None, map(str.strip, text.split(";"))))
 
 
-def _variables(core: Core, preset: ConfigurePreset | None) -> dict[str, str]:
+def _variables(core: CMakeBuild, preset: ConfigurePreset | None) -> dict[str, str]:
     stated = {"CMAKE_TOOLCHAIN_FILE": preset.toolchain_file} if preset and preset.toolchain_file else {}
     stated = {**(preset.cache_variables if preset else {}), **stated, **core.defines}
     return {name.partition(":")[0]: value for name, value in stated.items() if name.startswith(_DECIDING)}
 
 
-def _check(core: Core, job: Job) -> None:
+def _check(core: CMakeBuild, job: Job) -> None:
     preset = core.configure_preset and core.presets_under(job.environment).configure[core.configure_preset.name]
     variables = {name: job.fill(value) for name, value in _variables(core, preset).items()}
-    compilers = Compilers(core, variables, job.environment | core.preset_environment(job.environment), job.place)
+    compilers = Compilers(core, variables, job.environment | core.preset_environment(job.environment), job.executor)
     uses, misfits, unknowns = _check_compilers(compilers)
     for name, root in job.values.items():
         if name.startswith("deps."):
-            uses += uses_in(name.removeprefix("deps."), Path(root), core.site.platform)
+            uses += uses_in(name.removeprefix("deps."), Path(root), core.spec.platform)
     job.reads.update(compilers.reads, (str(use.file) for use in uses if use.file.is_file()))
     by_product = parties(uses)
     for groups in by_product.values():
         job.note("Found that " + "; ".join(map(describe, groups)) + ".")
     if misfits := [*misfits, *version_misfits(uses)]:
-        raise ShipwayError("\n".join([f"The parts of {core.site.target} do not fit together:", *misfits]))
+        raise ShipwayError("\n".join([f"The parts of {core.spec.target} do not fit together:", *misfits]))
     if alone := [f"{product} {each[0][0].major}" for product, each in by_product.items() if len(each) == 1]:
         job.note(f"There is nothing to compare {' and '.join(alone)} with.")
     if unknowns:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shipway.binaries.fatbin import code_named, in_order
-from shipway.builders.cmake.core import Core
-from shipway.engine.executor import HOST, Place
+from shipway.builders.cmake.core import CMakeBuild
+from shipway.engine.executor import HOST, Executor
 from shipway.system import process
 
 _KEYWORDS = ("all", "all-major", "native", "off", "false", "no", "0")
@@ -37,17 +37,17 @@ class Nvcc:
 
 @dataclass
 class Compilers:
-    core: Core
+    core: CMakeBuild
     variables: Mapping[str, str]
     environment: Mapping[str, str]
-    place: Place = HOST
+    executor: Executor = HOST
     reads: set[str] = field(default_factory=set)
     """The files that decide the answers, with those that would if they existed."""
 
     def nvcc(self) -> Nvcc:
-        site = self.core.site
-        if site.platform.os != site.host.os:
-            raise Unknown(f"no nvcc builds for {site.platform} on {site.host}")
+        spec = self.core.spec
+        if spec.platform.os != spec.host.os:
+            raise Unknown(f"no nvcc builds for {spec.platform} on {spec.host}")
         self._unless_in_toolchain_file("CMAKE_CUDA_COMPILER")
         names = self._nvcc_names()
         path = next(filter(None, map(self._find, names)), None)
@@ -85,7 +85,7 @@ class Compilers:
             yield f"the CUDA host compiler {named} was not found. Correct CMAKE_CUDA_HOST_COMPILER or CUDAHOSTCXX."
             return
         flags += [f"-ccbin={host}"] if named else []
-        with tempfile.TemporaryDirectory(prefix="cuda-", dir=self.core.site.folder) as folder:
+        with tempfile.TemporaryDirectory(prefix="cuda-", dir=self.core.spec.folder) as folder:
             source = Path(folder, "empty.cu")
             source.touch()
             answer = self._ask(str(nvcc.path), *flags, "-E", str(source), "-o", str(source.with_suffix(".ii")))
@@ -147,10 +147,10 @@ class Compilers:
                 raise Unknown(f"{path.name} sets {variable}")
 
     def _find(self, name: str) -> str | None:
-        root, suffix = self.core.site.root, ".exe" if os.name == "nt" and not name.endswith(".exe") else ""
+        root, suffix = self.core.spec.root, ".exe" if os.name == "nt" and not name.endswith(".exe") else ""
         folders = [str(root)] if Path(name).name != name else self.environment.get("PATH", "").split(os.pathsep)
         self.reads.update(str(Path(folder, name + suffix)) for folder in folders if folder)
-        return self.place.find_program(name + suffix, self.environment, root)
+        return self.executor.find_program(name + suffix, self.environment, root)
 
     def _ask(self, *arguments: str) -> process.Captured:
-        return self.place.capture(arguments, cwd=self.core.site.root, environment=self.environment)
+        return self.executor.capture(arguments, cwd=self.core.spec.root, environment=self.environment)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from shipway.builders.cmake.core import Core, set_variables
+from shipway.builders.cmake.core import CMakeBuild, set_variables
 from shipway.deps.sourcing import bare_environment, changes, source
 from shipway.engine.job import Job
 from shipway.engine.step import Step
@@ -30,7 +30,7 @@ class _Record(msgspec.Struct):
     exports: Exports
 
 
-def msvc_step(core: Core, needs: tuple[str, ...]) -> Step | None:
+def msvc_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step | None:
     """What the deps and the user's environment bring is known only when the step runs, so it then decides again."""
     preset = core.configure_preset
     stated = {**core.env, **set_variables(preset.environment if preset else {})}
@@ -46,7 +46,7 @@ def msvc_step(core: Core, needs: tuple[str, ...]) -> Step | None:
     )
 
 
-def _provide(core: Core, job: Job) -> None:
+def _provide(core: CMakeBuild, job: Job) -> None:
     result = job.result
     result.digest, result.idle = "not needed", True
     environment = job.environment | respelled({**core.env, **core.preset_environment(job.environment)})

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
-from shipway.builders.cmake.core import Core
+from shipway.builders.cmake.core import CMakeBuild
 from shipway.errors import ShipwayError, suggest
 from shipway.project.cmake_lists import read_script
 from shipway.project.placeholders import fill
@@ -37,15 +37,15 @@ class Request:
         return f"MSVC {' or '.join(self.versions)}".strip() + f" for {self.target}"
 
 
-def is_external(core: Core) -> bool:
+def is_external(core: CMakeBuild) -> bool:
     """Whether the preset leaves its architecture or toolset to whoever calls CMake."""
     preset = core.configure_preset
     return bool(preset and (preset.architecture_is_external or preset.toolset_is_external))
 
 
-def needs_msvc(core: Core, compilers: list[str]) -> bool:
+def needs_msvc(core: CMakeBuild, compilers: list[str]) -> bool:
     """`compilers` are the stated ones. With none, MSVC is the one to use."""
-    if core.site.host.os != "windows" or core.site.platform.os != "windows" or not _may_compile(core):
+    if core.spec.host.os != "windows" or core.spec.platform.os != "windows" or not _may_compile(core):
         return False
     if "Visual Studio" in core.generator:
         return is_external(core)
@@ -56,7 +56,7 @@ def needs_msvc(core: Core, compilers: list[str]) -> bool:
     return "Ninja" in core.generator or (is_external(core) and not re.search("MinGW|MSYS", core.generator))
 
 
-def stated_compilers(core: Core, environment: Mapping[str, str], values: Mapping[str, str]) -> list[str]:
+def stated_compilers(core: CMakeBuild, environment: Mapping[str, str], values: Mapping[str, str]) -> list[str]:
     """The bare names of the C and C++ compilers that the variables, the toolchain file or the environment choose."""
     preset = core.configure_preset
     variables = {**(preset.cache_variables if preset else {}), **core.defines}
@@ -72,7 +72,7 @@ def stated_compilers(core: Core, environment: Mapping[str, str], values: Mapping
     return [PureWindowsPath(program).name.lower().removesuffix(".exe").rpartition(" ")[2] for program in programs]
 
 
-def request_of(core: Core) -> Request:
+def request_of(core: CMakeBuild) -> Request:
     preset = core.configure_preset
     architecture, options = _fields(preset.architecture if preset else None)
     toolset, tool_options = _fields(preset.toolset if preset else None)
@@ -95,7 +95,7 @@ def _fields(value: str | None) -> tuple[str, dict[str, str]]:
     return name, {key: text for key, equals, text in fields if equals}
 
 
-def _may_compile(core: Core) -> bool:
+def _may_compile(core: CMakeBuild) -> bool:
     """A file that this one brings in could enable a language."""
     script = read_script(core.source / "CMakeLists.txt")
     others = (

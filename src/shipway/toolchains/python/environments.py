@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shipway.deps.fetching import Fetch, Supply
+from shipway.deps.fetching import Fetch, Fetcher
 from shipway.deps.python_index import index_variables, uv, uv_variables
 from shipway.deps.store import Contents
 from shipway.engine.job import Job
@@ -20,7 +20,7 @@ from shipway.toolchains.python.requirements import Requirements
 @dataclass(frozen=True)
 class Environment:
     folder: Path
-    supply: Supply
+    fetcher: Fetcher
 
     @property
     def python(self) -> Path:
@@ -32,19 +32,19 @@ class Environment:
 
     def create(self, job: Job, base: Path, requirements: Requirements | None, version: str) -> None:
         remove(self.folder)
-        _uv(job, self.supply, "venv", "--no-project", "--no-config", "--quiet", "--python", base, self.folder)
+        _uv(job, self.fetcher, "venv", "--no-project", "--no-config", "--quiet", "--python", base, self.folder)
         if requirements:
-            files = requirements.files(Fetch(self.supply, requirements.name, job), version)
+            files = requirements.files(Fetch(self.fetcher, requirements.name, job), version)
             needs_index = bool(requirements.unpinned) or any(file.suffix != ".whl" for file in files)
             if files or needs_index:
                 self.install(job, ["--no-deps", *files, *requirements.unpinned], index=needs_index)
 
     def install(self, job: Job, arguments: Sequence[str | Path], *, index: bool = False) -> None:
-        install(job, self.supply, self.python, arguments, index=index)
+        install(job, self.fetcher, self.python, arguments, index=index)
 
     def borrow_bytecode(self, job: Job, base: Path, requirements: Requirements) -> None:
-        key = _key(job, self.supply, base, requirements)
-        lend_bytecode(job, self.supply.store, key, self.python, self.site_packages)
+        key = _key(job, self.fetcher, base, requirements)
+        lend_bytecode(job, self.fetcher.store, key, self.python, self.site_packages)
 
     def enter(self, job: Job) -> None:
         """Make the job's commands run in this environment."""
@@ -53,30 +53,30 @@ class Environment:
         extend(job.environment, Exports({"VIRTUAL_ENV": str(self.folder)}, {"PATH": [str(self.python.parent)]}))
 
 
-def install(job: Job, supply: Supply, python: Path, arguments: Sequence[str | Path], *, index: bool) -> None:
-    source = ["--offline"] * supply.offline if index else ["--no-index", "--no-config"]
-    _uv(job, supply, "pip", "install", "--python", python, *source, *arguments, index=index)
+def install(job: Job, fetcher: Fetcher, python: Path, arguments: Sequence[str | Path], *, index: bool) -> None:
+    source = ["--offline"] * fetcher.offline if index else ["--no-index", "--no-config"]
+    _uv(job, fetcher, "pip", "install", "--python", python, *source, *arguments, index=index)
 
 
-def _uv(job: Job, supply: Supply, *arguments: str | Path, index: bool = False) -> None:
-    variables = uv_variables(supply.store) | (index_variables() if index else {})
-    job.run(Command.of(*uv(*arguments), cwd=supply.root), variables)
+def _uv(job: Job, fetcher: Fetcher, *arguments: str | Path, index: bool = False) -> None:
+    variables = uv_variables(fetcher.store) | (index_variables() if index else {})
+    job.run(Command.of(*uv(*arguments), cwd=fetcher.root), variables)
 
 
-def shared_environment(job: Job, supply: Supply, base: Path, requirements: Requirements, version: str) -> Environment:
+def shared_environment(job: Job, fetcher: Fetcher, base: Path, requirements: Requirements, version: str) -> Environment:
     """One that is only read, so that every build with the same pins can use it."""
 
     def make(folder: Path) -> Contents:
         # Links into uv's cache would carry damage from one environment to the next.
         job.environment["UV_LINK_MODE"] = "copy"
-        (environment := Environment(folder, supply)).create(job, base, requirements, version)
+        (environment := Environment(folder, fetcher)).create(job, base, requirements, version)
         compile_packages(job, environment.python, environment.site_packages)
         return vouched(folder, environment.site_packages)
 
-    entry = supply.store.provide(f"environments/compiled-{_key(job, supply, base, requirements)}", make)
-    return Environment(entry.folder, supply)
+    entry = fetcher.store.provide(f"environments/compiled-{_key(job, fetcher, base, requirements)}", make)
+    return Environment(entry.folder, fetcher)
 
 
-def _key(job: Job, supply: Supply, base: Path, requirements: Requirements) -> str:
-    pin = Fetch(supply, requirements.name, job).pin(requirements.want)
+def _key(job: Job, fetcher: Fetcher, base: Path, requirements: Requirements) -> str:
+    pin = Fetch(fetcher, requirements.name, job).pin(requirements.request)
     return digest_of(str(base), job.hashes.file(str(base)), pin.files, requirements.unpinned)[:16]

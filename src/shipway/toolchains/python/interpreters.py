@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.deps.assembly import Assembly
-from shipway.deps.fetching import Fetch, Supply, Want
+from shipway.deps.fetching import Fetch, Fetcher, PinRequest
 from shipway.deps.kinds import Conda
 from shipway.deps.wheel_choice import RUNNING_PYTHON, minor
 from shipway.engine.job import Job
@@ -38,22 +38,24 @@ class Interpreter:
         return Assembly(self.name, Conda(conda=specs), self.host, self.host)
 
     @property
-    def wants(self) -> list[Want]:
-        def is_spared(supply: Supply) -> bool:
-            return any(_installed(self.version)) or self.assembly.is_unpacked(supply)
+    def pin_requests(self) -> list[PinRequest]:
+        def is_spared(fetcher: Fetcher) -> bool:
+            return any(_installed(self.version)) or self.assembly.is_unpacked(fetcher)
 
-        return [dataclasses.replace(want, optional=True, is_spared=is_spared) for want in self.assembly.wants]
+        return [
+            dataclasses.replace(request, optional=True, is_spared=is_spared) for request in self.assembly.pin_requests
+        ]
 
     def path(self, job: Job) -> Path:
         """For a job that needs this interpreter's step."""
         return Path(job.values[self.name])
 
-    def step(self, supply: Supply) -> Step:
+    def step(self, fetcher: Fetcher) -> Step:
         def action(job: Job) -> None:
-            fetch = Fetch(supply, self.name, job)
+            fetch = Fetch(fetcher, self.name, job)
             path = next(_installed(self.version), None)
             # The machine that a mirror serves may not have the Pythons that this one has.
-            if path is None or (supply.filling and supply.lock.find(*self.assembly.wants[0].key)):
+            if path is None or (fetcher.filling and fetcher.lock.find(*self.assembly.pin_requests[0].key)):
                 root = self.assembly.provide(fetch).root
                 path = path or root / ("python.exe" if os.name == "nt" else f"bin/{self.name}")
             job.result.values = {self.name: str(path)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.deps import python_index
-from shipway.deps.fetching import Fetch, Resolution, Supply, Want, each_or_all_missing
+from shipway.deps.fetching import Fetch, Fetcher, PinRequest, Resolution, each_or_all_missing
 from shipway.deps.wheel_choice import applies, best_here, is_for_a_known_platform, most_portable
 from shipway.engine.job import Job
 from shipway.engine.step import Step
@@ -36,8 +36,8 @@ class Requirements:
         return f"python>={self.oldest}: {', '.join(sorted(set(shown)))}"
 
     @property
-    def want(self) -> Want:
-        return Want(self.name, self, stated=None if self.requirements else Resolution())
+    def request(self) -> PinRequest:
+        return PinRequest(self.name, self, stated=None if self.requirements else Resolution())
 
     @property
     def step_name(self) -> str:
@@ -48,19 +48,19 @@ class Requirements:
         """Requirements that name their own address."""
         return [each for each in self.requirements if "@" in each.partition(";")[0]]
 
-    def downloads(self, supply: Supply, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
+    def downloads(self, fetcher: Fetcher, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
         try:
             return [file for python in self.pythons for file in self.fitting(pin, python)], not self.unpinned
         except ShipwayError:  # The step that fetches them says what is wrong.
             return (), False
 
-    def step(self, supply: Supply) -> Step:
+    def step(self, fetcher: Fetcher) -> Step:
         def action(job: Job) -> None:
-            fetch = Fetch(supply, self.name, job)
+            fetch = Fetch(fetcher, self.name, job)
             found = each_or_all_missing(lambda python: self.files(fetch, python), self.pythons)
-            if supply.filling:
+            if fetcher.filling:
                 job.result.remark = self._beyond_a_mirror([file for files in found for file in files])
-            job.result.digest = digest_of(self.requirements, fetch.pin(self.want))
+            job.result.digest = digest_of(self.requirements, fetch.pin(self.request))
             job.result.idle = not fetch.worked
 
         summary = f"Python packages: {', '.join(self.requirements)}"
@@ -74,7 +74,7 @@ class Requirements:
         return f"Installing {', '.join(names)} will still need the network. {remedy}" if names else None
 
     def files(self, fetch: Fetch, python: str) -> list[Path]:
-        pin = fetch.pin(self.want)
+        pin = fetch.pin(self.request)
         chosen = self.fitting(pin, python)
         narrowed = dataclasses.replace(self, oldest=python)
         chosen_pin = Pin(name=pin.name, source=pin.source, platform=pin.platform, files=tuple(chosen))

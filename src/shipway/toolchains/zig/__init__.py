@@ -13,7 +13,7 @@ from shipway.deps.store import Contents, Store
 from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError
-from shipway.project.target_spec import Site
+from shipway.project.target_spec import TargetSpec
 from shipway.system.environment import Exports
 from shipway.system.hashes import digest_of
 from shipway.toolchains.python.interpreters import running_base
@@ -39,17 +39,17 @@ def is_stated(variables: Mapping[str, str]) -> bool:
     return any(variables.get(name) for name in _STATE_A_TOOLCHAIN)
 
 
-def triple(site: Site, static: bool) -> str:
+def triple(spec: TargetSpec, static: bool) -> str:
     """zig reads the oldest system to run on from here, and from no flag."""
-    name = _TRIPLES[site.platform.name]
-    if static and site.platform.os == "linux":
+    name = _TRIPLES[spec.platform.name]
+    if static and spec.platform.os == "linux":
         return name.replace("gnu", "musl")
-    return f"{name}.{site.floor}" if site.floor else name
+    return f"{name}.{spec.floor}" if spec.floor else name
 
 
-def toolchain_step(site: Site, static: bool, store: Store, needs: Mapping[str, str]) -> Step:
+def toolchain_step(spec: TargetSpec, static: bool, store: Store, needs: Mapping[str, str]) -> Step:
     """`needs` has the step that provides each of `TOOLS`."""
-    target = triple(site, static)
+    target = triple(spec, static)
 
     def action(job: Job) -> None:
         zig, llvm = (Path(next(iter(job.before[needs[name]].values.values()))) for name in TOOLS)
@@ -61,7 +61,7 @@ def toolchain_step(site: Site, static: bool, store: Store, needs: Mapping[str, s
         key = digest_of(target, sources, str(running_base()), [job.before[step].digest for step in needs.values()])
 
         def make(folder: Path) -> Contents:
-            _write(folder, site, target, _program("zig", zig), _program("llvm-ar", llvm).parent, caches)
+            _write(folder, spec, target, _program("zig", zig), _program("llvm-ar", llvm).parent, caches)
             return Contents()
 
         entry = store.provide(f"toolchains/{target}-{key[:16]}", make)
@@ -93,7 +93,7 @@ def _script(folder: Path, tool: str) -> Path:
     return folder / (f"{tool}.cmd" if os.name == "nt" else tool)
 
 
-def _write(folder: Path, site: Site, target: str, zig: Path, llvm: Path, caches: Path) -> None:
+def _write(folder: Path, spec: TargetSpec, target: str, zig: Path, llvm: Path, caches: Path) -> None:
     shutil.copy(_HERE / "build_ids.py", folder)
     driver = shutil.copy(_HERE / "driver.py", folder)
     commands: dict[str, list[str | Path]] = {
@@ -107,13 +107,13 @@ def _write(folder: Path, site: Site, target: str, zig: Path, llvm: Path, caches:
         else:
             path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'))
         path.chmod(0o755)
-    suffix = site.host.executable_suffix
+    suffix = spec.host.executable_suffix
     facts: dict[str, str | Path] = {
-        "SYSTEM_NAME": site.platform.system,
-        "SYSTEM_PROCESSOR": site.platform.machine,
+        "SYSTEM_NAME": spec.platform.system,
+        "SYSTEM_PROCESSOR": spec.platform.machine,
         **{f"{language}_COMPILER": _script(folder, tool) for language, tool in (("C", "cc"), ("CXX", "c++"))},
         "ASM_COMPILER": _script(folder, "cc"),
-        **({"RC_COMPILER": _script(folder, "rc")} if site.platform.os == "windows" else {}),
+        **({"RC_COMPILER": _script(folder, "rc")} if spec.platform.os == "windows" else {}),
     }
     lines = [f"set(CMAKE_{name} [==[{Path(value).as_posix()}]==])" for name, value in facts.items()]
     # In the cache, where Shipway looks for the tools that strip.

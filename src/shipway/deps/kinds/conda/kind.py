@@ -61,15 +61,15 @@ class Conda(Source, frozen=True, kw_only=True):
         assert platform
         if platform.conda is None:
             raise ShipwayError(f"Conda has no packages for {platform}. Set `host = true` if {fetch.name} is a tool.")
-        with fetch.supply.store.scratch() as scratch:
+        with fetch.fetcher.store.scratch() as scratch:
             records = ask(
                 "solve",
                 f"{', '.join(self.conda)} cannot be solved for {platform}",
-                urls=self._channel_urls(fetch.supply.local_roots[-1]),
+                urls=self._channel_urls(fetch.fetcher.local_roots[-1]),
                 subdirs=[platform.conda, "noarch"],
                 specs=self.conda,
                 virtual=_VIRTUAL[platform.os] | self.virtual if self.dependencies else None,
-                cache=scratch if fetch.afresh else fetch.supply.store.unchecked("indexes/conda"),
+                cache=scratch if fetch.afresh else fetch.fetcher.store.unchecked("indexes/conda"),
                 # rattler's limit is on a whole request, and an index can be big.
                 timeout=math.ceil(10 * timeout_seconds()),
             )
@@ -83,14 +83,14 @@ class Conda(Source, frozen=True, kw_only=True):
         return Resolution(files)
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
-        return [Address(f"{url}/{file.name}") for url in self._channel_urls(fetch.supply.local_roots[-1])]
+        return [Address(f"{url}/{file.name}") for url in self._channel_urls(fetch.fetcher.local_roots[-1])]
 
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
         packages, platform = list(gathered.values()), PLATFORMS[pin.platform]
         failure = f"The conda packages of {fetch.name} cannot be installed"
         _check_paths(fetch, packages, failure)
         # A package cache of its own, so that no two prefixes share files, and the damage done to them.
-        with fetch.supply.store.scratch() as scratch:
+        with fetch.fetcher.store.scratch() as scratch:
             if platform.os == "macos" and sys.platform != "darwin":
                 _unpack_only(packages, scratch, folder, failure)
             else:
@@ -134,7 +134,7 @@ def _check_paths(fetch: Fetch, packages: Sequence[Path], failure: str) -> None:
     """rattler takes a package's list of files on trust."""
     for package, names in zip(packages, ask("paths", failure, packages=packages), strict=True):
         if names is None:  # Old packages have their list in another form, which can be read only from a folder.
-            with fetch.supply.store.scratch() as scratch:
+            with fetch.fetcher.store.scratch() as scratch:
                 unpack(package, scratch, name=package.name, strip_top=False)
                 [names] = ask("paths", failure, packages=[scratch])
         if names is None:
