@@ -33,12 +33,12 @@ def _mode(path: Path) -> int:
 def write_zip(
     top: Path, file: Path, epoch: int, *, folders: bool = False, rank: Callable[[str], int] = lambda name: 0
 ) -> None:
-    """All that is below `top`. `rank` puts some names before or after the others, which are sorted."""
+    """Zip everything below `top`, in the order of `rank` and then of name."""
     moment = time.gmtime(max(epoch, _OLDEST_ZIP_TIME))[:6]
     with zipfile.ZipFile(file, "w") as archive:
         for name, path in sorted(_members(top, folders), key=lambda member: rank(member[0])):
             mode = _mode(path)
-            entry = zipfile.ZipInfo(name + "/" * stat.S_ISDIR(mode), moment)
+            entry = zipfile.ZipInfo(f"{name}/" if stat.S_ISDIR(mode) else name, moment)
             entry.create_system, entry.external_attr = 3, mode << 16
             if not stat.S_ISREG(mode):
                 archive.writestr(entry, path.readlink().as_posix() if stat.S_ISLNK(mode) else "")

@@ -34,7 +34,7 @@ _ZIPS = (".zip", ".whl", ".nupkg", ".conda")
 _CHUNK_BYTES = 2**20
 _WINDOWS = os.name == "nt"
 _NOT_ON_WINDOWS = re.compile(r'(?is).*[<>:"|?*\x00-\x1f].*|.*[. ]|(con|conin\$|conout\$|prn|nul|com\d|lpt\d|aux) *')
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError)
+_DAMAGE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError)
 
 _Parts = tuple[str, ...]
 
@@ -62,11 +62,12 @@ def unpack(archive: Path, destination: Path, *, name: str, strip_top: bool = Tru
             start = file.read(1024)
             file.seek(0)
             tree = _Tree(Path(tempfile.mkdtemp(prefix=".", dir=destination)))
-            (_read_zip if name.lower().endswith(_ZIPS) else _read_tar)(file, name.lower(), tree)
+            read = _read_zip if name.lower().endswith(_ZIPS) else _read_tar
+            read(file, name.lower(), tree)
             tree.move_to(destination, strip_top and not name.lower().endswith(".conda"))
             tree.make_symlinks()
             on_failure.pop_all()
-    except (_Refused, OSError, RuntimeError, *_DAMAGE) as error:
+    except (_Refused, OSError, RuntimeError, *_DAMAGE_ERRORS) as error:
         cause, remedy = _explain(error, start, destination)
         raise ShipwayError(f"{name} cannot be unpacked: {cause}. {remedy}.") from error
 
@@ -108,19 +109,19 @@ class _Tree:
             limit = f"{MAX_ENTRIES:,} entries" if self.entries > MAX_ENTRIES else f"{MAX_UNPACKED_BYTES:,} bytes"
             raise _Refused(f"it holds more than the limit of {limit}", "Check where it came from, or split it")
 
-    def _folder(self, path: Path) -> None:
+    def _make_folder(self, path: Path) -> None:
         if not path.is_dir():
-            self._folder(path.parent)
+            self._make_folder(path.parent)
             self.count(entries=1)
             path.mkdir()
 
-    def _vacate(self, parts: _Parts) -> Path:
+    def _make_room(self, parts: _Parts) -> Path:
         """Make room for an entry. An earlier one is unlinked, not overwritten, as it may be a hard link."""
         if not parts:
             raise _Refused("it has an entry without a name")
         self.count(entries=1)
         path = self.root.joinpath(*parts)
-        self._folder(path.parent)
+        self._make_folder(path.parent)
         if path.is_dir():
             raise _Refused(f"{'/'.join(parts)!r} is both a folder and a file or link")
         path.unlink(missing_ok=True)
@@ -129,11 +130,11 @@ class _Tree:
 
     def add_folder(self, name: str) -> None:
         path = self.root.joinpath(*_split(name))
-        self.count(entries=path.is_dir())
-        self._folder(path)
+        self.count(entries=1 if path.is_dir() else 0)  # A new folder is counted when it is made.
+        self._make_folder(path)
 
     def add_file(self, parts: _Parts, source: IO[bytes], mode: int, modified: float) -> None:
-        path, mode = self._vacate(parts), 0o755 if mode & 0o111 else 0o644
+        path, mode = self._make_room(parts), 0o755 if mode & 0o111 else 0o644
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             while chunk := source.read(_CHUNK_BYTES):
                 self.count(size=len(chunk))
@@ -144,7 +145,7 @@ class _Tree:
     def add_symlink(self, name: str, target: str) -> None:
         if not target or len(target) > 4096 or _is_absolute(target):
             raise _Refused(f"the link {name!r} points outside its folder, to {target[:200]!r}")
-        self._vacate(parts := _split(name))
+        self._make_room(parts := _split(name))
         self.symlinks[parts] = target
 
     def add_hard_link(self, name: str, target: str) -> None:
@@ -155,13 +156,13 @@ class _Tree:
             raise _Refused(f"the hard link {name!r} names {target!r}, which is not a file before it")
         elif parts != original:
             try:
-                self._vacate(parts).hardlink_to(source)
+                self._make_room(parts).hardlink_to(source)
             except (OSError, NotImplementedError):
                 self._copy(source, parts)
 
     def _copy(self, source: Path, parts: _Parts) -> None:
         if source.is_dir():
-            self._folder(self.root.joinpath(*parts))
+            self._make_folder(self.root.joinpath(*parts))
             for child in source.iterdir():
                 self._copy(child, (*parts, child.name))
         elif source.exists():
@@ -184,19 +185,19 @@ class _Tree:
         self.root = destination
 
     def _resolve(self, link: _Parts) -> _Parts:
-        """Where a link leads. Unlike realpath, this refuses a way out and back in, which a move would break."""
+        """Return where a link leads. Unlike realpath, refuse a path out and back in, which a move would break."""
         here, ahead, hops = link[:-1], [link[-1]], 0
         while ahead:
             step = ahead.pop()
             if step == "..":
-                # What is not a folder yet may be a link spelt in another case, and then has another parent.
+                # A name that is not a folder yet may be a link spelt in another case, whose parent is elsewhere.
                 if not here or not self.root.joinpath(*here).is_dir():
                     raise _Refused(f"the link {'/'.join(link)!r} points outside its folder, to {self.symlinks[link]!r}")
                 here = here[:-1]
             elif target := self.symlinks.get((*here, step)):
                 if (hops := hops + 1) > MAX_LINK_HOPS:
                     raise _Refused(f"the link {'/'.join(link)!r} leads in a circle")
-                ahead += reversed(_steps(target))
+                ahead += reversed(_components(target))
             else:
                 here = (*here, step)
         return here
@@ -228,7 +229,7 @@ def _is_absolute(name: str) -> bool:
     return re.match(r"[/\\]|(\./)*[A-Za-z]:", name) is not None
 
 
-def _steps(name: str) -> list[str]:
+def _components(name: str) -> list[str]:
     steps = [step for step in (name.replace("\\", "/") if _WINDOWS else name).split("/") if step not in ("", ".")]
     for step in steps:
         if step != ".." and ".." in step.split("\\"):
@@ -239,7 +240,7 @@ def _steps(name: str) -> list[str]:
 
 
 def _split(name: str) -> _Parts:
-    if _is_absolute(name) or ".." in (steps := _steps(name)):
+    if _is_absolute(name) or ".." in (steps := _components(name)):
         raise _Refused(f"{name!r} leads outside its folder")
     return tuple(steps)
 
@@ -263,7 +264,7 @@ class _TarStream:
 
 
 def _decompress(file: IO[bytes], name: str) -> Any:
-    """Go by content, because a .tar.gz is now and then saved unzipped, or is really another kind."""
+    """Open a tar's stream by its content, because a .tar.gz is sometimes saved unzipped or is really another kind."""
     start = file.read(512)
     file.seek(0)
     if start[257:262] == b"ustar":
@@ -274,7 +275,7 @@ def _decompress(file: IO[bytes], name: str) -> Any:
     if start.startswith(b"\x28\xb5\x2f\xfd") or name.endswith(".zst"):
         import zstandard
 
-        # The window of `zstd --long=31`; memory is taken only if the file asks for it.
+        # Allow the window of `zstd --long=31`. The memory is taken only if the file asks for it.
         return zstandard.ZstdDecompressor(max_window_size=2**31).stream_reader(file, read_across_frames=True)
     return file
 

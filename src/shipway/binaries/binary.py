@@ -28,7 +28,7 @@ ARCHITECTURE_SPELLINGS = {each: name for name, spellings in _ARCHITECTURES.items
 class Binary:
     format: Format
     architectures: tuple[str, ...]
-    """Several in a universal Mach-O file."""
+    """The processors that it has code for. Only a universal Mach-O file has more than one."""
     is_library: bool
     name: str | None = None
     """The SONAME or install name."""
@@ -39,12 +39,12 @@ class Binary:
     passes_on_paths: bool = False
     """Whether its search paths also serve the libraries that it loads, as DT_RPATH and LC_RPATH do."""
     symbol_versions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By library, the versions that it asks for, such as GLIBC_2.28."""
+    """The symbol versions that it requires of each library, such as GLIBC_2.28."""
     minimum_macos: Mapping[str, Version] = field(default_factory=dict)
-    """By architecture."""
+    """The oldest macOS that it runs on, for each architecture."""
     exports: tuple[str, ...] = ()
     page_size: int = 0
-    """The largest pages with which an ELF file loads."""
+    """The largest memory page size with which an ELF file can be loaded."""
     calls_dlopen: bool = False
     unprotected: frozenset[str] = frozenset()
     """The kinds of hardening that apply to it and that it lacks."""
@@ -69,7 +69,7 @@ def architecture_named(spelling: str) -> str:
 
 
 def version_of(text: str) -> Version:
-    """Comparable: 14, 14.0 and 14.0.0 are the same."""
+    """Parse a version and drop its trailing zeros, so that 14, 14.0 and 14.0.0 compare equal."""
     numbers = [int(number) for number in re.findall(r"\d+", text)]
     while numbers and numbers[-1] == 0:
         numbers.pop()

@@ -37,16 +37,16 @@ def bundle(
 
     `extra` are names or globs of libraries that are loaded at run time.
     """
-    tree = _Tree(root.resolve(), libraries.resolve(), platform, [folder.absolute() for folder in search], exclude)
+    bundler = _Bundler(root.resolve(), libraries.resolve(), platform, [folder.absolute() for folder in search], exclude)
     for pattern in extra:
-        tree.add_extra(pattern)
-    tree.add_needed()
-    tree.write()
-    return {libraries / copy.name: original for copy, original in sorted(tree.copies.items())}
+        bundler.add_extra(pattern)
+    bundler.add_needed()
+    bundler.write()
+    return {libraries / copy.name: original for copy, original in sorted(bundler.copies.items())}
 
 
-class _Tree:
-    """Decides everything before it writes, so that a missing library leaves the folder as it was."""
+class _Bundler:
+    """Plans all copies and edits before it writes, so that a missing library leaves the folder as it was."""
 
     def __init__(
         self, root: Path, libraries: Path, platform: Platform, search: Sequence[Path], exclude: Sequence[str]
@@ -70,7 +70,7 @@ class _Tree:
         place, name = os.path.split(pattern)
         inside = sorted({path.parent for paths in self._by_name.values() for path in paths})
         for folders in [[Path(place)]] if place else [[*inside, *self._search], self._system]:
-            if found := self._matching(name, folders):
+            if found := self._matching_libraries(name, folders):
                 break
         else:
             raise ShipwayError(
@@ -82,8 +82,8 @@ class _Tree:
                 present = self._by_name.get(self._finder.key(original.name))
                 self._extra_folders.append((present[0] if present else self._add(original.name, original)).parent)
 
-    def _matching(self, pattern: str, folders: Sequence[Path]) -> list[Path]:
-        """One name for each library, though a glob may match all its links: its SONAME, else the shortest."""
+    def _matching_libraries(self, pattern: str, folders: Sequence[Path]) -> list[Path]:
+        """Find the libraries that match. Of several links to one library, take its SONAME, or else the shortest."""
         key, system = self._finder.key, self._platform.os
         files = [path for folder in folders for path in files_in(folder)]
         files = [path for path in files if matches(path.name, [pattern])]
@@ -103,10 +103,10 @@ class _Tree:
     def add_needed(self) -> None:
         while pending := [path for path in self._binaries if path not in self._providers]:
             for path in pending:
-                found = {needed: self._provide(path, needed) for needed in self._binaries[path].needed}
+                found = {needed: self._find_provider(path, needed) for needed in self._binaries[path].needed}
                 self._providers[path] = {needed: provider for needed, provider in found.items() if provider}
 
-    def _provide(self, path: Path, needed: str) -> Path | None:
+    def _find_provider(self, path: Path, needed: str) -> Path | None:
         name, binary, system = file_name(needed), self._binaries[path], self._platform.os
         if system == "macos" and is_system_library(needed, system):
             return None
@@ -124,9 +124,9 @@ class _Tree:
             return self._add(name, original)
         if needed in binary.optional:
             return None
-        user = path.name if path in self.copies else path.relative_to(self._root).as_posix()
+        dependent = path.name if path in self.copies else path.relative_to(self._root).as_posix()
         raise ShipwayError(
-            f"{user} needs {name}, and none for {self._platform} was found. Install it with the core, "
+            f"{dependent} needs {name}, and none for {self._platform} was found. Install it with the core, "
             "add the dep that has it, or list it under `exclude` if the user's machine is to provide it."
         )
 
@@ -154,28 +154,29 @@ class _Tree:
                 relink(path, binary, self._links(path, binary))
 
     def _links(self, path: Path, binary: Binary) -> Links:
-        prefix = "@rpath/" if binary.format == "Mach-O" else ""
+        is_mach_o = binary.format == "Mach-O"
+        prefix = "@rpath/" if is_mach_o else ""
         providers = self._providers[path]
         renamed = {needed: prefix + provider.name for needed, provider in providers.items()}
-        if not prefix:  # A library with no SONAME is needed by the path that the linker was given.
+        if not is_mach_o:  # A library with no SONAME is needed by the path that the linker was given.
             renamed = {needed: file_name(needed) for needed in binary.needed}
         name = binary.name
-        if name and (prefix or "/" in name) and not (name.startswith("@rpath/") and path not in self.copies):
+        if name and (is_mach_o or "/" in name) and not (name.startswith("@rpath/") and path not in self.copies):
             name = prefix + (path.name if path in self.copies else file_name(name))
         folders = [provider.parent for provider in providers.values()]
         folders += [*self._kept_folders(path, binary), *(self._extra_folders if binary.calls_dlopen else ())]
         relative = [Path(os.path.relpath(folder, path.parent)).as_posix() for folder in folders]
         entries = [relative_entry(binary.format, each) for each in relative]
-        entries += [entry for entry in binary.search_paths if prefix and entry.startswith(MACOS_FOLDERS)]
+        entries += [entry for entry in binary.search_paths if is_mach_o and entry.startswith(MACOS_FOLDERS)]
         changed = {old: new for old, new in renamed.items() if old != new}
         return Links(name, changed, tuple(dict.fromkeys(entries)))
 
     def _kept_folders(self, path: Path, binary: Binary) -> Iterator[Path]:
-        """Its relative search paths that may serve dlopen, or lead to an excluded library in another package."""
-        borrows = path not in self.copies and any(matches(needed, self._exclude) for needed in binary.needed)
+        """Yield the folders of relative search paths that may serve dlopen, or another package's excluded library."""
+        needs_excluded = path not in self.copies and any(matches(needed, self._exclude) for needed in binary.needed)
         others = {other.parent for other, each in self._binaries.items() if each.is_library and other != path}
         home = path.parent.as_posix()
         for entry in binary.search_paths:
             folder = expand(entry, home, None if binary.is_library else home)
-            if folder and (borrows or (binary.calls_dlopen and Path(folder) in others)):
+            if folder and (needs_excluded or (binary.calls_dlopen and Path(folder) in others)):
                 yield Path(folder)

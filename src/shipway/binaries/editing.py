@@ -18,7 +18,7 @@ from shipway.system.files import remove
 
 @dataclass(frozen=True)
 class Links:
-    """What a binary is to hold."""
+    """The name, renamed dependencies and search paths that a binary should have after editing."""
 
     name: str | None
     renamed: Mapping[str, str]
@@ -27,19 +27,19 @@ class Links:
 
 @contextlib.contextmanager
 def private_copy(path: Path) -> Iterator[Path]:
-    """A copy of the same name to work on, which then replaces `path`: the file may be a hard link into a cache."""
+    """Yield a copy of the same name to edit, which then replaces `path`, as that may be a hard link into a cache."""
     mode = stat.S_IMODE(path.stat().st_mode)
     with tempfile.TemporaryDirectory(prefix=".edit-", dir=path.parent) as folder:
         copy = Path(shutil.copyfile(path, Path(folder, path.name))).absolute()
         yield copy
         copy.chmod(mode)
-        if sys.platform == "win32":  # It does not replace a read-only file.
+        if sys.platform == "win32":  # Windows does not replace a read-only file.
             remove(path)
         copy.replace(path)
 
 
 def relink(path: Path, binary: Binary, links: Links) -> None:
-    """A file that is right already keeps its bytes, and with them its maker's signature."""
+    """Write `links` into a binary. One that needs no change keeps its bytes, and so its vendor's signature."""
     if links == Links(binary.name, {}, binary.search_paths) and not signature.would_be_refused(path, binary):
         return
     with private_copy(path) as copy:
@@ -53,7 +53,7 @@ def relink(path: Path, binary: Binary, links: Links) -> None:
 
 
 def _patchelf() -> Path | None:
-    """It is installed with Shipway on Linux only."""
+    """Find the patchelf program, which is installed with Shipway on Linux only."""
     import importlib.metadata
 
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
@@ -64,13 +64,14 @@ def _patchelf() -> Path | None:
 
 
 def _edit_with_patchelf(patchelf: Path, path: Path, binary: Binary, links: Links) -> None:
-    # One change to a call: patchelf has spoilt files when given several.
+    # Each change gets its own call, because patchelf has corrupted files when given several.
     changes = [["--replace-needed", old, new] for old, new in links.renamed.items()]
     if links.name and links.name != binary.name:
         changes.append(["--set-soname", links.name])
     if links.search_paths != binary.search_paths:
-        # Setting overwrites the old text, which removing alone would leave in the file.
-        changes.append([*["--force-rpath"] * binary.passes_on_paths, "--set-rpath", ":".join(links.search_paths)])
+        # Set the path even before removing it: --remove-rpath alone would leave the old text in the file.
+        force_rpath = ["--force-rpath"] if binary.passes_on_paths else []
+        changes.append([*force_rpath, "--set-rpath", ":".join(links.search_paths)])
         if not links.search_paths:
             changes.append(["--remove-rpath"])
     # A segment that patchelf adds has to be aligned like the others, which Android relies on.
@@ -105,5 +106,5 @@ def _edit_with_lief(path: Path, binary: Binary, links: Links) -> None:
 
 
 def _text_of(name: str | bytes) -> str:
-    """LIEF gives bytes for a name that is not UTF-8."""
+    """Return a name as text. LIEF gives bytes for one that is not UTF-8."""
     return name.decode(errors="surrogateescape") if isinstance(name, bytes) else name

@@ -7,7 +7,7 @@ from shipway.binaries import fatbin
 from shipway.binaries.binary import Binary, architecture_named
 from shipway.binaries.elf_tables import LOAD, Damaged, Tables
 
-_FROM_THE_LINKER = frozenset(
+_LINKER_SYMBOLS = frozenset(
     (
         "_init",
         "_fini",
@@ -21,7 +21,7 @@ _FROM_THE_LINKER = frozenset(
         "_bss_end__",
     )
 )
-# Not memcpy and its kin: compilers emit those themselves, unchecked, in fortified code too.
+# memcpy and the like are left out, because compilers emit unchecked calls to them even in fortified code.
 _FORTIFIABLE = frozenset(
     (
         *("strcpy", "stpcpy", "strncpy", "strcat", "strncat", "wcscpy", "wcscat", "gets", "fgets", "getwd"),
@@ -48,12 +48,12 @@ _BIND_NOW, _NOW, _PIE, _EXECUTABLE = 0x8, 0x1, 0x8000000, 0x1
 def read(path: Path) -> Binary | None:
     try:
         with path.open("rb") as file:
-            return _described(path, Tables(file))
+            return _describe(path, Tables(file))
     except Damaged:
         return None
 
 
-def _described(path: Path, file: Tables) -> Binary:
+def _describe(path: Path, file: Tables) -> Binary:
     def texts(wanted: int) -> list[str]:
         return [file.text(value) for tag, value in file.entries if tag == wanted]
 
@@ -76,7 +76,7 @@ def _described(path: Path, file: Tables) -> Binary:
         search_paths=tuple(folder for paths in runpath or rpath if paths for folder in paths.split(":")),
         passes_on_paths=bool(rpath) and not runpath,
         symbol_versions=file.needed_versions(),
-        exports=tuple(sorted(exports - file.defined_versions() - _FROM_THE_LINKER)),
+        exports=tuple(sorted(exports - file.defined_versions() - _LINKER_SYMBOLS)),
         page_size=min((each.alignment for each in file.segments if each.kind == LOAD), default=0),
         calls_dlopen="dlopen" in imports,
         unprotected=frozenset(_unprotected(file, imports)),
@@ -95,7 +95,7 @@ def _unprotected(file: Tables, imports: set[str]) -> Iterator[str]:
     binds_now = file.tags.get(_FLAGS, 0) & _BIND_NOW or file.tags.get(_FLAGS_1, 0) & _NOW or _BINDS_NOW in file.tags
     if not ((binds_now or is_static) and _RELRO in flags):
         yield "relro"
-    # These two show only in what a file imports.
+    # The stack protector and fortification can be detected only from a file's imports.
     if not is_static and not imports & {"__stack_chk_fail", "__stack_chk_guard"}:
         yield "stack-protector"
     if imports & _FORTIFIABLE and not any(name.startswith("__") and name.endswith("_chk") for name in imports):

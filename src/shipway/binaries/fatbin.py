@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-# The second is for separable compilation. PE keeps eight characters of a name.
+# __nv_relfatbin is for separable compilation. The last two are the same names as PE cuts them, to eight characters.
 SECTIONS = (".nv_fatbin", "__nv_relfatbin", ".nv_fatb", "__nv_rel")
 
 _MAGIC = 0xBA55ED50
@@ -18,7 +18,7 @@ _ALIGNMENT = 8
 
 
 def gpu_code(path: Path, sections: Iterable[tuple[int, int]]) -> frozenset[str]:
-    """`sections` are offsets and sizes. Only headers are read, so neither size nor compression matters."""
+    """Read GPU architectures from (offset, size) sections. Only headers are read: size and compression don't matter."""
     found: set[str] = set()
     with path.open("rb") as file:
         length = path.stat().st_size
@@ -29,7 +29,7 @@ def gpu_code(path: Path, sections: Iterable[tuple[int, int]]) -> frozenset[str]:
 
 
 def _containers(file: IO[bytes], position: int, end: int) -> Iterator[tuple[int, int]]:
-    """One for each source file, with whatever padding the linker put between them."""
+    """Yield the start and end of each source file's container, skipping the linker's padding between them."""
     while position + _CONTAINER.size <= end:
         file.seek(position)
         magic, header, size = _CONTAINER.unpack(file.read(_CONTAINER.size))
@@ -53,13 +53,14 @@ def _entries(file: IO[bytes], position: int, end: int) -> Iterator[str]:
 
 
 def code_named(architecture: str) -> str | None:
-    """From nvcc's spelling or CMake's. A bare number asks only for machine code, as a device link drops the PTX."""
+    """Turn nvcc's or CMake's spelling of an architecture into a name such as sm_90, or None if it is neither."""
     if re.fullmatch(r"(sm|compute)_\d{2,3}[af]?", architecture):
         return architecture
+    # A bare number asks only for machine code, because a device link drops the PTX.
     found = re.fullmatch(r"(\d{2,3}[af]?)(-real|-virtual)?", architecture)
     return f"{'compute' if found[2] == '-virtual' else 'sm'}_{found[1]}" if found else None
 
 
 def in_order(codes: Iterable[str]) -> list[str]:
-    """Machine code first, and the oldest GPU first."""
+    """Sort GPU architectures with machine code before PTX, and the oldest GPU first."""
     return sorted(set(codes), key=lambda code: (not code.startswith("sm_"), int(re.sub(r"\D", "", code)), code))

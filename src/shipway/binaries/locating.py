@@ -18,7 +18,7 @@ _TRIPLETS = {
 
 
 class Finder:
-    """Reads each file once, and passes over what is not a library for the platform, as the loader does."""
+    """Finds binaries for one platform and skips all others, as the loader does. It reads each file once."""
 
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
@@ -47,7 +47,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def own_folders(path: Path, binary: Binary, needed: str) -> Iterator[Path]:
-    """Where the binary at `path` itself says that `needed` is."""
+    """Yield the folders in which the binary at `path` itself tells the loader to look for `needed`."""
     entries = list(binary.search_paths)
     if needed.startswith("@rpath/"):
         entries = [f"{entry}/{needed.removeprefix('@rpath/').rpartition('/')[0]}" for entry in entries]
@@ -63,7 +63,7 @@ def own_folders(path: Path, binary: Binary, needed: str) -> Iterator[Path]:
 def system_folders(platform: Platform) -> list[Path]:
     if triplet := _TRIPLETS.get(platform.name):
         usual = [f"/usr/lib/{triplet}", f"/lib/{triplet}", f"/usr/{triplet}/lib", "/usr/lib64", "/lib64", "/usr/lib"]
-        return [Path(each) for each in (*_configured_folders(), "/usr/local/lib64", "/usr/local/lib", *usual, "/lib")]
+        return [Path(each) for each in (*_ld_so_conf_folders(), "/usr/local/lib64", "/usr/local/lib", *usual, "/lib")]
     if platform.os == "macos":
         return [Path("/opt/homebrew/lib"), Path("/usr/local/lib"), Path("/opt/local/lib")]
     if platform.os == "windows" and os.name == "nt":
@@ -71,7 +71,7 @@ def system_folders(platform: Platform) -> list[Path]:
     return [Path("/usr/x86_64-w64-mingw32/lib")] if platform.os == "windows" else []
 
 
-def _configured_folders() -> Iterator[str]:
+def _ld_so_conf_folders() -> Iterator[str]:
     for file in [Path("/etc/ld.so.conf"), *sorted(Path("/etc/ld.so.conf.d").glob("*.conf"))]:
         with contextlib.suppress(OSError):
             lines = file.read_text(encoding="utf-8", errors="replace").splitlines()

@@ -46,7 +46,7 @@ def _rewrite(path: Path, name: str | None, renamed: Mapping[str, str], search_pa
             new = [_renamed(kind, command, name, renamed) for kind, command in old if kind != RPATH]
             new += [_with_text(struct.pack("<III", RPATH, 0, 12), entry) for entry in search_paths]
             table, header = b"".join(new), _header_size(content, start)
-            # The signature may need a command of its own.
+            # Signing an unsigned file adds an LC_CODE_SIGNATURE command, which needs room too.
             reserved = 0 if any(kind == 0x1D for kind, _ in old) else 16
             if header + len(table) + reserved > min(_section_offsets(old), default=0):
                 raise ShipwayError(

@@ -9,7 +9,7 @@ from shipway.binaries.binary import Binary
 
 
 def read(path: Path, describe: Callable[[mmap.mmap], Binary]) -> Binary | None:
-    """None if a table lies outside the file, or `describe` raises ValueError."""
+    """Map the file and call `describe`. Return None if a table lies outside the file, or on a ValueError."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         try:
             return describe(content)

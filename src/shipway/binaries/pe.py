@@ -14,7 +14,7 @@ _MACHINES = {0x14C: "x86", 0x1C0: "arm", 0x1C4: "arm", 0x8664: "x86_64", 0xAA64:
 _DLL, _RELOCATIONS_STRIPPED = 0x2000, 0x1
 _DYNAMIC_BASE, _NX_COMPATIBLE = 0x40, 0x100
 _EXPORTS, _IMPORTS, _DELAYED_IMPORTS = 0, 1, 13
-_WIDE, _SYMBOL_SIZE, _SECTION_SIZE = 0x20B, 18, 40
+_PE32_PLUS, _SYMBOL_SIZE, _SECTION_SIZE = 0x20B, 18, 40
 
 
 class _Section(NamedTuple):
@@ -25,25 +25,26 @@ class _Section(NamedTuple):
 
 
 def read(path: Path) -> Binary | None:
-    return mapped.read(path, lambda content: _Image(content).described(path))
+    return mapped.read(path, lambda content: _Image(content).describe(path))
 
 
 class _Image:
     def __init__(self, content: mmap.mmap) -> None:
         self._content = content
-        header = self._number(60) + 4
+        header = self._uint32(60) + 4
         self._machine, count, symbols_at, self._symbols, size, self._flags = struct.unpack_from(
             "<HH4xIIHH", content, header
         )
-        self._long_names = symbols_at and symbols_at + _SYMBOL_SIZE * self._symbols
-        width, self._features = struct.unpack_from("<H68xH", content, optional := header + 20)
-        self._directories = optional + (112 if width == _WIDE else 96)
+        self._long_names = symbols_at + _SYMBOL_SIZE * self._symbols if symbols_at else 0
+        optional = header + 20
+        magic, self._features = struct.unpack_from("<H68xH", content, optional)
+        self._directories = optional + (112 if magic == _PE32_PLUS else 96)
         self._sections = [self._section(optional + size + _SECTION_SIZE * index) for index in range(count)]
 
-    def described(self, path: Path) -> Binary:
+    def describe(self, path: Path) -> Binary:
         linked = list(self._libraries(_IMPORTS, size=20, name_at=12))
         delayed = list(self._libraries(_DELAYED_IMPORTS, size=32, name_at=4))
-        exports = self._table(_EXPORTS)
+        exports = self._table_offset(_EXPORTS)
         unprotected = set() if self._features & _NX_COMPATIBLE else {"dep"}
         if not self._features & _DYNAMIC_BASE or self._flags & _RELOCATIONS_STRIPPED:
             unprotected.add("aslr")
@@ -51,7 +52,7 @@ class _Image:
             format="PE",
             architectures=(_MACHINES.get(self._machine, "unknown"),),
             is_library=bool(self._flags & _DLL),
-            name=self._name(exports + 12) if exports else None,
+            name=self._name_at(exports + 12) if exports else None,
             needed=tuple(dict.fromkeys(linked + delayed)),
             optional=frozenset(delayed) - frozenset(linked),
             exports=tuple(sorted(self._exported(exports))) if exports else (),
@@ -71,28 +72,30 @@ class _Image:
         return _Section(name, address, size, offset)
 
     def _libraries(self, directory: int, size: int, name_at: int) -> Iterator[str]:
-        """The list ends with a record of zeros."""
-        if table := self._table(directory):
-            yield from itertools.takewhile(bool, map(self._name, itertools.count(table + name_at, size)))
+        """Yield the names of the DLLs in an import table, which ends with a record of zeros."""
+        if table := self._table_offset(directory):
+            yield from itertools.takewhile(bool, map(self._name_at, itertools.count(table + name_at, size)))
 
     def _exported(self, table: int) -> Iterator[str]:
-        for index in range(self._number(table + 24)):
-            yield self._name(self._place(self._number(table + 32)) + 4 * index)
+        for index in range(self._uint32(table + 24)):
+            yield self._name_at(self._offset_of(self._uint32(table + 32)) + 4 * index)
 
-    def _table(self, directory: int) -> int:
-        """Its place in the file, or 0 if there is none."""
-        address = directory < self._number(self._directories - 4) and self._number(self._directories + 8 * directory)
-        return address and self._place(address)
+    def _table_offset(self, directory: int) -> int:
+        """Return the file offset of a data directory's table, or 0 if there is none."""
+        if directory >= self._uint32(self._directories - 4):
+            return 0
+        address = self._uint32(self._directories + 8 * directory)
+        return self._offset_of(address) if address else 0
 
-    def _name(self, at: int) -> str:
-        """The text whose address stands there."""
-        return mapped.text_at(self._content, self._place(address)) if (address := self._number(at)) else ""
+    def _name_at(self, at: int) -> str:
+        """Return the string whose address is stored at offset `at`, or "" if that address is 0."""
+        return mapped.text_at(self._content, self._offset_of(address)) if (address := self._uint32(at)) else ""
 
-    def _place(self, address: int) -> int:
+    def _offset_of(self, address: int) -> int:
         for section in self._sections:
             if 0 <= address - section.address < section.size:
                 return address - section.address + section.offset
         raise ValueError("an address lies in no section")
 
-    def _number(self, at: int) -> int:
+    def _uint32(self, at: int) -> int:
         return int(struct.unpack_from("<I", self._content, at)[0])

@@ -29,7 +29,7 @@ class DamagedBinary(ShipwayError):
 
 
 def read_binary(path: Path) -> Binary | None:
-    """None for all but programs and shared libraries: so for object files, Java classes and .NET assemblies too."""
+    """Read a program or shared library. Any other file, even an object, Java class or .NET assembly, gives None."""
     found = format_of(path)
     if found is None:
         return None
@@ -40,8 +40,8 @@ def read_binary(path: Path) -> Binary | None:
 
 
 def may_be_binary(start: bytes) -> bool:
-    """Judged by a file's first eight bytes."""
-    if start.startswith(_UNIVERSAL):  # Java classes start alike, with their version in place of the count of slices.
+    """Whether a file's first eight bytes could be those of native code."""
+    if start.startswith(_UNIVERSAL):  # A Java class has the same magic, then its version in place of the slice count.
         return 0 < int.from_bytes(start[4:8], "big") < _OLDEST_JAVA_CLASS
     return start.startswith((_ELF, b"MZ", *_MACH_O))
 

@@ -14,7 +14,7 @@ def is_relative(entry: str) -> bool:
 
 
 def expand(entry: str, folder: str, program_folder: str | None) -> str | None:
-    """Where a relative entry leads from a binary in `folder`. None for any other entry."""
+    """Return the folder that a relative search path names for a binary in `folder`, or None if it is not relative."""
     for anchor, start in ((_OWN_FOLDER, folder), (_PROGRAM_FOLDER, program_folder)):
         if start is not None and (found := anchor.match(entry)):
             return posixpath.normpath((start or ".") + entry[found.end() :])

@@ -17,15 +17,15 @@ _SIGNER = "from repairwheel.macos import machosign; machosign.ad_hoc_sign(sys.ar
 
 
 def sign(path: Path) -> None:
-    """Sign ad hoc, as the linker does. The signer holds all of the file, and a process of its own gives that back."""
-    said = child_python.capture(_SIGNER, path)
-    if said.code:
-        cause = said.errors.strip().rpartition("\n")[2] or f"status {said.code}"
+    """Sign ad hoc, as the linker does. The signer loads the whole file, so a child process runs it to free memory."""
+    result = child_python.capture(_SIGNER, path)
+    if result.code:
+        cause = result.errors.strip().rpartition("\n")[2] or f"status {result.code}"
         raise ShipwayError(f"{path.name} could not be signed ({cause}). Link it with -Wl,-headerpad_max_install_names.")
 
 
 def would_be_refused(path: Path, binary: Binary) -> bool:
-    """Whether it was changed after it was signed, or is arm64 code with no signature. Who signed is not checked."""
+    """Whether macOS would refuse the file: changed since signing, or unsigned arm64 code. Any signer is accepted."""
     if binary.format != "Mach-O":
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -41,15 +41,15 @@ def _is_accepted(file: IO[bytes], content: Bytes, start: int) -> bool:
         return bool(struct.unpack_from("<I", content, start + 4)[0] != _ARM64)
     blobs = start + struct.unpack_from("<I", command, 8)[0]
     count = struct.unpack_from(">I", content, blobs + 8)[0]
-    places = [blobs + struct.unpack_from(">I", content, blobs + 16 + 8 * index)[0] for index in range(count)]
-    directories = [at for at in places if struct.unpack_from(">I", content, at)[0] == _CODE_DIRECTORY]
+    blob_offsets = [blobs + struct.unpack_from(">I", content, blobs + 16 + 8 * index)[0] for index in range(count)]
+    directories = [at for at in blob_offsets if struct.unpack_from(">I", content, at)[0] == _CODE_DIRECTORY]
     return bool(directories) and all(_pages_match(file, content, start, directory) for directory in directories)
 
 
 def _pages_match(file: IO[bytes], content: Bytes, start: int, directory: int) -> bool:
     hashes, pages, limit, size, algorithm, exponent = struct.unpack_from(">16xI8xIIBBxB", content, directory)
     page_size = 1 << exponent if exponent else limit
-    file.seek(start)  # Pages of the mapping would all stay in memory.
+    file.seek(start)  # Read from the file, because pages read through the mmap would all stay in memory.
     for index in range(pages):
         page = file.read(max(min(page_size, limit - index * page_size), 0))
         at = directory + hashes + index * size

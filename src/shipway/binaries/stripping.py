@@ -14,7 +14,7 @@ from shipway.system.files import remove
 
 
 def strip(path: Path, symbols: Path | None, *, tools: Mapping[str, str], environment: Mapping[str, str]) -> bool:
-    """Strip in place, and return whether `symbols` was written: not where there was nothing to remove.
+    """Strip in place, and return whether `symbols` was written. It is not if there was nothing to remove.
 
     `tools` are CMake cache variables. Strip before bundling, since strip can spoil a file that patchelf has edited.
     """
@@ -26,24 +26,24 @@ def strip(path: Path, symbols: Path | None, *, tools: Mapping[str, str], environ
         symbols.parent.mkdir(parents=True, exist_ok=True)
         remove(symbols)
     with private_copy(path.resolve()) as copy:
-        toolbox = _Toolbox(copy, binary.describe(), tools, environment)
+        runner = _ToolRunner(copy, binary.describe(), tools, environment)
         if binary.format == "Mach-O":
-            _strip_mach_o(toolbox, symbols)
+            _strip_mach_o(runner, symbols)
         else:
             # Without this, binutils stamps a PE file with the present time.
             same_dates = ["--preserve-dates"] if binary.format == "PE" else []
             if symbols:
-                toolbox.run("objcopy", [*same_dates, "--only-keep-debug", copy, symbols])
-            toolbox.run("strip", [*same_dates, "--strip-all" if binary.format == "PE" else "--strip-unneeded", copy])
+                runner.run("objcopy", [*same_dates, "--only-keep-debug", copy, symbols])
+            runner.run("strip", [*same_dates, "--strip-all" if binary.format == "PE" else "--strip-unneeded", copy])
             if symbols:
-                toolbox.run("objcopy", [*same_dates, f"--add-gnu-debuglink={symbols}", copy])
+                runner.run("objcopy", [*same_dates, f"--add-gnu-debuglink={symbols}", copy])
     if symbols:
         symbols.chmod(0o644)
     return symbols is not None
 
 
 @dataclass(frozen=True)
-class _Toolbox:
+class _ToolRunner:
     file: Path
     kind: str
     tools: Mapping[str, str]
@@ -57,7 +57,7 @@ class _Toolbox:
             )
 
     def attempt(self, tool: str, arguments: Sequence[str | Path]) -> str | None:
-        """Returns what went wrong. In a cross build CMake may have found the host's tool, so LLVM's is tried too."""
+        """Run a tool and return any problem. LLVM's is tried too, as in a cross build CMake may find the host's."""
         problem = None
         for name in filter(None, (self.tools.get(f"CMAKE_{tool.upper()}"), tool, f"llvm-{tool}")):
             if program := process.find_program(name, self.environment, self.file.parent):
@@ -66,14 +66,14 @@ class _Toolbox:
                 # binutils' strip can decline a foreign file and still exit with 0.
                 if result.code == 0 and "Unable to recognise" not in result.errors:
                     return None
-                said = result.errors.strip().rpartition("\n")[2].rpartition(": ")[2]
-                problem = problem or f"{program} failed ({said or result.code})"
+                cause = result.errors.strip().rpartition("\n")[2].rpartition(": ")[2]
+                problem = problem or f"{program} failed ({cause or result.code})"
         return problem or f"no {tool} was found"
 
 
-def _strip_mach_o(toolbox: _Toolbox, symbols: Path | None) -> None:
-    # The debug information is in the object files, and dsymutil gathers it. Without it, the names at least are kept.
-    if symbols and toolbox.attempt("dsymutil", ["--flat", "--num-threads", "1", toolbox.file, "-o", symbols]):
-        shutil.copyfile(toolbox.file, symbols)
-    toolbox.run("strip", ["-S", "-x", toolbox.file])
-    signature.sign(toolbox.file)
+def _strip_mach_o(runner: _ToolRunner, symbols: Path | None) -> None:
+    # dsymutil gathers debug information from the object files. If it fails, a copy at least keeps the symbol names.
+    if symbols and runner.attempt("dsymutil", ["--flat", "--num-threads", "1", runner.file, "-o", symbols]):
+        shutil.copyfile(runner.file, symbols)
+    runner.run("strip", ["-S", "-x", runner.file])
+    signature.sign(runner.file)

@@ -12,7 +12,7 @@ def _names(*lines: str, suffix: str = "") -> tuple[str, ...]:
     return tuple(name + suffix for name in " ".join(lines).split())
 
 
-# A copy would not match the kernel driver of the machine that runs it.
+# A bundled copy of a GPU driver library would not match the kernel driver of the machine that runs it.
 GPU_DRIVERS: dict[OperatingSystem, tuple[str, ...]] = {
     "linux": _names("libcuda libcudadebugger libnvcuvid libnvoptix libnvidia-* libnvdla_* libnvrm_*", suffix=".so*"),
     "windows": _names("nvcuda nvml nvapi64 nvcuvid nvencodeapi64 nvofapi64 nvoptix", suffix=".dll"),
@@ -20,7 +20,7 @@ GPU_DRIVERS: dict[OperatingSystem, tuple[str, ...]] = {
     "android": ("libOpenCL.so",),
 }
 
-# On macOS it is the folder that counts.
+# On macOS, a system library is known by its folder and not by its name.
 MACOS_FOLDERS = ("/usr/lib/", "/System/Library/")
 
 SYSTEM_LIBRARIES: dict[OperatingSystem, tuple[str, ...]] = {
@@ -62,7 +62,7 @@ SYSTEM_LIBRARIES: dict[OperatingSystem, tuple[str, ...]] = {
 
 MUSL = _names("libc.so libc.musl-*.so.1 ld-musl-*.so.1")
 
-# Already in the process that loads a binding.
+# These runtimes are already loaded in the process that loads a binding.
 PYTHON_RUNTIME = _names("python3.dll python3t.dll python3[0-9]*.dll libpypy3*-c.dll")
 JAVA_RUNTIME = _names("jvm.dll jawt.dll libjvm.so libjawt.so libjvm.dylib libjawt.dylib")
 
@@ -86,7 +86,7 @@ def file_name(needed: str) -> str:
 
 
 def matches(needed: str, patterns: Iterable[str]) -> bool:
-    """Whether a name or glob means this library. libfoo.so means libfoo.so.1.2 too, and libfoo any system's."""
+    """Whether a name or glob matches the library. libfoo.so also matches libfoo.so.1.2, and libfoo does on any OS."""
     name = file_name(needed)
     if name.lower().endswith((".dll", ".drv")):
         name, patterns = name.lower(), [pattern.lower() for pattern in patterns]

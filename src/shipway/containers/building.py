@@ -20,23 +20,24 @@ class Build:
     context: Path
     arguments: Mapping[str, str] = field(default_factory=dict)
     generated: Collection[Path] = ()
-    """What may lie in the context, but differs after every run and so does not count as its content."""
+    """Paths that may lie in the context, but differ after every run and so do not count as its content."""
 
     def tag(self, engine: Engine, hashes: Hashes) -> str:
-        """A name that differs whenever the content does."""
+        """Return a tag that changes whenever the Dockerfile, its arguments or the context's content does."""
         if not self.dockerfile.is_file():
             raise ShipwayError(f"{self.dockerfile} is not a file. Correct `dockerfile`.")
         if not self.context.is_dir():
             raise ShipwayError(f"{self.context} is not a folder. Correct `context`.")
-        lists = [_ignoring(path) for path in self._ignore_files(engine)]
+        matchers = [_ignore_matcher(path) for path in self._ignore_files(engine)]
         paths = sorted(walk(self.context, skip=set(map(str, self.generated))))
         names = ((Path(path).relative_to(self.context).as_posix(), path) for path in paths)
-        files = [(name, hashes.entry(path)) for name, path in names if not (lists and all(out(name) for out in lists))]
+        kept = ((name, path) for name, path in names if not (matchers and all(ignores(name) for ignores in matchers)))
+        files = [(name, hashes.entry(path)) for name, path in kept]
         digest = digest_of(hashes.file(str(self.dockerfile)), sorted(self.arguments.items()), files)
         return f"localhost/shipway:{digest[:24]}"
 
     def command(self, engine: Engine, tag: str, chosen: Sequence[str] = ()) -> Command:
-        # The others keep layers unasked.
+        # Docker and Podman cache layers by default, and buildah only when asked.
         options = list(chosen) or (["--layers"] if engine.kind == "buildah" else [])
         options += [word for name, value in self.arguments.items() for word in ("--build-arg", f"{name}={value}")]
         return Command.of(
@@ -46,7 +47,7 @@ class Build:
     def run(self, job: Job, engine: Engine, tag: str) -> Image:
         job.run(self.command(engine, tag), remedy=f"Correct {self.dockerfile.name}, or its `build-args`.")
         if self.tag(engine, job.hashes) != tag:
-            # The name would vouch for other content than the image has.
+            # The tag is a hash of the content, and would no longer match what the image holds.
             job.ask(engine.program, "rmi", tag, cwd=job.folder)
             raise ShipwayError(f"A file in {self.context} changed while the image was built. Run again.")
         if image := inspect(job, engine, tag):
@@ -54,15 +55,18 @@ class Build:
         raise ShipwayError(f"{engine.kind} built {tag}, but does not have it. Use a builder that loads its images.")
 
     def _ignore_files(self, engine: Engine) -> list[Path]:
-        """Which one is read depends on the builder and its version, so only what all of them leave out is left out."""
+        """List the ignore files that may apply. Which one does varies by builder and version, so all have to agree."""
         names = [".dockerignore", *([] if engine.kind == "docker" else [".containerignore"])]
         general = [self.context / name for name in names if (self.context / name).is_file()]
         own = [self.dockerfile.with_name(self.dockerfile.name + name) for name in names]
-        return general and general + [path for path in own if path.is_file()]
+        return general + [path for path in own if path.is_file()] if general else []
 
 
-def _ignoring(file: Path) -> Callable[[str], bool]:
-    """The last line that matches decides. In doubt a file counts, which costs a build and never hides a change."""
+def _ignore_matcher(file: Path) -> Callable[[str], bool]:
+    """Return a test of whether an ignore file excludes a path. The last line that matches decides.
+
+    In doubt a path is not excluded, which may cost a build but never hides a change.
+    """
     rules = []
     for line in file.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines():
         is_exception = line.strip().startswith("!")

@@ -10,7 +10,7 @@ from pathlib import Path
 from shipway.containers.engines import Engine
 from shipway.errors import ShipwayError
 
-# With the container's value of one of these, the client would load other libraries or look for another engine.
+# The engine's client reads these too: the container's values would make it load other libraries or use another engine.
 _READ_BY_THE_CLIENT = re.compile(
     r"PATH|HOME|USER|TMPDIR|GODEBUG|REGISTRY_AUTH_FILE|(LD|XDG|DBUS|SSH|SSL|DOCKER|PODMAN|CONTAINERS?|STORAGE)_\w+"
     r"|\w+_PROXY",
@@ -33,24 +33,26 @@ class Mount:
                 f"The host's {self.path} would hide the image's own. "
                 "Install what the target needs from there in the image, and take that dep off the target."
             )
-        fields = ["type=bind", f"source={self.path}", f"target={self.path}", *["readonly=true"] * (not self.writable)]
+        fields = ["type=bind", f"source={self.path}", f"target={self.path}"]
+        if not self.writable:
+            fields.append("readonly=true")
         text = io.StringIO()
         csv.writer(text).writerow(fields)
         return text.getvalue().removesuffix("\r\n")
 
 
 def split_variables(variables: Mapping[str, str], host: Mapping[str, str]) -> tuple[dict[str, str], str]:
-    """Those that can travel in the client's own environment, and an env file with the others."""
-    apart = {
+    """Split variables into those that can pass through the client's environment, and an env file of the others."""
+    for_file = {
         name: value
         for name, value in variables.items()
         if _READ_BY_THE_CLIENT.fullmatch(name) and host.get(name) != value
     }
-    for name, value in apart.items():
+    for name, value in for_file.items():
         if "\n" in value or "\r" in value:
             raise ShipwayError(f"{name} holds a line break, with which it cannot enter a container. Remove that.")
-    text = "".join(f"{name}={value}\n" for name, value in apart.items())
-    return {name: value for name, value in variables.items() if name not in apart}, text
+    text = "".join(f"{name}={value}\n" for name, value in for_file.items())
+    return {name: value for name, value in variables.items() if name not in for_file}, text
 
 
 def run_options(engine: Engine, user: tuple[int, int], gpus: bool, mounts: Iterable[Mount]) -> list[str]:
@@ -58,16 +60,20 @@ def run_options(engine: Engine, user: tuple[int, int], gpus: bool, mounts: Itera
     # would change the user's own folders.
     options = ["--rm", "--init", "--pull=never", "--stop-timeout=0", "--security-opt=label=disable"]
     if engine.kind == "podman":
-        options += ["--http-proxy=false", *["--userns=keep-id"] * engine.rootless]
-        options += ["--device=nvidia.com/gpu=all"] * gpus
+        options.append("--http-proxy=false")
+        if engine.rootless:
+            options.append("--userns=keep-id")
     else:
-        # Rootless Docker maps root to the caller, and every other user to a stranger.
+        # Rootless Docker maps root to the caller, and every other user to an unrelated ID on the host.
         user = (0, 0) if engine.rootless else user
-        options += ["--userns=host"] * engine.remaps_users + ["--gpus=all"] * gpus
+        if engine.remaps_users:
+            options.append("--userns=host")
+    if gpus:
+        options.append("--device=nvidia.com/gpu=all" if engine.kind == "podman" else "--gpus=all")
     return [*options, f"--user={user[0]}:{user[1]}", *(f"--mount={mount.option}" for mount in mounts)]
 
 
 def command_options(names: Iterable[str], file: Path, cwd: Path, image: str, arguments: Sequence[str]) -> list[str]:
-    """The image's own entry point is passed over, since what it prints would be taken for the command's answer."""
+    """Return the options that run a command. The image's entry point is skipped, or its output would be mixed in."""
     variables = [f"--env-file={file}", *(f"--env={name}" for name in sorted(names))]
     return [*variables, f"--workdir={cwd}", f"--entrypoint={arguments[0]}", image, *arguments[1:]]

@@ -14,7 +14,7 @@ from shipway.system import process
 CHOICE = "SHIPWAY_CONTAINER_ENGINE"
 RUNNERS = ("docker", "podman")
 BUILDERS = (*RUNNERS, "buildah")
-# What the engines give a container whose image sets none.
+# The PATH that the engines give a container whose image sets none.
 USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -34,14 +34,14 @@ class Image(msgspec.Struct, frozen=True):
 
 
 def find_engine(environment: Mapping[str, str], cwd: Path, kinds: tuple[str, ...] = RUNNERS) -> Engine:
-    """The first of `kinds` that answers."""
+    """Return the engine that the user chose, or else the first of `kinds` that answers."""
     chosen = environment.get(CHOICE)
     if chosen and chosen not in kinds:
         raise ShipwayError(f"{CHOICE} is {chosen}, which cannot do this. Set it to {' or '.join(kinds)}, or unset it.")
     problems = []
     for name in [chosen] if chosen else kinds:
         program = process.find_program(name, environment, cwd)
-        found = _ask(name, program, environment, cwd) if program else f"{name} is not on PATH"
+        found = _probe(name, program, environment, cwd) if program else f"{name} is not on PATH"
         if isinstance(found, Engine):
             return found
         problems.append(found)
@@ -49,11 +49,11 @@ def find_engine(environment: Mapping[str, str], cwd: Path, kinds: tuple[str, ...
     raise ShipwayError(f"There is no container engine to use: {'; '.join(problems)}. {remedy}.")
 
 
-def _ask(name: str, program: str, environment: Mapping[str, str], cwd: Path) -> Engine | str:
+def _probe(name: str, program: str, environment: Mapping[str, str], cwd: Path) -> Engine | str:
     options = [] if name == "buildah" else ["--format", "{{json .}}"]
     answer = process.capture([program, "info", *options], cwd=cwd, environment=environment)
-    info = _object(answer.output)
-    if answer.code == 0 and "host" in info:  # Also where `docker` is a script that calls Podman.
+    info = _json_object(answer.output)
+    if answer.code == 0 and "host" in info:  # This also holds where `docker` is a script that calls Podman.
         if name == "buildah":
             return Engine("buildah", program)
         return Engine("podman", program, rootless=bool(info["host"].get("security", {}).get("rootless")))
@@ -66,12 +66,12 @@ def _ask(name: str, program: str, environment: Mapping[str, str], cwd: Path) -> 
 
 
 def inspect(job: Job, engine: Engine, name: str) -> Image | None:
-    """None if the engine does not have the image."""
+    """Describe an image, or return None if the engine does not have it."""
     question = ("inspect", "--type", "image") if engine.kind == "buildah" else ("image", "inspect")
     answer = job.ask(engine.program, *question, name, cwd=job.folder)
     if answer.code:
         return None
-    facts = _object(answer.output)
+    facts = _json_object(answer.output)
     try:
         if engine.kind == "buildah":
             identity, architecture = facts["FromImageID"], facts["OCIv1"]["architecture"]
@@ -89,8 +89,8 @@ def inspect(job: Job, engine: Engine, name: str) -> Image | None:
     )
 
 
-def _object(text: str) -> dict[str, Any]:
-    """The one object in an answer, which may stand in a list."""
+def _json_object(text: str) -> dict[str, Any]:
+    """Parse an engine's JSON object, which may be wrapped in a list. Anything else gives an empty dict."""
     try:
         value = json.loads(text)
     except ValueError:

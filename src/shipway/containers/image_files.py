@@ -19,7 +19,7 @@ from shipway.errors import ShipwayError, UsageError
 _NO_PROGRAM = "/.shipway-has-no-such-program"
 # How Podman and buildah report that a RUN step never began.
 _RUNTIME_FAILED = re.compile(r"(?m)^error running container: .* creating container for \[.*\]: (.+)")
-_FAULT_OF_THE_IMAGE = r"(?i)no such file|not found|executable|exec:"
+_IMAGE_AT_FAULT = r"(?i)no such file|not found|executable|exec:"
 
 
 def refused(engine: Engine, said: str) -> CannotRun:
@@ -37,7 +37,7 @@ def any_engine(job: Job) -> Engine:
     except ShipwayError as error:
         raise CannotRun(str(error)) from None
     if engine.kind == "buildah":
-        # It is what machines have that cannot start containers, such as a CI job that is itself in one.
+        # buildah is the engine of machines that cannot start containers, such as a CI job that is itself in one.
         job.environment.setdefault("BUILDAH_ISOLATION", "chroot")
     return engine
 
@@ -45,22 +45,25 @@ def any_engine(job: Job) -> Engine:
 def build_into(
     file: Path, job: Job, engine: Engine, build: Build, platform: str, contexts: Mapping[str, Path], offline: bool
 ) -> None:
-    """The file has the format of `docker save`, the only one that every engine writes."""
+    """Build an image into `file`, in the format of `docker save`, the only one that every engine writes."""
     if offline and engine.kind == "docker":
         raise CannotRun("Docker cannot be kept from pulling a base image. Leave out --offline, or use Podman.")
     options = [f"--platform={platform}", *(f"--build-context={name}={path}" for name, path in contexts.items())]
     if engine.kind == "docker":
         options += ["--load"]
     else:
-        # Podman and buildah then make the same image, and leave no nameless ones behind.
+        # Without cached layers, Podman and buildah make the same image and leave no nameless ones behind.
         options += ["--layers=false"]
-        options += [f"--timestamp={job.epoch}"] * bool(job.epoch) + ["--pull=never", "--network=none"] * offline
+        if job.epoch:
+            options.append(f"--timestamp={job.epoch}")
+        if offline:
+            options += ["--pull=never", "--network=none"]
     tag = f"localhost/shipway:{uuid.uuid4().hex}"
     try:
         job.run(build.command(engine, tag, options), remedy=f"Correct {build.dockerfile.name}, or its `build-args`.")
     except CommandFailed:
         said = _RUNTIME_FAILED.search(job.log_path.read_text(encoding="utf-8", errors="replace"))
-        if said and not re.search(_FAULT_OF_THE_IMAGE, said[1]):
+        if said and not re.search(_IMAGE_AT_FAULT, said[1]):
             raise refused(engine, said[1].strip()) from None
         raise
     try:
@@ -79,14 +82,17 @@ class Loaded:
     """The image's ID, or for buildah its working container."""
 
     def command(self, words: Sequence[str], cwd: Path) -> Command:
-        """`words` take the place of the image's entry point."""
+        """Return the command that runs `words` in the image, in place of its entry point."""
         last = [self.name, "--", *words]
         if self.engine.kind != "buildah":
             last = [f"--entrypoint={words[0]}", self.name, *words[1:]]
         return Command.of(self.engine.program, "run", *self.options, *last, cwd=cwd)
 
     def refusal(self, job: Job) -> str | None:
-        """Exit codes do not tell an engine's failure from a program's; one that works misses a missing program."""
+        """Return why the engine cannot start a container, or None if it can.
+
+        Exit codes do not tell an engine's failure from a program's, so this checks that it reports a missing program.
+        """
         answer = job.ask(*self.command([_NO_PROGRAM], job.folder).arguments, cwd=job.folder)
         if re.search(rf"(?i){re.escape(_NO_PROGRAM)}.{{0,80}}(no such file|not found)", answer.errors):
             return None
@@ -95,17 +101,17 @@ class Loaded:
 
 @contextlib.contextmanager
 def loaded(job: Job, engine: Engine, image: ImageFile, readable: Sequence[Path]) -> Iterator[Loaded]:
-    """The engine is left as it was found. `readable` are folders of the host, to be at the same paths inside."""
+    """Load an image into the engine, and undo that on exit. The `readable` host folders keep their paths inside."""
     name, folder = f"shipway-{uuid.uuid4().hex}", image.path.parent
     with contextlib.ExitStack() as stack:
-        had_it = any(inspect(job, engine, blob.digest) for blob in (image.config, image.descriptor))
+        was_present = any(inspect(job, engine, blob.digest) for blob in (image.config, image.descriptor))
         pull = ("pull", "--quiet", f"oci-archive:{image.path.name}")
         words = pull if engine.kind == "buildah" else ("load", "--input", image.path.name)
         answer = job.ask(engine.program, *words, cwd=folder)
         if answer.code or not (identities := re.findall(r"[0-9a-f]{64}", answer.output)):
             said = (answer.errors.strip() or answer.output.strip()).rpartition("\n")[2]
             raise ShipwayError(f"{engine.kind} does not load {image.path.name} ({said}). Build it again with --force.")
-        if not had_it:
+        if not was_present:
             stack.callback(job.ask, engine.program, "rmi", identities[-1], cwd=folder)
         if engine.kind == "buildah":
             job.run(Command.of(engine.program, "from", "--pull=never", f"--name={name}", identities[-1], cwd=folder))

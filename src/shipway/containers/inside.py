@@ -1,4 +1,4 @@
-"""A container as the place where a step's commands run, each in a new one."""
+"""Run a step's commands in containers, each command in a new one."""
 
 import contextlib
 import fnmatch
@@ -25,11 +25,11 @@ from shipway.system.hashes import Hashes
 _ENGINE_FAILED = 125
 _NOT_STARTED = (126, 127)
 _KILLED = range(129, 160)
-_FIND = 'found=$(command -v "$1") && test -f "$found" && test -x "$found" && printf "%s\\n" "$found"'
+_FIND_PROGRAM = 'found=$(command -v "$1") && test -f "$found" && test -x "$found" && printf "%s\\n" "$found"'
 
 
 class Ready(msgspec.Struct, frozen=True):
-    """What the step that provides an image found out."""
+    """The engine, image and GPU access that the step which provides an image found."""
 
     engine: Engine
     image: Image
@@ -48,9 +48,9 @@ class ContainerExecutor(Executor):
     mounts: Sequence[Mount]
     home: Path
     passed: Sequence[str]
-    """The host's variables that enter, as names or globs."""
+    """The names or globs of the host's variables that are passed into the container."""
     stand_ins: Mapping[str, str] = field(default_factory=dict)
-    """For a program of the host's that would not work inside, the one that does."""
+    """Maps each host program that would not work in the container to the one that replaces it."""
 
     def __post_init__(self) -> None:
         self.identity = self.ready.image.id
@@ -74,7 +74,7 @@ class ContainerExecutor(Executor):
         return _HashesInside(own, self)
 
     def find_program(self, name: str, environment: Mapping[str, str], cwd: Path) -> str | None:
-        answer = self.capture(["/bin/sh", "-c", _FIND, "sh", name], cwd=cwd, environment=environment)
+        answer = self.capture(["/bin/sh", "-c", _FIND_PROGRAM, "sh", name], cwd=cwd, environment=environment)
         return None if answer.code else str(cwd / answer.output.removesuffix("\n"))
 
     def run(
@@ -97,7 +97,7 @@ class ContainerExecutor(Executor):
                 raise process.TimedOut(f"{program} ran past the step's time limit. Raise `timeout`.") from None
             ended(code)
         if code == _ENGINE_FAILED:
-            raise self._refusal(program, "See its message in the log")
+            raise self._engine_error(program, "See its message in the log")
         if code in _NOT_STARTED and announce:
             output(f"The code {code} means that a program is missing from the image, or does not run there.\n".encode())
         return 128 - code if code in _KILLED else code
@@ -107,10 +107,10 @@ class ContainerExecutor(Executor):
             answer = process.capture(command, cwd=cwd, environment=variables)
             ended(answer.code)
         if answer.code == _ENGINE_FAILED:
-            raise self._refusal(Path(arguments[0]).name, f"It says: {answer.errors.strip().rstrip('.')}")
+            raise self._engine_error(Path(arguments[0]).name, f"It says: {answer.errors.strip().rstrip('.')}")
         return answer
 
-    def _refusal(self, program: str, remedy: str) -> ShipwayError:
+    def _engine_error(self, program: str, remedy: str) -> ShipwayError:
         kind = self.ready.engine.kind
         return ShipwayError(f"{kind} could not run {program} in a container (exit code {_ENGINE_FAILED}). {remedy}.")
 
@@ -118,14 +118,14 @@ class ContainerExecutor(Executor):
     def _client(
         self, arguments: Sequence[str], cwd: Path, environment: Mapping[str, str]
     ) -> Iterator[tuple[list[str], dict[str, str], Callable[[int], None]]]:
-        """The engine's command, its environment, and a function to tell how it ended."""
+        """Yield the engine's command line, its environment, and a function to call with its exit code."""
         engine, image, name = self.ready.engine, self.ready.image, f"shipway-{uuid.uuid4().hex[:16]}"
         if not self.shares(str(cwd)):
             raise ShipwayError(f"{cwd} is not in the container, so nothing can run there. Use a folder of the project.")
         for folder in (self.home, *(mount.path for mount in self.mounts if mount.writable)):
             folder.mkdir(parents=True, exist_ok=True)
         changed = {
-            key: self._adapted(value) for key, value in environment.items() if image.environment.get(key) != value
+            key: self._substitute(value) for key, value in environment.items() if image.environment.get(key) != value
         }
         direct, text = split_variables(changed, os.environ)
         command = [
@@ -134,14 +134,14 @@ class ContainerExecutor(Executor):
             f"--name={name}",
             *run_options(engine, caller(), self.ready.gpus, self.mounts),
         ]
-        with tempfile.NamedTemporaryFile(prefix="shipway-", suffix=".env") as file, removing(engine, name) as call_off:
+        with tempfile.NamedTemporaryFile(prefix="shipway-", suffix=".env") as file, removing(engine, name) as cancel:
             file.write(os.fsencode(text))
             file.flush()
-            command += command_options(direct, Path(file.name), cwd, image.id, list(map(self._adapted, arguments)))
+            command += command_options(direct, Path(file.name), cwd, image.id, list(map(self._substitute, arguments)))
             # A client that was killed, or lost its engine, leaves the container running.
-            yield command, os.environ | direct, lambda code: call_off() if 0 <= code < _ENGINE_FAILED else None
+            yield command, os.environ | direct, lambda code: cancel() if 0 <= code < _ENGINE_FAILED else None
 
-    def _adapted(self, text: str) -> str:
+    def _substitute(self, text: str) -> str:
         if not self.stand_ins:
             return text
         programs = "|".join(map(re.escape, self.stand_ins))
@@ -149,17 +149,17 @@ class ContainerExecutor(Executor):
 
 
 class _HashesInside(Hashes):
-    """The host may have another file at the path of one in the image, or none. Only a new image changes those."""
+    """Hashes an image's files by the image's ID: only a new image changes them, and the host's files may differ."""
 
     def __init__(self, own: Hashes, executor: ContainerExecutor) -> None:
         super().__init__()
-        self._own, self._place = own, executor
+        self._own, self._executor = own, executor
 
     def file(self, path: str) -> str:
-        path = self._place.stand_ins.get(path, path)
-        if self._place.shares(path):
+        path = self._executor.stand_ins.get(path, path)
+        if self._executor.shares(path):
             return self._own.file(path)
-        return f"{path} in {self._place.identity}"
+        return f"{path} in {self._executor.identity}"
 
     def entry(self, path: str) -> str:
-        return self._own.entry(path) if self._place.shares(path) else self.file(path)
+        return self._own.entry(path) if self._executor.shares(path) else self.file(path)

@@ -43,7 +43,7 @@ class Descriptor(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True
 
 
 class Defaults(msgspec.Struct, frozen=True, rename="pascal"):
-    """What a container of the image starts with."""
+    """The command, environment, folder and labels that a container of the image starts with."""
 
     entrypoint: list[str] | None = None
     cmd: list[str] | None = None
@@ -80,7 +80,7 @@ class _Index(msgspec.Struct, frozen=True):
 class ImageFile:
     path: Path
     descriptor: Descriptor
-    """Of the manifest, with the image's platform."""
+    """The manifest's descriptor, which also names the image's platform."""
     manifest: bytes
     config: Descriptor
     layers: list[Descriptor]
@@ -123,8 +123,8 @@ def read_image(path: Path) -> ImageFile:
         listed = msgspec.json.decode(member(archive, "index.json").read(), type=_Index).manifests
         if len(listed) != 1 or listed[0].media_type == INDEX:
             raise ShipwayError(f"{path.name} does not hold exactly one image. Make one file for each platform.")
-        text, manifest = _document(archive, listed[0], _Manifest)
-        _, config = _document(archive, manifest.config, _Config)
+        text, manifest = _read_json_blob(archive, listed[0], _Manifest)
+        _, config = _read_json_blob(archive, manifest.config, _Config)
     return ImageFile(
         path=path,
         descriptor=Descriptor.of(listed[0].media_type, text, config.platform),
@@ -135,7 +135,7 @@ def read_image(path: Path) -> ImageFile:
     )
 
 
-def _document(archive: tarfile.TarFile, blob: Descriptor, shape: type[_T]) -> tuple[bytes, _T]:
+def _read_json_blob(archive: tarfile.TarFile, blob: Descriptor, shape: type[_T]) -> tuple[bytes, _T]:
     text = member(archive, blob.path).read()
     if Descriptor.of(blob.media_type, text).digest != blob.digest:
         raise tarfile.ReadError(f"{blob.path} does not have that hash")

@@ -6,27 +6,27 @@ from collections.abc import Callable, Iterator
 
 from shipway.containers.engines import Engine
 
-_UNLESS_TOLD = 'read -r line || exec "$@"'
-_PATIENCE_SECONDS = 30
+_RUN_UNLESS_CANCELLED = 'read -r line || exec "$@"'
+_TIMEOUT_SECONDS = 30
 
 
 @contextlib.contextmanager
 def removing(engine: Engine, name: str) -> Iterator[Callable[[], None]]:
-    """Yields the function that calls the removal off.
+    """Remove the container on exit, unless the function that this yields was called.
 
     The remover waits on a pipe from the start, so it acts even when Shipway is killed. It is not started through
-    `process`, because it has to outlive the interrupt that stops all of those.
+    `process`, because it has to outlive the interrupt that stops every process started there.
     """
     remover = subprocess.Popen(
-        ["/bin/sh", "-c", _UNLESS_TOLD, "sh", engine.program, "rm", "--force", name],
+        ["/bin/sh", "-c", _RUN_UNLESS_CANCELLED, "sh", engine.program, "rm", "--force", name],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    word = bytearray()
+    cancellation = bytearray()
     try:
-        yield lambda: word.extend(b"\n")
+        yield lambda: cancellation.extend(b"\n")
     finally:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            remover.communicate(bytes(word), _PATIENCE_SECONDS)
+            remover.communicate(bytes(cancellation), _TIMEOUT_SECONDS)

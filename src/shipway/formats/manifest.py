@@ -19,7 +19,7 @@ NOT_CHOSEN = "It was not chosen with --target."
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):
     path: str
-    """Within the release folder: the file's name, below its target's where two files have one name."""
+    """The path in the release folder: the file's name, in a folder named for its target if two files share a name."""
     kind: str
     sha256: str
     size: int
@@ -68,10 +68,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     version: str
     commit: str | None
     options: str = ""
-    """A hash of --set and --define."""
+    """A hash of the --set and --define options."""
     targets: tuple[Built, ...]
     absent: dict[str, str] = {}
-    """Why each other target is not there."""
+    """The reason why each of the other targets is not in the release."""
     artifacts: tuple[Item, ...]
     records: tuple[Item, ...] = ()
     """The SBOM, the provenance and the notes."""
@@ -92,6 +92,6 @@ def decode_manifest(content: bytes, name: str) -> Manifest:
 
 
 def options_of(targets: Iterable[Built]) -> str:
-    """One hash for the --set and --define of them all."""
+    """Return one hash for the --set and --define options of all the targets."""
     digests = sorted({each.options for each in targets})
     return digests[0] if len(digests) == 1 else digest_of(digests)[:16]

@@ -17,19 +17,19 @@ def is_id(text: str) -> bool:
 
 
 def with_rid(own: str, rid: str) -> str:
-    """The packages of all platforms go to one feed under one version, so only their ids can keep them apart."""
+    """Add the runtime ID to a package id that lacks it, as all platforms share one feed and one version."""
     return own if f".{rid}." in f".{own.lower()}." else f"{own}.{rid}"
 
 
 def nuget_version(text: str) -> str:
-    """`text` is in Python's spelling. The result is normalised, as feeds and file names have it."""
+    """Turn a Python version into NuGet's normalised spelling, which feeds and file names use."""
     version = Version(text)
     numbers = [*version.release, 0, 0][: max(len(version.release), 3)]
     labels = [f"{_STAGES[version.pre[0]]}.{version.pre[1]}"] if version.pre else []
     if version.post is not None and version.pre:
         labels.append(f"post.{version.post}")
     elif version.post is not None:
-        # A label would put it before the release that it follows.
+        # A post release becomes a fourth number, because a label would sort it before the release that it follows.
         numbers.append(version.post)
     if version.dev is not None:
         labels.append(f"dev.{version.dev}")

@@ -29,7 +29,7 @@ class Identity:
 
     @property
     def public_version(self) -> str:
-        """Without build metadata, which NuGet leaves out of file names and comparisons."""
+        """The version without build metadata, which NuGet leaves out of file names and comparisons."""
         return self.version.partition("+")[0]
 
 
@@ -48,7 +48,7 @@ def read_identity(file: Path) -> Identity:
 
 
 def open_package(file: Path, top: Path) -> None:
-    """Unpack all but the container's own bookkeeping, which has random names."""
+    """Unpack a package into `top`, without its Open Packaging metadata files, which have random names."""
     unpack(file, top, name=f"{file.stem}.nupkg", strip_top=False)
     if (top / ".signature.p7s").exists():
         raise ShipwayError(f"{file.name} is signed, and repairing it would break that. Sign it with `sign` instead.")
@@ -87,8 +87,8 @@ def _write(path: Path, root: ElementTree.Element) -> None:
 
 
 def _properties(manifest: ElementTree.Element) -> ElementTree.Element:
-    spaces = {"xmlns": f"{_OPC}/metadata/core-properties", "xmlns:dc": "http://purl.org/dc/elements/1.1/"}
-    root = ElementTree.Element("coreProperties", spaces)
+    namespaces = {"xmlns": f"{_OPC}/metadata/core-properties", "xmlns:dc": "http://purl.org/dc/elements/1.1/"}
+    root = ElementTree.Element("coreProperties", namespaces)
     fields = {"dc:creator": "authors", "dc:description": "description", "dc:identifier": "id", "version": "version"}
     for tag, source in fields.items():
         ElementTree.SubElement(root, tag).text = manifest.findtext(f"{{*}}metadata/{{*}}{source}")
@@ -108,11 +108,11 @@ def _relations(manifest: str) -> ElementTree.Element:
 def _content_types(top: Path) -> ElementTree.Element:
     root = ElementTree.Element("Types", xmlns=f"{_OPC}/content-types")
     names = sorted(Path(path).relative_to(top).as_posix() for path in walk(top))
-    endings = {name: found[1].lower() for name in names if (found := re.search(r"\.([^./]+)$", name))}
-    for ending in sorted(set(endings.values())):
-        media = _MEDIA_TYPES.get(ending, "application/octet")
-        ElementTree.SubElement(root, "Default", Extension=ending, ContentType=media)
+    extensions = {name: found[1].lower() for name in names if (found := re.search(r"\.([^./]+)$", name))}
+    for extension in sorted(set(extensions.values())):
+        media = _MEDIA_TYPES.get(extension, "application/octet")
+        ElementTree.SubElement(root, "Default", Extension=extension, ContentType=media)
     for name in names:
-        if name not in endings:
+        if name not in extensions:
             ElementTree.SubElement(root, "Override", PartName=quote(f"/{name}"), ContentType="application/octet")
     return root

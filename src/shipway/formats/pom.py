@@ -15,15 +15,20 @@ _QUALIFIERS = {"a": "alpha", "b": "beta", "rc": "rc"}
 
 
 def maven_version(text: str) -> str:
-    """Keeps the order of versions. Maven sorts a word that it does not know, such as dev, after the release."""
+    """Spell a Python version for Maven, keeping its order: Maven sorts an unknown word like dev after the release."""
     if is_build_number(text):
         return text.replace(".dev", "-alpha0-dev")
     version = Version(text)
     parts = [".".join(map(str, version.release))]
-    parts += [f"{_QUALIFIERS[version.pre[0]]}{version.pre[1]}"] if version.pre else []
-    parts += [f"sp{version.post}"] if version.post is not None else []
-    parts += [f"alpha0-dev{version.dev}"] if version.dev is not None else []
-    return "-".join([*parts, *filter(None, [version.local])])
+    if version.pre:
+        parts.append(f"{_QUALIFIERS[version.pre[0]]}{version.pre[1]}")
+    if version.post is not None:
+        parts.append(f"sp{version.post}")
+    if version.dev is not None:
+        parts.append(f"alpha0-dev{version.dev}")
+    if version.local:
+        parts.append(version.local)
+    return "-".join(parts)
 
 
 class Pom:
@@ -62,7 +67,7 @@ class Pom:
         dependencies.insertBefore(dependency, dependencies.firstChild)
 
     def write(self, path: Path) -> None:
-        """With the same line ends on every host, since all platforms of a release share one POM."""
+        """Write the POM with the same line ends on every host, since all platforms of a release share one POM."""
         path.write_bytes(self._document.toxml("UTF-8").replace(b"?><", b"?>\n<", 1) + b"\n")
 
     def _add(self, parent: minidom.Element, name: str) -> minidom.Element:

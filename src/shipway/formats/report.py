@@ -43,8 +43,11 @@ class CacheUse(msgspec.Struct, frozen=True, kw_only=True):
     def __str__(self) -> str:
         rate = f"{self.hits} of {self.hits + self.misses} hit ({self.hit_rate or 0:.0%})"
         parts = [self.tool, rate if self.hit_rate is not None else "nothing was looked up"]
-        parts += [f"{self.uncacheable} uncacheable"] if self.uncacheable else []
-        return ", ".join(parts + ["remote stores read-only"] * self.read_only)
+        if self.uncacheable:
+            parts.append(f"{self.uncacheable} uncacheable")
+        if self.read_only:
+            parts.append("remote stores read-only")
+        return ", ".join(parts)
 
 
 class StepReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -61,7 +64,7 @@ class StepReport(msgspec.Struct, frozen=True, kw_only=True):
 class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     step: str
     status: Status
-    """Never `cached`: a skipped step stands for the run in which it passed, on these same bytes."""
+    """The outcome, which is never `cached`: a skipped step stands for the run in which it passed on the same bytes."""
     runner: str
     host: str
     filtered: bool = False
@@ -98,15 +101,15 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     clean_copy: bool = False
     """Whether it ran in a private copy of the sources, with empty build folders."""
     sources: str | None = None
-    """The hash of what that copy held."""
+    """The hash of the sources in that private copy."""
     unlocked: tuple[str, ...] = ()
-    """What the run had to pin, since the lock did not."""
+    """The dependencies that the run had to pin itself, because the lock did not."""
     packages: tuple[str, ...] = ()
     """Every step of the target that makes an artifact, whether or not it ran."""
     left_out: str | None = None
     """What this build lacks that the target's real artifacts have."""
     floating: tuple[Pin, ...] = ()
-    """What the floating deps turned out to be, in the lock's terms."""
+    """What the floating deps resolved to, written as the lock's pins."""
     compiler_cache: CacheUse | None = None
     steps: tuple[StepReport, ...]
     artifacts: tuple[Artifact, ...]

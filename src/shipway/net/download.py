@@ -47,9 +47,9 @@ def download(
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+b") as file:
-            partial = _Partial(file, expected)
+            partial = _PartialFile(file, expected)
             try:
-                _fill(partial, addresses, what, progress or (lambda *_: None), note or (lambda _: None))
+                _download_from_any(partial, addresses, what, progress or (lambda *_: None), note or (lambda _: None))
             except (HttpError, KeyboardInterrupt):
                 resumable = bool(expected and partial.size)
                 raise
@@ -70,24 +70,24 @@ def download(
     return partial.digests()
 
 
-class _Partial:
+class _PartialFile:
     """The bytes received so far, and their running hashes."""
 
     def __init__(self, file: BinaryIO, expected: dict[str, str]) -> None:
         self.file, self.expected = file, expected
-        self._forget()
+        self._reset_hashes()
         if expected:
             file.seek(0)
             while chunk := file.read(_CHUNK_BYTES):
-                self._count(chunk)
+                self._hash_chunk(chunk)
         else:
             self.clear()
 
-    def _forget(self) -> None:
+    def _reset_hashes(self) -> None:
         self.size, self.start = 0, b""
         self._sha256, self._sha512 = hashlib.sha256(), hashlib.sha512()
 
-    def _count(self, chunk: bytes) -> None:
+    def _hash_chunk(self, chunk: bytes) -> None:
         self._sha256.update(chunk)
         self._sha512.update(chunk)
         self.start += chunk[: 1024 - len(self.start)]
@@ -95,12 +95,12 @@ class _Partial:
 
     def append(self, chunk: bytes) -> None:
         self.file.write(chunk)
-        self._count(chunk)
+        self._hash_chunk(chunk)
 
     def clear(self) -> None:
         self.file.seek(0)
         self.file.truncate()
-        self._forget()
+        self._reset_hashes()
 
     def digests(self) -> Digests:
         return Digests(self._sha256.hexdigest(), self._sha512.hexdigest(), self.size)
@@ -110,8 +110,8 @@ class _Partial:
         return next((name for name, value in self.expected.items() if getattr(self.digests(), name) != value), None)
 
 
-def _fill(
-    partial: _Partial,
+def _download_from_any(
+    partial: _PartialFile,
     addresses: Sequence[Address],
     what: str,
     progress: Callable[[int, int | None], None],
@@ -142,9 +142,9 @@ def _fill(
 
 
 class _Transfer:
-    """The attempts at one address."""
+    """Downloads from one address, with retries that resume where the last attempt stopped."""
 
-    def __init__(self, address: Address, partial: _Partial, progress: Callable[[int, int | None], None]) -> None:
+    def __init__(self, address: Address, partial: _PartialFile, progress: Callable[[int, int | None], None]) -> None:
         self.address, self.partial, self.progress = address, partial, progress
         self.where = redact(address.url)
         self.validator: str | None = None
@@ -212,7 +212,7 @@ class _Transfer:
         return TransientError(f"{self.where} did not continue where the file ends")
 
     def _undo_gzip(self) -> None:
-        """Content-Encoding: gzip is either a label on a .gz file, or a layer that the server added unasked."""
+        """Decode the file if its Content-Encoding: gzip is a layer that the server added, not a .gz file's label."""
         import gzip
         import shutil
         import tempfile

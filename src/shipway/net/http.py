@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 TIMEOUT_SECONDS = 60.0
 BACK_OFF_SECONDS = (0.5, 1.0, 2.0, 4.0)
 MAX_RETRY_AFTER_SECONDS = 60.0
-MAX_ATTEMPTS = 100  # Progress renews the back-off, so a server that drips needs a bound of its own.
+MAX_ATTEMPTS = 100  # Progress resets the back-off, so a server that sends a little each time needs this limit.
 MAX_REDIRECTS = 20
 MAX_REPLY_BYTES = 256 * 2**20
 
@@ -62,7 +62,7 @@ class HttpError(ShipwayError):
 
 
 class TransientError(HttpError):
-    """A failure that another attempt may not meet."""
+    """A failure that may not happen again, so the request is worth retrying."""
 
     def __init__(self, cause: str, remedy: str = _CHECK_NETWORK, status: int | None = None, wait: float = 0) -> None:
         super().__init__(f"{cause}. {remedy}", status)
@@ -83,7 +83,7 @@ def redact(url: str) -> str:
     except ValueError:
         parts = None
     if parts is None or not (parts.netloc or parts.scheme == "file"):
-        # An unescaped / ? or # in a password hides where the host starts, so all up to the last @ goes.
+        # An unescaped / ? or # in a password hides where the host starts, so everything up to the last @ is removed.
         return re.split("[?#]", re.sub(r"(?s)^(\w+://)?.*@", r"\1", url))[0]
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{re.sub('^/t/[^/]+/', '/t/***/', parts.path)}"
 
@@ -120,7 +120,7 @@ def get_json(address: Address, *, accept: str = "application/json") -> Any:
 def with_retries(
     attempt: Callable[[], _T], note: Callable[[str], None] | None = None, reached: Callable[[], int] = lambda: 0
 ) -> _T:
-    """Repeat `attempt` after a TransientError. One that `reached` further than any before renews the back-off."""
+    """Repeat `attempt` after a TransientError. The back-off starts over whenever `reached()` sets a new high."""
     attempts, failures, furthest = 0, 0, reached()
     while True:
         attempts += 1
@@ -140,13 +140,13 @@ def with_retries(
 
 @contextlib.contextmanager
 def request(address: Address, headers: Mapping[str, str], *, raw: bool = False) -> Iterator[Reply]:
-    """One attempt at a successful reply. With `raw`, its Content-Encoding is not undone."""
+    """Send one GET and yield its reply, or raise unless it succeeds. With `raw`, the body is not decoded."""
     if address.url.lower().startswith("file:"):
         yield _local_reply(address.url)
         return
     with exchange("GET", address, headers) as response:
         if not response.is_success:
-            raise _refusal(redact(address.url), response)
+            raise _status_error(redact(address.url), response)
         yield Reply(response.status_code, response.headers, response.iter_raw() if raw else response.iter_bytes())
 
 
@@ -154,19 +154,19 @@ def request(address: Address, headers: Mapping[str, str], *, raw: bool = False) 
 def exchange(
     method: str, address: Address, headers: Mapping[str, str], body: Iterable[bytes] | None = None, stay: bool = False
 ) -> Iterator["httpx2.Response"]:
-    """One attempt, whatever its status. A redirect reads `body` again; with `stay`, none leaves the origin."""
+    """Send one request and yield any response. Redirects read `body` again; with `stay`, none leaves the origin."""
     import httpx2
 
     where, timeout = redact(address.url), timeout_seconds()
     try:
         with (
             _client(timeout) as client,
-            contextlib.closing(_follow(client, method, address, headers, body, stay)) as reply,
+            contextlib.closing(_follow_redirects(client, method, address, headers, body, stay)) as reply,
         ):
             yield reply
     except (httpx2.RequestError, httpx2.InvalidURL, UnicodeError) as error:
         # The library's own text can quote a header or a URL, so it stays out of tracebacks too.
-        raise _failure(where, error, timeout) from None
+        raise _transport_error(where, error, timeout) from None
 
 
 def _local_reply(url: str) -> Reply:
@@ -197,7 +197,7 @@ def timeout_seconds() -> float:
 def _client(timeout: float) -> "httpx2.Client":
     import httpx2
 
-    trust = _trust(tuple((name, os.environ[name]) for name in _CERTIFICATE_VARIABLES if os.environ.get(name)))
+    trust = _ssl_context(tuple((name, os.environ[name]) for name in _CERTIFICATE_VARIABLES if os.environ.get(name)))
     try:
         return httpx2.Client(verify=trust, timeout=timeout, headers={"User-Agent": "shipway"})
     except (ValueError, ImportError, httpx2.InvalidURL):
@@ -208,8 +208,8 @@ def _client(timeout: float) -> "httpx2.Client":
 
 
 @functools.cache
-def _trust(variables: tuple[tuple[str, str], ...]) -> "ssl.SSLContext":
-    """The system's certificates and the named ones; left to itself, httpx2 takes one or the other."""
+def _ssl_context(variables: tuple[tuple[str, str], ...]) -> "ssl.SSLContext":
+    """Trust the system's certificates and those that the variables name. Alone, httpx2 takes one or the other."""
     import httpx2
 
     context = httpx2.create_ssl_context(trust_env=False)
@@ -224,7 +224,7 @@ def _trust(variables: tuple[tuple[str, str], ...]) -> "ssl.SSLContext":
     return context
 
 
-def _follow(
+def _follow_redirects(
     client: "httpx2.Client",
     method: str,
     address: Address,
@@ -238,14 +238,14 @@ def _follow(
     url = httpx2.URL(address.url)
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
         raise httpx2.InvalidURL("")
-    private = httpx2.Headers(address.headers)
-    if "Authorization" not in private and (login := login_for(address.url)):
-        private["Authorization"] = "Basic " + base64.b64encode(":".join(login).encode()).decode()
+    credentials = httpx2.Headers(address.headers)
+    if "Authorization" not in credentials and (login := login_for(address.url)):
+        credentials["Authorization"] = "Basic " + base64.b64encode(":".join(login).encode()).decode()
     url = start = url.copy_with(username="", password="")
     for _ in range(MAX_REDIRECTS + 1):
         outgoing = client.build_request(method, url, headers=headers, content=body)
         if url.origin == start.origin:
-            outgoing.headers.update(private)
+            outgoing.headers.update(credentials)
         response = client.send(outgoing, stream=True)
         if response.next_request is None or (stay and response.next_request.url.origin != start.origin):
             return response
@@ -278,7 +278,7 @@ def login_for(address: str) -> tuple[str, str] | None:
     return None
 
 
-def _refusal(where: str, response: "httpx2.Response") -> HttpError:
+def _status_error(where: str, response: "httpx2.Response") -> HttpError:
     import httpx2
 
     status = response.status_code
@@ -304,7 +304,7 @@ def retry_after(text: str) -> float:
     return 0
 
 
-def _failure(where: str, error: Exception, timeout: float) -> HttpError:
+def _transport_error(where: str, error: Exception, timeout: float) -> HttpError:
     import httpx2
 
     match error:

@@ -1,4 +1,4 @@
-"""The requests of publishers: any method, files streamed both ways, and uploads that survive a lost reply."""
+"""Send publishers' requests: any method, with files streamed both ways, and uploads that survive a lost reply."""
 
 import base64
 import contextlib
@@ -45,7 +45,7 @@ class Answer:
     where: str
     status: int
     headers: Mapping[str, str]
-    """Ignores the case of names."""
+    """The response's headers, whose names are looked up without regard to case."""
     body: bytes
 
     def json(self) -> Any:
@@ -73,7 +73,7 @@ def ask(
     allow: Collection[int] = (),
     stay: bool = False,
 ) -> Answer:
-    """For a request that does no harm if it arrives twice. Any other goes through `send_safely`."""
+    """Send a request with retries. It must do no harm if it arrives twice; any other goes through `send_safely`."""
     return with_retries(lambda: ask_once(method, address, headers=headers, body=body, allow=allow, stay=stay))
 
 
@@ -87,17 +87,17 @@ def ask_once(
     stay: bool = False,
     hide: Collection[str] = (),
 ) -> Answer:
-    """Raises `HttpError` unless the status is a success or in `allow`.
+    """Send a request once, and raise `HttpError` unless the status is a success or in `allow`.
 
-    Credentials belong in `address.headers`; name those in the body in `hide`. With `stay`, a redirect to another
-    origin is the answer.
+    Credentials belong in `address.headers`. List any that are in the body in `hide`, to keep them out of errors.
+    With `stay`, a redirect to another origin is not followed, and counts as the response.
     """
-    parts = None if body is None else _Parts([body] if isinstance(body, bytes | Path) else body)
+    parts = None if body is None else _RepeatableBody([body] if isinstance(body, bytes | Path) else body)
     length = {} if parts is None else {"Content-Length": str(parts.size)}
     with exchange(method, address, {**length, **(headers or {})}, parts, stay) as response:
         if not response.is_success and response.status_code not in allow:
-            raise _refusal(method, address, response, hide)
-        content = _start(response, MAX_REPLY_BYTES)
+            raise _status_error(method, address, response, hide)
+        content = _read_start(response, MAX_REPLY_BYTES)
         if len(content) > MAX_REPLY_BYTES:
             raise HttpError(f"{redact(address.url)} sent over {MAX_REPLY_BYTES:,} bytes. Check the address.")
         return Answer(redact(address.url), response.status_code, response.headers, content)
@@ -117,7 +117,7 @@ def send_safely(attempt: Callable[[], object], has_arrived: Callable[[], bool]) 
 
 
 def wait_until(is_done: Callable[[], bool], seconds: float) -> bool:
-    """For a server that serves an upload only a while after it took it."""
+    """Poll `is_done` for about `seconds`, since some servers serve an upload only a while after they accept it."""
     waited = 0.0
     while not is_done():
         if waited >= seconds:
@@ -128,17 +128,17 @@ def wait_until(is_done: Callable[[], bool], seconds: float) -> bool:
 
 
 def sha256_at(address: Address, *, headers: Mapping[str, str] | None = None, keep: Path | None = None) -> str | None:
-    """The hash of a download, or None where there is no such file. `keep` gets a copy."""
+    """Download a file and return its SHA-256, or None if there is no such file. A copy is saved at `keep`."""
 
     def attempt() -> str | None:
         with exchange("GET", address, {"Accept-Encoding": "identity", **(headers or {})}) as response:
             if response.status_code == 404:
                 return None
             if not response.is_success:
-                raise _refusal("GET", address, response)
+                raise _status_error("GET", address, response)
             digest = hashlib.sha256()
             with keep.open("wb") if keep else contextlib.nullcontext() as copy:
-                # Raw, since some servers give a .tar.gz the Content-Encoding gzip.
+                # The bytes are not decoded, since some servers give a .tar.gz the Content-Encoding gzip.
                 for chunk in response.iter_raw():
                     digest.update(chunk)
                     if copy:
@@ -162,8 +162,8 @@ def form(fields: Sequence[tuple[str, str]], name: str, file: Path) -> tuple[dict
 
 
 @dataclass(frozen=True)
-class _Parts:
-    """Unlike a generator, it can be read again after a redirect."""
+class _RepeatableBody:
+    """A request body of bytes and files that, unlike a generator, can be read again after a redirect."""
 
     parts: Sequence[bytes | Path]
 
@@ -181,7 +181,7 @@ class _Parts:
                     yield chunk
 
 
-def _start(response: "httpx2.Response", size: int) -> bytes:
+def _read_start(response: "httpx2.Response", size: int) -> bytes:
     content = bytearray()
     for chunk in response.iter_bytes():
         content += chunk
@@ -190,18 +190,18 @@ def _start(response: "httpx2.Response", size: int) -> bytes:
     return bytes(content)
 
 
-def _refusal(method: str, address: Address, response: "httpx2.Response", hide: Collection[str] = ()) -> HttpError:
+def _status_error(method: str, address: Address, response: "httpx2.Response", hide: Collection[str] = ()) -> HttpError:
     status = response.status_code
     # Indexes give their reason in the status line or in the body, and either may quote the request.
-    page = re.sub(r"(?s)<(head|style|script)\b.*?</\1>|<[^>]*>", " ", _start(response, 2**16).decode(errors="replace"))
+    body = _read_start(response, 2**16).decode(errors="replace")
+    page = re.sub(r"(?s)<(head|style|script)\b.*?</\1>|<[^>]*>", " ", body)
     said = f"{response.reason_phrase}: {page}"
     for secret in sorted({*hide, *_secrets(address, response)}, key=len, reverse=True):
-        # A stand-in such as "x", for a server that asks for no password, must not garble every word.
-        said = (
-            said.replace(secret, "***")
-            if len(secret) > 5
-            else re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", said)
-        )
+        if len(secret) > 5:
+            said = said.replace(secret, "***")
+        else:
+            # A placeholder such as "x", for a server that asks for no password, must not garble every word.
+            said = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", said)
     said = "".join(filter(str.isprintable, " ".join(said.split())))[:400].strip(" .:")
     cause = f"{redact(address.url)} answered a {method} with {status} {said}".rstrip()
     if is_transient(status):

@@ -16,8 +16,8 @@ from shipway.output.display import Display, encodable, took_time
 from shipway.output.job_summary import job_summary
 from shipway.system.text import printable
 
-# GitHub shows no more for one step of a job.
-_MOST_ANNOTATIONS = 10
+# GitHub shows no more annotations than this for one step of a job.
+_MAX_ANNOTATIONS = 10
 _FOLDED_BYTES = 8 << 20
 _LINE_BYTES = 1 << 14
 
@@ -38,7 +38,8 @@ class CIDisplay(Display):
             super().finished(step, command, excerpt)
             if step.status == "failed":
                 self._annotate(step, self._root / _source_folder(command or ""))
-                self._excerpts |= {step.name: excerpt} if excerpt else {}
+                if excerpt:
+                    self._excerpts[step.name] = excerpt
 
     def summary(self, report: Report, path: Path) -> None:
         # The log of a step that a timeout or a cancellation cut short is the one that people look for.
@@ -67,9 +68,9 @@ class CIDisplay(Display):
         if not step.log or not took_time(step):
             return
         self._command(self._service.fold(f"{step.name}: log"))
-        lines = _lines(self._root / step.log, _FOLDED_BYTES)
-        while some := list(itertools.islice(lines, 500)):
-            self.say("\n".join(some))
+        lines = _log_lines(self._root / step.log, _FOLDED_BYTES)
+        while batch := list(itertools.islice(lines, 500)):
+            self.say("\n".join(batch))
         self._command(self._service.end_of_fold)
 
     def _annotate(self, step: StepReport, source: Path) -> None:
@@ -78,15 +79,15 @@ class CIDisplay(Display):
             log = self._root / step.log
             has_failed_tests = step.tests and step.tests.failed
             tests = failed_tests(log.with_suffix(".xml"), step.name)
-            for each in tests if has_failed_tests else compiler_errors(_lines(log), step.name):
-                found[self._placed(each, source)] = None
-                if len(found) == _MOST_ANNOTATIONS:
+            for each in tests if has_failed_tests else compiler_errors(_log_lines(log), step.name):
+                found[self._relative_to_checkout(each, source)] = None
+                if len(found) == _MAX_ANNOTATIONS:
                     break
         for each in found or [Annotation(step.reason or "It failed.", step.name)]:
             self._command(self._service.annotate(each))
 
-    def _placed(self, annotation: Annotation, source: Path) -> Annotation:
-        """The services link only to files of the checkout. Any other place goes into the message."""
+    def _relative_to_checkout(self, annotation: Annotation, source: Path) -> Annotation:
+        """Make the file relative to the checkout. The services link to no other, so any other goes in the message."""
         if not annotation.file:
             return dataclasses.replace(annotation, line=None, column=None)
         with contextlib.suppress(OSError, ValueError):
@@ -98,7 +99,7 @@ class CIDisplay(Display):
 
 
 def _source_folder(command: str) -> str:
-    """CMake names its scripts from there, whether it is run itself or by a wheel's build."""
+    """Return a cmake or uv command's source folder, to which the paths in CMake's errors are relative."""
     with contextlib.suppress(ValueError):
         words = [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
         for program, option in (("cmake", "-S"), ("uv", "build")):
@@ -107,7 +108,7 @@ def _source_folder(command: str) -> str:
     return "."
 
 
-def _lines(log: Path, last_bytes: int | None = None) -> Iterator[str]:
+def _log_lines(log: Path, last_bytes: int | None = None) -> Iterator[str]:
     with contextlib.suppress(OSError), log.open("rb") as file:
         if last_bytes and (skipped := log.stat().st_size - last_bytes) > 0:
             file.seek(skipped)

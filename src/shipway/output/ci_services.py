@@ -8,10 +8,10 @@ from typing import Literal, Protocol
 
 from shipway.system.text import printable
 
-# .NET's comparisons skip invisible characters.
-_GAP = r"[^ -~\n]*+"
-_ANYWHERE = re.compile(rf"#{_GAP}#(?={_GAP}(?:\[|v{_GAP}s{_GAP}o{_GAP}\[))", re.IGNORECASE)
-_AT_THE_START = re.compile(rf"(?m)^[^!-~\n]*+:(?={_GAP}:)")
+# The services find commands with .NET's string comparisons, which skip invisible characters.
+_HIDDEN = r"[^ -~\n]*+"
+_HASH_COMMAND = re.compile(rf"#{_HIDDEN}#(?={_HIDDEN}(?:\[|v{_HIDDEN}s{_HIDDEN}o{_HIDDEN}\[))", re.IGNORECASE)
+_COLON_COMMAND = re.compile(rf"(?m)^[^!-~\n]*+:(?={_HIDDEN}:)")
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,12 @@ class Service(Protocol):
     def annotate(self, annotation: Annotation) -> str: ...
 
     def publish(self, summary: Path, environment: Mapping[str, str]) -> str | None:
-        """Returns the command that does it, if it takes one."""
+        """Publish the job summary, or return the command to print if the service needs one for that."""
 
 
 def defused(text: str) -> str:
-    """With a space in all that either service would take for a command. Azure has no way to switch them off."""
-    return _AT_THE_START.sub(r"\g<0> ", _ANYWHERE.sub(r"\g<0> ", printable(text)))
+    """Put a space into anything that either service would read as a command, as Azure cannot switch commands off."""
+    return _COLON_COMMAND.sub(r"\g<0> ", _HASH_COMMAND.sub(r"\g<0> ", printable(text)))
 
 
 def _escaped(value: object, special: str = "", percent: str = "%25") -> str:

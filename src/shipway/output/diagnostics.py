@@ -16,35 +16,36 @@ _FILE = r"(?P<file>(?:[A-Za-z]:)?[^:\n]+?)"
 _LINE = r"(?P<line>\d{1,9})"
 _COMPILERS = (
     re.compile(rf"\s*+{_FILE}:{_LINE}(?::(?P<column>\d{{1,9}}))?: (?:fatal )?error: (?P<message>.+)"),
-    # MSVC and nvcc. MSBuild puts a number in front, and the project behind.
+    # This is the notation of MSVC and nvcc. MSBuild puts a number in front, and the project behind.
     re.compile(
         rf"\s*+(?:\d+>)?{_FILE}\({_LINE}(?:,(?P<column>\d{{1,9}}))?\) ?: (?:fatal |catastrophic )?error:? "
         r"(?P<message>.+?)(?: \[[^\[]*proj\])?"
     ),
 )
 _CMAKE = re.compile(rf"\s*+CMake Error(?: \(\w+\))?(?: at {_FILE}:{_LINE}(?: \(.*\))?| in .*)?:(?P<message>.*)")
-# GoogleTest, pytest, Catch2 and assert(), in GCC's notation or MSVC's.
+# Where GoogleTest, pytest, Catch2 or assert() says that a test failed, in GCC's notation or MSVC's.
 _TEST_PLACE = re.compile(rf"(?m)^(?:\S+: )?{_FILE}[:(]{_LINE}\)?: (?:Failure|FAILED|error|\w*Error|Failed|.*Assertion)")
 
 
 def compiler_errors(lines: Iterable[str], step: str) -> Iterator[Annotation]:
-    """Their files are as the tool spelled them."""
-    for line, following in _with_indented(line[:_LINE_LENGTH].rstrip() for line in lines):
+    """Yield the compiler and CMake errors in a log, with file names as the tool spelled them."""
+    for line, following in _with_cmake_messages(line[:_LINE_LENGTH].rstrip() for line in lines):
         if "rror" not in line:
             continue
         if match := _CMAKE.fullmatch(line):
-            yield _at(match, "\n".join([match["message"], *following]).strip() or line, step)
+            yield _annotation_at(match, "\n".join([match["message"], *following]).strip() or line, step)
         elif match := next(filter(None, (pattern.fullmatch(line) for pattern in _COMPILERS)), None):
-            yield _at(match, match["message"], step)
+            yield _annotation_at(match, match["message"], step)
 
 
-def _with_indented(lines: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
-    """CMake's message is in the indented lines after its heading."""
+def _with_cmake_messages(lines: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    """Pair each CMake error heading with its message, the indented lines after it. Other lines get an empty list."""
     heading = ""
     body: list[str] = []
     for line in itertools.chain(lines, ["."]):
         if heading and (not line or line.startswith("  ")) and len(body) < 20:
-            body += [line.strip()] if line else []
+            if line:
+                body.append(line.strip())
             continue
         if heading:
             yield heading, body
@@ -64,13 +65,13 @@ def failed_tests(results: Path, step: str) -> Iterator[Annotation]:
                 text = printable("\n".join(part.strip()[-_MESSAGE_LENGTH:] for part in parts if part)) or "It failed."
                 title = f"{step}: {case.get('name', '')[:200]}"
                 if match := _TEST_PLACE.search(text):
-                    yield _at(match, text, title)
+                    yield _annotation_at(match, text, title)
                 else:
                     line = case.get("line", "")[:9]
                     yield Annotation(text, title, case.get("file"), int(line) if line.isdecimal() else None)
             case.clear()
 
 
-def _at(match: re.Match[str], message: str, title: str) -> Annotation:
+def _annotation_at(match: re.Match[str], message: str, title: str) -> Annotation:
     line, column = (int(match.groupdict().get(name) or 0) or None for name in ("line", "column"))
     return Annotation(message, title, match["file"], line, column)

@@ -20,7 +20,7 @@ class Display:
         self._stream = forgiving(stream)
         self._root = root
         self.shown_root = root
-        """Where the user will find the logs and artifacts, which a run in a clean copy brings back."""
+        """The folder where the user will find the logs and artifacts. A run in a clean copy brings them back there."""
         self._verbose = verbose
         self._mutex = threading.RLock()
         self._partial_lines: dict[str, bytes] = {}
@@ -43,7 +43,7 @@ class Display:
             self.say("\n".join(f"{step} | {line}" for line in text.splitlines()))
 
     def progress(self, step: str, label: str, done: int, total: int | None) -> None:
-        """Only a terminal has room for it."""
+        """Show a step's progress. This does nothing here, because only a terminal has room for it."""
 
     def finished(self, step: StepReport, command: str | None = None, excerpt: Sequence[str] = ()) -> None:
         if self._partial_lines.get(step.name):
@@ -58,11 +58,11 @@ class Display:
         if step.status == "failed":
             lines += [f"  command: {command}"] if command else []
             lines += [f"    | {line}" for line in excerpt]
-            lines += [f"  log: {self._near(step.log)}"] if step.log else []
+            lines += [f"  log: {self._path_for_user(step.log)}"] if step.log else []
         self.say("\n".join(lines), step.status)
 
     def end(self) -> None:
-        """No more steps will run."""
+        """Tell the display that no more steps will run."""
 
     def summary(self, report: Report, path: Path) -> None:
         for artifact in report.artifacts:
@@ -82,7 +82,7 @@ class Display:
 
     def _artifact_cells(self, artifact: Artifact) -> tuple[str, str, str]:
         size = size_text((self._root / artifact.path).stat().st_size)
-        return self._near(artifact.path), size, "tested" if artifact.tested else "not tested"
+        return self._path_for_user(artifact.path), size, "tested" if artifact.tested else "not tested"
 
     def _verdict(self, report: Report, path: Path) -> str:
         remarks = [
@@ -95,16 +95,16 @@ class Display:
             if names
         ]
         detail = f" ({'; '.join(remarks)})" if remarks else ""
-        return f"{report.target}: {report.status}{detail}. Report: {self._near(str(path))}"
+        return f"{report.target}: {report.status}{detail}. Report: {self._path_for_user(str(path))}"
 
-    def _near(self, path: str) -> str:
-        """The path as it can be opened from where the user is."""
+    def _path_for_user(self, path: str) -> str:
+        """Return the path relative to the current folder if it is inside that, and in full otherwise."""
         full = self.shown_root / path
         return str(full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full)
 
 
 def as_text(text: str) -> str:
-    """Without secrets, and so that neither a terminal nor a CI service takes any of it for a command."""
+    """Mask secrets, and make sure that neither a terminal nor a CI service takes any of the text for a command."""
     text = masked(text)
     return defused(text) if service_of(os.environ) else printable(text)
 

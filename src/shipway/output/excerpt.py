@@ -1,4 +1,4 @@
-"""Pick the telling part out of a failed command's output."""
+"""Pick the lines that explain a failure out of a command's output."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from pathlib import Path
 from shipway.system.text import printable
 
 _SEARCHED_BYTES = 4 << 20
-_MOST_LINES = 30
+_MAX_LINES = 30
 _TAIL_LINES = 8
 _LINE_LENGTH = 300
 
@@ -18,28 +18,30 @@ _ERROR = re.compile(
 
 
 def excerpt(log: Path, offset: int) -> list[str]:
-    """The first errors with the lines that follow them, since later ones tend to be their echo; then the end."""
+    """Return a log's first errors in context, then its last lines. Later errors tend to follow from the first."""
     text = tail(log, offset)
     lines = [line[:_LINE_LENGTH].rstrip() for line in printable(text).splitlines() if line.strip()]
-    if len(lines) <= _MOST_LINES:
+    if len(lines) <= _MAX_LINES:
         return lines
     chosen: dict[int, None] = {}
     for index, line in enumerate(lines):
         if _ERROR.search(line):
             chosen.update(dict.fromkeys(range(max(index - 1, 0), min(index + 6, len(lines)))))
-        if len(chosen) >= _MOST_LINES:
+        if len(chosen) >= _MAX_LINES:
             break
-    end = range(len(lines) - (_TAIL_LINES if chosen else _MOST_LINES), len(lines))
+    end = range(len(lines) - (_TAIL_LINES if chosen else _MAX_LINES), len(lines))
     shown: list[str] = []
     previous = -1
     for index in sorted({*chosen, *end}):
-        shown += ["...", lines[index]] if index != previous + 1 else [lines[index]]
+        if index != previous + 1:
+            shown.append("...")
+        shown.append(lines[index])
         previous = index
     return shown
 
 
 def first_error(log: Path, offset: int) -> str | None:
-    """In one line. After a colon, the message goes on in the next."""
+    """Return a log's first error as one line. If it ends with a colon, the next two lines are joined to it."""
     lines = [line.strip()[:_LINE_LENGTH] for line in printable(tail(log, offset)).splitlines() if line.strip()]
     for index, line in enumerate(lines):
         if _ERROR.search(line) and not line.startswith("Traceback"):
@@ -48,7 +50,7 @@ def first_error(log: Path, offset: int) -> str | None:
 
 
 def mentioned(log: Path, names: Iterable[str]) -> list[str]:
-    """Those of the names that stand in the log as whole words."""
+    """Return the names that appear in the log as whole words."""
     text = tail(log, 0)
     return [name for name in names if name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", text)]
 

@@ -8,14 +8,14 @@ from shipway.output.display import took_time
 from shipway.system.text import printable
 
 # GitHub drops a summary of more than 1 MiB, and one job may run many targets.
-_MOST_ROWS = 100
-_MOST_EXCERPTS = 3
+_MAX_ROWS = 100
+_MAX_EXCERPTS = 3
 _TEXT_LENGTH = 400
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
 def job_summary(report: Report, artifacts: Sequence[Sequence[str]], excerpts: Mapping[str, Sequence[str]]) -> str:
-    """`artifacts` are rows of a name, a size and a verdict, and `excerpts` the telling lines of each failed step."""
+    """Render the summary. `artifacts` are rows of name, size and verdict; `excerpts` are failed steps' log lines."""
     steps = [
         (
             step.name,
@@ -27,34 +27,34 @@ def job_summary(report: Report, artifacts: Sequence[Sequence[str]], excerpts: Ma
         for step in report.steps
     ]
     blocks = [
-        f"## Target {_text(report.target)}: {report.status}",
-        f"Version {_text(report.version)} for {report.platform}",
+        f"## Target {_inline(report.target)}: {report.status}",
+        f"Version {_inline(report.version)} for {report.platform}",
         _table(("Step", "Status", "Time", "Tests", "Note"), steps),
     ]
     if artifacts:
         blocks.append(_table(("Artifact", "Size", "Tested"), artifacts))
     if cache := report.compiler_cache:
-        blocks += [f"Compiler cache: {cache}", *(f"Warning: {_text(each)}" for each in cache.warnings)]
-    for name, lines in list(excerpts.items())[:_MOST_EXCERPTS]:
-        blocks += [f"### Step {_text(name)}", _code(lines)]
+        blocks += [f"Compiler cache: {cache}", *(f"Warning: {_inline(each)}" for each in cache.warnings)]
+    for name, lines in list(excerpts.items())[:_MAX_EXCERPTS]:
+        blocks += [f"### Step {_inline(name)}", _code_block(lines)]
     return "\n\n".join(blocks) + "\n"
 
 
-def _text(text: str) -> str:
-    """For use within a line. Entities mean the same to both services' Markdown, and backslashes do not."""
+def _inline(text: str) -> str:
+    """Escape text for one line of Markdown. Entities mean the same to both services, and backslashes do not."""
     words = " ".join(printable(text).split())
     shown = words if len(words) <= _TEXT_LENGTH else f"{words[:_TEXT_LENGTH]}..."
     return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", shown)
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    more = [[f"and {len(rows) - _MOST_ROWS} more"]] if len(rows) > _MOST_ROWS else []
+    more = [[f"and {len(rows) - _MAX_ROWS} more"]] if len(rows) > _MAX_ROWS else []
     return "\n".join(
-        f"| {' | '.join(map(_text, row))} |" for row in (head, ["---"] * len(head), *rows[:_MOST_ROWS], *more)
+        f"| {' | '.join(map(_inline, row))} |" for row in (head, ["---"] * len(head), *rows[:_MAX_ROWS], *more)
     )
 
 
-def _code(lines: Iterable[str]) -> str:
+def _code_block(lines: Iterable[str]) -> str:
     text = printable("\n".join(lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

@@ -9,11 +9,11 @@ from typing import Any, TextIO, cast
 
 
 def forgiving(stream: TextIO) -> TextIO:
-    return cast(TextIO, _Forgiving(stream))
+    return cast(TextIO, _ForgivingStream(stream))
 
 
-class _Forgiving:
-    """A closed pipe, as after `| head`, or a terminal that went away is no reason to lose a build and its report."""
+class _ForgivingStream:
+    """Ignores a closed pipe, as after `| head`, or a lost terminal, so that the build and its report survive."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -22,20 +22,20 @@ class _Forgiving:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
-        with self._forgiven():
+        with self._ignoring_closed_output():
             self._stream.write(text)
         return len(text)
 
     def flush(self) -> None:
-        with self._forgiven():
+        with self._ignoring_closed_output():
             self._stream.flush()
 
     @contextlib.contextmanager
-    def _forgiven(self) -> Iterator[None]:
+    def _ignoring_closed_output(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            if error.errno not in (errno.EPIPE, errno.EIO, errno.EINVAL):  # The last is Windows's closed pipe.
+            if error.errno not in (errno.EPIPE, errno.EIO, errno.EINVAL):  # EINVAL is a closed pipe on Windows.
                 raise
             # Python flushes once more on its way out, and would change the exit code.
             with contextlib.suppress(OSError), Path(os.devnull).open("wb") as nowhere:

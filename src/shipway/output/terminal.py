@@ -36,7 +36,7 @@ class TerminalDisplay(Display):
         self._console = Console(file=self._stream, highlight=False)
         self._active: dict[str, _Activity] = {}
         self._spinner = Spinner("dots" if self._console.encoding.startswith("utf") else "line", style="cyan")
-        self._live = Live(console=self._console, get_renderable=self._board, transient=True, refresh_per_second=8)
+        self._live = Live(console=self._console, get_renderable=self._live_table, transient=True, refresh_per_second=8)
 
     def begin(self, title: str) -> None:
         self._console.print(self._text(title, "bold"))
@@ -87,14 +87,14 @@ class TerminalDisplay(Display):
     def _text(self, text: str, style: str = "") -> Text:
         return Text(encodable(as_text(text), self._stream), style)
 
-    def _board(self) -> RenderableType:
-        board = Table.grid(padding=(0, 1), expand=True)
+    def _live_table(self) -> RenderableType:
+        table = Table.grid(padding=(0, 1), expand=True)
         for _ in range(4):
-            board.add_column(no_wrap=True)
-        board.add_column(no_wrap=True, overflow="ellipsis", ratio=1)
+            table.add_column(no_wrap=True)
+        table.add_column(no_wrap=True, overflow="ellipsis", ratio=1)
         for name, activity in list(self._active.items()):
             fraction = activity.fraction
             bar = ProgressBar(fraction[1], fraction[0], width=20) if fraction else ""
             elapsed = f"{time.monotonic() - activity.started:3.0f} s"
-            board.add_row(self._spinner, self._text(name, "bold"), elapsed, bar, self._text(activity.line, "dim"))
-        return board
+            table.add_row(self._spinner, self._text(name, "bold"), elapsed, bar, self._text(activity.line, "dim"))
+        return table

@@ -11,22 +11,22 @@ import subprocess
 import sys
 from pathlib import Path
 
-_TOP = "/data/local/tmp/shipway"
+_DEVICE_ROOT = "/data/local/tmp/shipway"
 
 
 def on_device(path: Path) -> str:
-    return f"{_TOP}/{path.resolve().as_posix().replace(':', '').lstrip('/')}"
+    return f"{_DEVICE_ROOT}/{path.resolve().as_posix().replace(':', '').lstrip('/')}"
 
 
 def push(path: Path, place: str) -> None:
-    # Not --sync, which goes by times.
+    # --sync is not used, because it compares only modification times.
     done = subprocess.run(["adb", "push", str(path.resolve()), place], capture_output=True, check=False)
     if done.returncode:
         sys.exit(f"adb could not copy {path}: {(done.stderr + done.stdout).decode(errors='replace').strip()}")
 
 
 def main(program: str, *arguments: str) -> int:
-    home = f"{_TOP}/run-{os.getpid()}"
+    home = f"{_DEVICE_ROOT}/run-{os.getpid()}"
     folders = [Path(each) for each in os.environ.get("SHIPWAY_DEVICE_LIBRARIES", "").split(os.pathsep) if each]
     libraries = {path.name: path for folder in folders for path in sorted(folder.rglob("*.so*")) if path.is_file()}
     for name, path in libraries.items():

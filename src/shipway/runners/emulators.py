@@ -18,8 +18,8 @@ from shipway.system.files import matching, write_atomically
 from shipway.system.hashes import digest_of
 
 EMULATOR_STEP = "fetch:cross.emulator"
-# It comes with Python, and has functions that NumPy needs and Wine's lacks. Exceptions crash in a mix of the two.
-_MICROSOFTS_RUNTIME = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_1"
+# Python ships Microsoft's runtime, which has functions that NumPy needs and Wine's lacks. A mix crashes on exceptions.
+_MICROSOFT_RUNTIME = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_1"
 _CORTEX_A72 = (
     "processor\t: {}\nFeatures\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
     "CPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n\n"
@@ -28,7 +28,7 @@ _CORTEX_A72 = (
 
 @dataclass(frozen=True)
 class Runner:
-    """The host itself."""
+    """Runs a target's programs directly on the host. Its subclasses run them under an emulator or on a device."""
 
     spec: TargetSpec
     store: Store
@@ -42,12 +42,12 @@ class Runner:
 
     @property
     def launcher(self) -> tuple[str, ...]:
-        """What goes in front of a command."""
+        """The arguments that go in front of each command, such as the emulator's name."""
         return ()
 
     @property
     def program(self) -> str | None:
-        """What the machine has to have for it."""
+        """The program that must be installed for this runner to work, if any."""
         return self.launcher[0] if self.launcher else None
 
     @property
@@ -67,7 +67,7 @@ class Runner:
         job.result.runner = self.name
 
     def find_libraries(self, job: Job, folders: list[Path]) -> None:
-        """Windows looks for DLLs on PATH."""
+        """Let programs find the shared libraries in `folders`. The host needs nothing: Windows finds DLLs on PATH."""
 
     def variables(self, job: Job) -> dict[str, str]:
         return {}
@@ -107,7 +107,7 @@ class Wine(_Emulator):
             "WINEPREFIX": str(self.store.unchecked("emulators/wine") / "prefix"),
             "WINEDEBUG": os.environ.get("WINEDEBUG", "-all"),
             # No dialog about Mono or Gecko, no entries in the user's menus, and no debugger that waits after a crash.
-            "WINEDLLOVERRIDES": f"mscoree,mshtml,winemenubuilder.exe,winedbg.exe=;{_MICROSOFTS_RUNTIME}=n,b",
+            "WINEDLLOVERRIDES": f"mscoree,mshtml,winemenubuilder.exe,winedbg.exe=;{_MICROSOFT_RUNTIME}=n,b",
         }
 
     def enter(self, job: Job) -> None:
@@ -139,7 +139,7 @@ class Qemu(_Emulator):
         if self.static or platform.name == "linux-armhf":
             return None
         wanted = tuple(map(int, (self.spec.floor or "2.28").split(".")))
-        # The oldest that the floor allows, so that the tests show what such a system would do.
+        # Take the oldest glibc that the target's floor allows, so that the tests show what such a system would do.
         glibc = next((each for each in (17, 28, 34) if (2, each) >= wanted), 39)
         return Conda(
             conda=(f"sysroot_{platform.conda} 2.{glibc}.*", "libgcc", "libstdcxx"),
@@ -149,13 +149,16 @@ class Qemu(_Emulator):
 
     def variables(self, job: Job) -> dict[str, str]:
         pinned = [root for result in job.before.values() for root in result.values.values()]
-        pinned = [self._with_processor(root) for root in pinned]
+        pinned = [self._with_cpuinfo(root) for root in pinned]
         usual = [] if self.static else ["/usr/arm-linux-gnueabihf"]
         root = next(filter(None, [os.environ.get("QEMU_LD_PREFIX"), *pinned, *usual]), None)
         return {"QEMU_LD_PREFIX": root} if root else {}
 
-    def _with_processor(self, sysroot: str) -> str:
-        """QEMU may show the host's /proc/cpuinfo, on which the cpuinfo library of ML runtimes crashes."""
+    def _with_cpuinfo(self, sysroot: str) -> str:
+        """Return a sysroot that, for aarch64, has a /proc/cpuinfo of its own.
+
+        QEMU may otherwise show the host's, on which the cpuinfo library of ML runtimes crashes.
+        """
         if self.spec.platform.name != "linux-aarch64":
             return sysroot
         text = "".join(_CORTEX_A72.format(number) for number in range(os.cpu_count() or 1))
@@ -215,7 +218,7 @@ class Adb(_Emulator):
                 f"The device runs {answer.output.strip()}, and not {self.spec.platform.android_abi}. Attach another."
             )
         models = [Path(root) for name, root in job.values.items() if name.startswith("models.")]
-        for model in models:  # Once for all of the job's tests.
+        for model in models:  # Each model is pushed once for all of the job's tests.
             job.run(Command.of("adb", "shell", shlex.join(["rm", "-rf", on_device(model)]), cwd=self.spec.root))
             job.run(Command.of("adb", "push", model, on_device(model), cwd=self.spec.root))
         paths = {name: Path(value) for name, value in job.environment.items() if os.pathsep not in value[2:]}

@@ -21,7 +21,7 @@ def find_gpu(
     accelerators: Collection[str],
     cuda: int | None,
 ) -> str:
-    """A description of the GPU and its driver, or `CannotRun`. `cuda` is the toolkit's major version."""
+    """Describe the GPU and its driver, or raise `CannotRun`. `cuda` is the toolkit's major version."""
     if not spec.is_native:
         raise CannotRun(f"An emulator has no GPU. Run this target on a {spec.platform} machine with one.")
     if spec.host.os == "macos":

@@ -30,7 +30,7 @@ def count(cases: Iterable[Case]) -> Counts:
 
 
 def read_cases(path: Path) -> Iterator[Case]:
-    """Judged case by case, since the totals that tools write disagree on what they count."""
+    """Yield each test case of a JUnit file. Its totals are ignored, since tools disagree on what they count."""
     try:
         for _, element in ElementTree.iterparse(path):
             if element.tag == "testcase":
@@ -41,7 +41,7 @@ def read_cases(path: Path) -> Iterator[Case]:
 
 
 def shows_a_failure(path: Path) -> bool:
-    """Whether a reader that knows nothing of CTest's ways would see one in this well-formed file."""
+    """Whether this well-formed file shows a failure even to a reader that does not know CTest's conventions."""
     return any(element.tag in ("failure", "error") for _, element in ElementTree.iterparse(path))
 
 

@@ -17,7 +17,7 @@ _VERDICTS: dict[str | None, Verdict] = {
 
 
 def read_trx(path: Path) -> list[Case]:
-    """Judged result by result, since the counters leave skipped tests out."""
+    """Read each test result of a TRX file. Its counters are ignored, since they leave skipped tests out."""
     remedy = "Check what the test command writes there."
     try:
         run = ElementTree.parse(path).getroot()
@@ -30,16 +30,16 @@ def read_trx(path: Path) -> list[Case]:
     except RecursionError:
         raise ShipwayError(f"{path} nests its results too deeply to read. {remedy}") from None
     summary = run.find("{*}ResultSummary")
-    broke = summary is None or summary.get("outcome") not in ("Completed", *_VERDICTS)
+    aborted = summary is None or summary.get("outcome") not in ("Completed", *_VERDICTS)
     # When the test host crashes, as native code can make it, the results so far may all be passes.
-    if broke and not any(case.verdict == "failed" for case in cases):
+    if aborted and not any(case.verdict == "failed" for case in cases):
         said = run.findtext("{*}ResultSummary/{*}RunInfos/{*}RunInfo[@outcome='Error']/{*}Text")
         cases.append(Case("the test run", "failed", said or "It did not complete."))
     return cases
 
 
 def _cases(result: ElementTree.Element) -> Iterator[Case]:
-    """The rows of a data-driven test stand in its place, unless it alone shows a failure."""
+    """Yield a result's cases. A data-driven test gives its rows, and itself too if it failed and no row did."""
     verdict = _VERDICTS.get(result.get("outcome"), "failed")
     rows = [case for row in result.iterfind("{*}InnerResults/*") for case in _cases(row)]
     yield from rows

@@ -27,7 +27,7 @@ def is_filtered(environment: Mapping[str, str]) -> bool:
 def judge_results(
     job: Job, program: str, code: int, results: list[Path], *, remedy: str, may_be_empty: bool = False
 ) -> None:
-    """Judge by JUnit files, and leave them as the step's own. `remedy` is for when no test passed."""
+    """Judge a test run by its JUnit files, and save them as the step's results. `remedy` is shown if none passed."""
     present = [path for path in results if path.is_file()]
     if not present:
         cause = exit_text(program, code) if code else f"{Path(program).name} succeeded."
@@ -63,7 +63,7 @@ def judge_command(job: Job, command: Command, *, remedy: str, results: str | Non
     def found() -> list[Path]:
         return sorted(map(Path, glob.glob(results, recursive=True))) if results else []  # noqa: PTH207
 
-    # What an earlier run left there is no result of this one.
+    # Files that an earlier run left behind must not count as results of this one.
     old = {path: signature(str(path)) for path in found()}
     program, code = job.fill(command.arguments[0]), job.attempt(command)
     if results:
