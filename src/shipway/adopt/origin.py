@@ -1,4 +1,4 @@
-"""Where this copy of Shipway came from. It is on no public index, so its bare name would fetch a stranger's code."""
+"""Find where Shipway was installed from. It is on no public index, so its bare name would fetch a stranger's code."""
 
 import json
 import re
@@ -13,8 +13,8 @@ _REMEDY = "Give --install-from a git URL such as git+https://example.org/shipway
 
 
 def install_source(root: Path, given: str | None) -> str:
-    """What `pip install` takes, when run in the project's folder."""
-    source = (given or _recorded()).removeprefix("shipway @ ")
+    """The argument with which `pip install`, run in the project's folder, installs Shipway."""
+    source = (given or _recorded_source()).removeprefix("shipway @ ")
     if source.startswith("file:"):
         source = url2pathname(urlsplit(source).path)
     if "://" in source:
@@ -26,7 +26,7 @@ def install_source(root: Path, given: str | None) -> str:
     return f"./{path.relative_to(root).as_posix()}" if path.is_relative_to(root) else path.as_posix()
 
 
-def _recorded() -> str:
+def _recorded_source() -> str:
     try:
         record = json.loads(metadata.distribution("shipway").read_text("direct_url.json") or "{}")
     except metadata.PackageNotFoundError:

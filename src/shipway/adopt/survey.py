@@ -15,7 +15,7 @@ from shipway.settings import load_project
 from shipway.settings.loading import read_settings
 from shipway.system.text import listed
 
-_NOT_OURS = {
+_THIRD_PARTY = {
     "third_party",
     "thirdparty",
     "third-party",
@@ -26,7 +26,7 @@ _NOT_OURS = {
     "node_modules",
     "_deps",
 }
-_DEPTH = 3
+_MAX_BINDING_DEPTH = 3
 _TEST_COMMAND = re.compile(
     r"(?i)\b(add_test|\w+_discover_tests|gtest_add_tests|ParseAndAddCatchTests|\w+_add_g?test)\s*\("
 )
@@ -48,11 +48,10 @@ class Survey:
 def survey(root: Path) -> Survey:
     has_settings = read_settings(root) is not None
     folders = list(_folders(root))
-    source = load_project(root).source if has_settings else _source(root, folders)
+    source = load_project(root).source if has_settings else _find_cmake_source(root, folders)
     has_presets = bool(read_presets(source, host_platform().system, os.environ).files)
-    binding = next(
-        filter(_is_binding, (folder for folder in folders if len(folder.parts) - len(root.parts) <= _DEPTH)), None
-    )
+    shallow = (folder for folder in folders if len(folder.parts) - len(root.parts) <= _MAX_BINDING_DEPTH)
+    binding = next(filter(_is_binding, shallow), None)
     wheel_only = (
         binding is not None and not has_presets and binding in (source, root) and _needs_python_packages(source)
     )
@@ -72,7 +71,7 @@ def survey(root: Path) -> Survey:
 
 
 def _folders(root: Path) -> Iterator[Path]:
-    """The project's own, the shallowest first."""
+    """The project's own folders, the shallowest first."""
     level = [root]
     while level:
         yield from level
@@ -83,12 +82,12 @@ def _folders(root: Path) -> Iterator[Path]:
 
 
 def _is_own(folder: Path) -> bool:
-    if folder.name.startswith(".") or folder.name.lower() in _NOT_OURS or not os.access(folder, os.R_OK | os.X_OK):
+    if folder.name.startswith(".") or folder.name.lower() in _THIRD_PARTY or not os.access(folder, os.R_OK | os.X_OK):
         return False
     return not any((folder / mark).exists() for mark in (".git", "pyvenv.cfg", "CMakeCache.txt"))
 
 
-def _source(root: Path, folders: list[Path]) -> Path:
+def _find_cmake_source(root: Path, folders: list[Path]) -> Path:
     if (root / "CMakeLists.txt").is_file():
         return root
     projects = [
@@ -106,10 +105,8 @@ def _source(root: Path, folders: list[Path]) -> Path:
 
 
 def _is_binding(folder: Path) -> bool:
-    if {"examples", "example", "tests", "test", "docs"} & {
-        folder.name,
-        folder.parent.name,
-    } and folder != Path.cwd().resolve():
+    is_auxiliary = {"examples", "example", "tests", "test", "docs"} & {folder.name, folder.parent.name}
+    if is_auxiliary and folder != Path.cwd().resolve():
         return False
     return (folder / "pyproject.toml").is_file() and PythonProject(folder).uses_scikit_build
 

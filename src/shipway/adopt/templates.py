@@ -81,7 +81,8 @@ def settings(found: Survey) -> str:
         return json.dumps(path.relative_to(found.root).as_posix(), ensure_ascii=False)
 
     lines = ["[tool.shipway]"]
-    lines += [f"source = {text(found.source)}"] if found.source != found.root else []
+    if found.source != found.root:
+        lines += [f"source = {text(found.source)}"]
     if not found.has_tests and not found.wheel_only:
         lines += ["has-tests = false  # No CTest test was found. Remove this line once there is one."]
     if found.wheel_only:

@@ -68,7 +68,8 @@ def search_paths(contents: Contents) -> Iterator[Finding]:
                 where = f"the absolute path {entry}" if is_absolute else f'"{entry}", below the working folder'
                 fix = f"Start each entry of its INSTALL_RPATH with {relative_entry(binary.format, '.')}."
                 yield Finding(path, "search-path", f"it searches for libraries in {where}", fix)
-        # Whatever is linked against it records this name. Nothing is linked against a wheel, where delocate sets /DLC.
+        # Whatever links against the library records this name. Nothing links against a wheel,
+        # where delocate sets the name to a path below /DLC.
         if contents.kind == "archive" and binary.format != "PE" and (binary.name or "").startswith("/"):
             fix = "Set INSTALL_NAME_DIR to @rpath." if binary.format == "Mach-O" else "Make its SONAME a file name."
             yield Finding(path, "search-path", f"its own name is the absolute path {binary.name}", fix)

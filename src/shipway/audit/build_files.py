@@ -34,16 +34,18 @@ def check(contents: Contents, private: Sequence[Path]) -> Iterator[Finding]:
         else:
             scopes[stem] = dict(scopes.get(stem.rpartition("-")[0], {}))
             promised = promises(path, text, scopes[stem]) if is_config else []
-        leaked = (
-            _private_paths(text, private) if private else _absolute_paths(text) if is_config or suffix == ".pc" else []
-        )
+        leaked = []
+        if private:
+            leaked = _private_paths(text, private)
+        elif is_config or suffix == ".pc":
+            leaked = _absolute_paths(text)
         if leaked:
             yield Finding(
                 path, "build-path", f"it names {listed(leaked)}, on the machine that built it", _FIXES[suffix]
             )
         for promise in promised:
             if not promise.path.startswith(tuple(leaked)):
-                yield from _broken(contents, path, promise)
+                yield from _check_promise(contents, path, promise)
 
 
 def _private_paths(text: str, private: Sequence[Path]) -> list[str]:
@@ -69,7 +71,7 @@ def _pkg_config_promises(path: str, text: str) -> Iterator[Promise]:
                     yield Promise("include folder" if flag == "I" else "library folder", folder)
 
 
-def _broken(contents: Contents, path: str, promise: Promise) -> Iterator[Finding]:
+def _check_promise(contents: Contents, path: str, promise: Promise) -> Iterator[Finding]:
     if promise.path.startswith(ROOT):
         inside = posixpath.normpath("." + promise.path.removeprefix(ROOT))
         if contents.resolve(inside) is None:

@@ -1,4 +1,4 @@
-"""What an artifact says of where it runs: by its wheel tag, its name and its folders."""
+"""Read the platforms that an artifact claims to run on from its wheel tag, its name and its folders."""
 
 import collections
 import posixpath
@@ -41,7 +41,7 @@ _OLD_MANYLINUX = {"1": "2.5", "2010": "2.12", "2014": "2.17"}
 @dataclass(frozen=True)
 class Claim:
     source: str
-    """Who makes it, for a message."""
+    """What makes the claim, in words for a message, such as "the wheel's tag"."""
     system: OperatingSystem
     architectures: tuple[str, ...]
 
@@ -52,7 +52,7 @@ class Claim:
 class Claims:
     def __init__(self, contents: Contents, platform: Platform | None) -> None:
         self._contents = contents
-        self._given = platform and Claim("the target", platform.os, (architecture_of(platform),))
+        self._by_target = platform and Claim("the target", platform.os, (architecture_of(platform),))
         self.tags = contents.name.removesuffix(".whl").rpartition("-")[2].split(".") if contents.kind == "wheel" else []
         self._named = _claim_in(self.tags[0], "the wheel's tag") if self.tags else _claim_in(contents.name, "its name")
         if self.tags == ["win32"]:
@@ -61,10 +61,10 @@ class Claims:
         self._commonest = [claim for claim, _ in votes.most_common(1)]
 
     def on(self, path: str) -> list[Claim]:
-        """All that the binary must meet. Never empty."""
-        placed = _claim_in(posixpath.dirname(path), "its folder")
+        """The claims that the binary at `path` must meet. There is always at least one."""
+        by_folder = _claim_in(posixpath.dirname(path), "its folder")
         # A JAR or a NuGet package may serve several platforms, each from its folder.
-        claims = [self._given, placed, self._named if self.tags or not placed else None]
+        claims = [self._by_target, by_folder, self._named if self.tags or not by_folder else None]
         return [claim for claim in claims if claim] or self._commonest
 
     def system_of(self, path: str) -> OperatingSystem:

@@ -30,7 +30,10 @@ def without_comments(text: str) -> str:
 
 
 def promises(path: str, text: str, variables: dict[str, str]) -> list[Promise]:
-    """`variables` gains what the file sets. What depends on a condition or on an unknown variable is passed over."""
+    """List the files and folders that a config file names, and add the variables that it sets to `variables`.
+
+    Whatever depends on a condition or on an unknown variable is passed over.
+    """
     variables["CMAKE_CURRENT_LIST_FILE"] = f"{ROOT}/{path}"
     variables["CMAKE_CURRENT_LIST_DIR"] = posixpath.dirname(f"{ROOT}/{path}")
     found: list[Promise] = []

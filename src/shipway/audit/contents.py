@@ -29,26 +29,26 @@ _INSTALLED_AT_THE_TOP = re.compile(r"^[^/]+\.data/(platlib|purelib)/")
 _MOST_TEXT_BYTES = 4 * 2**20
 _MOST_LINK_BYTES = 1024
 _MOST_LINK_HOPS = 40
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
+_READ_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
 
 
 @dataclass
 class Contents:
-    """Paths have forward slashes. Those of a wheel are as installed."""
+    """What an artifact holds, by paths with forward slashes. A wheel's paths are those that it installs to."""
 
     name: str
     kind: Kind
     sizes: dict[str, int] = field(default_factory=dict)
-    """Of every regular file."""
+    """The size of every regular file, in bytes."""
     folders: set[str] = field(default_factory=lambda: {""})
     links: dict[str, str] = field(default_factory=dict)
     binaries: dict[str, Binary] = field(default_factory=dict)
     digests: dict[str, bytes] = field(default_factory=dict)
-    """Of the binaries."""
+    """The SHA-256 of each binary."""
     damaged: list[str] = field(default_factory=list)
     badly_signed: list[str] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)
-    """CMake and pkg-config files, Python files that add a DLL folder, and tiny files with a library's name."""
+    """The text of CMake and pkg-config files, Python files that add a DLL folder, and tiny files named as libraries."""
 
     def resolve(self, path: str) -> str | None:
         """The file or folder that `path` leads to through any links, if it is in the artifact."""
@@ -57,9 +57,10 @@ class Contents:
             part = pending.pop()
             if here not in self.folders or (part == ".." and not here):
                 return None
-            step = (
-                posixpath.dirname(here) if part == ".." else here if part in ("", ".") else posixpath.join(here, part)
-            )
+            if part == "..":
+                step = posixpath.dirname(here)
+            else:
+                step = here if part in ("", ".") else posixpath.join(here, part)
             if step not in self.links:
                 here = step
                 continue
@@ -94,7 +95,7 @@ def read_contents(artifact: Path) -> Contents:
                 is_zstd = artifact.suffix.lower() == ".zst"
                 stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if is_zstd else file
                 _read_tar(contents, stream, Path(folder, "binary"))
-        except (*_DAMAGE, zstandard.ZstdError) as error:
+        except (*_READ_ERRORS, zstandard.ZstdError) as error:
             raise ShipwayError(f"{artifact.name} cannot be read ({error}). Build or download it again.") from None
     contents.binaries = dict(sorted(contents.binaries.items()))
     return contents
@@ -103,7 +104,7 @@ def read_contents(artifact: Path) -> Contents:
 def _read_zip(contents: Contents, file: IO[bytes], scratch: Path) -> None:
     with zipfile.ZipFile(file) as archive:
         for entry in archive.infolist():
-            path = _enter(contents, entry.filename.replace("\\", "/"))
+            path = _register_path(contents, entry.filename.replace("\\", "/"))
             if entry.filename.endswith(("/", "\\")):
                 contents.folders.add(path)
                 continue
@@ -117,13 +118,13 @@ def _read_zip(contents: Contents, file: IO[bytes], scratch: Path) -> None:
 def _read_tar(contents: Contents, file: IO[bytes], scratch: Path) -> None:
     with tarfile.open(fileobj=file, mode="r|*") as archive:
         for entry in archive:
-            path = _enter(contents, entry.name)
+            path = _register_path(contents, entry.name)
             if entry.isdir():
                 contents.folders.add(path)
             elif entry.issym():
                 contents.links[path] = entry.linkname
             elif entry.islnk():
-                first = _enter(contents, entry.linkname)
+                first = _register_path(contents, entry.linkname)
                 contents.sizes[path] = 0
                 if first in contents.binaries:
                     contents.binaries[path] = contents.binaries[first]
@@ -131,7 +132,7 @@ def _read_tar(contents: Contents, file: IO[bytes], scratch: Path) -> None:
                 _add_file(contents, path, entry.size, member, scratch)
 
 
-def _enter(contents: Contents, name: str) -> str:
+def _register_path(contents: Contents, name: str) -> str:
     path = posixpath.normpath("/" + name.lstrip("/"))[1:]
     if contents.kind == "wheel":
         path = _INSTALLED_AT_THE_TOP.sub("", path)

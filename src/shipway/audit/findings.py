@@ -8,7 +8,7 @@ from shipway.system.text import printable
 @dataclass(frozen=True)
 class Finding:
     file: str
-    """Its path in the artifact, or the artifact's name."""
+    """The file's path in the artifact, or the artifact's name for a finding about all of it."""
     rule: str
     problem: str
     fix: str

@@ -8,7 +8,10 @@ from shipway.binaries.fatbin import code_named, in_order
 
 
 def architectures(contents: Contents, own: Collection[str], wanted: Collection[str], stated: bool) -> Iterator[Finding]:
-    """Unless the audit's settings `stated` them, no GPU code at all is fine: not every package of a build has any."""
+    """Report each of the `own` binaries that has GPU code but lacks a `wanted` architecture.
+
+    No GPU code at all is fine unless the audit's settings `stated` them: not every package of a build has any.
+    """
     codes = in_order(filter(None, map(code_named, wanted)))
     holders = {path: held for path in own if (held := contents.binaries[path].gpu_code)}
     if stated and codes and not holders:

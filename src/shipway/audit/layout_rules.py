@@ -28,7 +28,7 @@ def links(contents: Contents, bundled: Collection[str]) -> Iterator[Finding]:
 
 
 def _copies(contents: Contents, bundled: Collection[str]) -> Iterator[Finding]:
-    """libfoo.so, libfoo.so.1 and libfoo.so.1.2 with the same bytes were once links."""
+    """Report links that were packed as copies, such as libfoo.so, libfoo.so.1 and libfoo.so.1.2 with the same bytes."""
     first: dict[tuple[str, str, bytes], str] = {}
     for path in sorted(contents.digests, key=lambda path: (-len(path), path)):
         if contents.binaries[path].is_library and contents.binaries[path].format != "PE" and path not in bundled:
@@ -39,7 +39,9 @@ def _copies(contents: Contents, bundled: Collection[str]) -> Iterator[Finding]:
 
 
 def nested_jars(contents: Contents) -> Iterator[Finding]:
-    for path in contents.sizes if contents.kind == "jar" else ():
+    if contents.kind != "jar":
+        return
+    for path in contents.sizes:
         if path.lower().endswith(".jar"):
             problem = "it is a JAR inside a JAR, where no class loader looks"
             yield Finding(path, "nested-jar", problem, "Keep the build's own output out of the JAR's resources.")

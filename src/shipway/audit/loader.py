@@ -1,4 +1,4 @@
-"""Load an artifact's binaries on paper, as each system's loader would, to see what it would not find."""
+"""Simulate each system's loader on an artifact's binaries, to see which libraries it would not find."""
 
 import collections
 import posixpath
@@ -18,14 +18,17 @@ from shipway.binaries.system_libraries import (
     matches,
 )
 
-# Their libraries end up side by side in some other folder.
+# The libraries of these packages are loaded from some other folder, where they lie side by side.
 _FLAT_KINDS = ("jar", "aar", "nuget")
 
 
 def unresolved_libraries(
     contents: Contents, claims: Claims, bundled: Collection[str], allow: Sequence[str]
 ) -> Iterator[Finding]:
-    """Each own binary must load by itself. A bundled one may rely on the binaries that load it, if there are any."""
+    """Report the needed libraries that the loader would not find.
+
+    Each of the project's own binaries must load by itself. A bundled one may rely on those that load it, if any do.
+    """
     loader = _Loader(contents)
     for path in sorted(contents.binaries, key=lambda path: (path in bundled, loader.is_needed(path))):
         if path not in bundled or path not in loader.reached:
@@ -44,7 +47,7 @@ def unresolved_libraries(
 class _Loader:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
-        self._any_case = {path.lower(): path for path in (*contents.sizes, *contents.links)}
+        self._by_lower_case = {path.lower(): path for path in (*contents.sizes, *contents.links)}
         self._needed = {file_name(name).lower() for binary in contents.binaries.values() for name in binary.needed}
         # delvewheel puts DLLs in a folder of their own, which the package's Python code adds.
         code = "\n".join(text for path, text in contents.texts.items() if path.endswith(".py"))
@@ -61,7 +64,7 @@ class _Loader:
         start = posixpath.dirname(first)
         program_folder = None if binaries[first].is_library else start
         seen, names = {first}, {binaries[first].name}
-        # Each with the folder that it was found in, and the search paths that it inherits.
+        # Each binary is queued with the folder that it was found in, and the search paths that it inherits.
         pending: collections.deque[tuple[str, str, list[str]]] = collections.deque([(first, start, [])])
         while pending:
             path, folder, inherited = pending.popleft()
@@ -98,7 +101,7 @@ class _Loader:
     def _library_at(self, place: str, user: str) -> str | None:
         wanted = self._contents.binaries[user]
         if wanted.format == "PE":
-            place = self._any_case.get(place.lower(), place)
+            place = self._by_lower_case.get(place.lower(), place)
         file = self._contents.resolve(place)
         found = self._contents.binaries.get(file or "")
         fits = found and found.format == wanted.format and set(found.architectures) & set(wanted.architectures)

@@ -22,7 +22,7 @@ __all__ = ["AuditResult", "AuditSettings", "Finding", "audit", "bytes_in"]
 Hardening = Literal["nx", "relro", "stack-protector", "fortify", "aslr", "dep"]
 
 _UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-_REPAIRED_INTO = re.compile(r"(?:^|/)(?:[^/]*\.libs|\.dylibs)/")
+_REPAIR_FOLDER = re.compile(r"(?:^|/)(?:[^/]*\.libs|\.dylibs)/")
 
 
 class AuditSettings(Table, frozen=True, kw_only=True):
@@ -78,7 +78,7 @@ def audit(
     """
     contents = read_contents(artifact)
     claims = Claims(contents, platform)
-    foreign = {path for path in contents.binaries if path.rpartition("/")[2] in bundled or _REPAIRED_INTO.search(path)}
+    foreign = {path for path in contents.binaries if path.rpartition("/")[2] in bundled or _REPAIR_FOLDER.search(path)}
     findings = [
         *binary_rules.soundness(contents),
         *binary_rules.architectures(contents, claims),

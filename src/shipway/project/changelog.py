@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shipway.project.version_text import VERSION_PATTERN
 
 CODE_OR_ADDRESS = r"(?ms:^ *(?P<fence>```|~~~).*?^ *(?P=fence))|(?P<ticks>`+).+?(?P=ticks)|\w+://\S+"
-"""In Markdown, the parts that are not prose."""
+"""A pattern for the parts of Markdown that are not prose."""
 
 _HEADING = r"(?m:^(?P<marks>#+) *(?P<title>.*)$|^(?P<above>[^\s-].*)\n(?P<line>[=~-])(?P=line){2,} *$)"
 _DATE = r"\d{4}[.-]\d\d[.-]\d\d"
@@ -15,14 +15,14 @@ _DATE = r"\d{4}[.-]\d\d[.-]\d\d"
 _TITLE = re.compile(
     rf"\W*(?:{_DATE}\W+(?=\w*\W*\d+\.\d))?(?:[A-Za-z][\w-]*(?: in)? )??\W*(?:{VERSION_PATTERN}|(b\d+)\b)"
 )
-_BARE = re.compile(r"\W*[vV]?\d+\.\d+\.\d")
-_PLAIN = re.compile(rf"(?im)^(?:version |release )?\[?{VERSION_PATTERN}\]?(?: *[(:,-].*| +\d.*)? *$")
+_VERSION_FIRST = re.compile(r"\W*[vV]?\d+\.\d+\.\d")
+_VERSION_LINE = re.compile(rf"(?im)^(?:version |release )?\[?{VERSION_PATTERN}\]?(?: *[(:,-].*| +\d.*)? *$")
 _DEBIAN = re.compile(r"(?m)^[\w.+-]+ \((?:\d+:)?(\d[^)]*?)(?:-[^)-]+)?\) \w.*;.*$")
 
 
 class Entry(NamedTuple):
     version: str
-    """As it is written there."""
+    """The version as the changelog spells it."""
     title: str
     text: str
 
@@ -35,20 +35,21 @@ class _Heading(NamedTuple):
 
 
 def entries(changelog: str) -> list[Entry]:
-    """In the file's order."""
+    """The entries of a changelog, in the order in which it has them."""
     text = changelog.replace("\r\n", "\n")
     return list(_below_headings(text)) or _below_plain_lines(text)
 
 
 def _below_headings(text: str) -> Iterator[Entry]:
-    """A heading within another entry, or within "Unreleased", starts one only if it starts with its version."""
+    """The entries that headings start. Within another entry or "Unreleased", a heading has to begin with a version."""
     headings = list(_headings(text))
     taken_until = 0
     for index, heading in enumerate(headings):
         if heading.start < taken_until:
             continue
-        later = (each for each in headings[index + 1 :] if each.level <= heading.level or _BARE.match(each.title))
-        end = next((each.start for each in later), len(text))
+        later = headings[index + 1 :]
+        ends = (each.start for each in later if each.level <= heading.level or _VERSION_FIRST.match(each.title))
+        end = next(ends, len(text))
         if found := _TITLE.match(heading.title):
             yield Entry(found[1] or found[2], heading.title, text[heading.end : end])
         if found or "unreleased" in heading.title.lower():
@@ -56,13 +57,13 @@ def _below_headings(text: str) -> Iterator[Entry]:
 
 
 def _below_plain_lines(text: str) -> list[Entry]:
-    lines = list(_DEBIAN.finditer(text)) or list(_PLAIN.finditer(text))
+    lines = list(_DEBIAN.finditer(text)) or list(_VERSION_LINE.finditer(text))
     ends = [*(line.start() for line in lines[1:]), len(text)]
     return [Entry(line[1], line[0], text[line.end() : end]) for line, end in zip(lines, ends, strict=False)]
 
 
 def _headings(text: str) -> Iterator[_Heading]:
-    """In either of Markdown's two forms. The second is reStructuredText's too."""
+    """The headings in either of Markdown's two forms. The underlined form is reStructuredText's too."""
     for found in re.finditer(f"{_HEADING}|{CODE_OR_ADDRESS}", text):
         if found["marks"]:
             yield _Heading(len(found["marks"]), found["title"], *found.span())

@@ -38,7 +38,7 @@ def project_version(source: Path) -> str | None:
 
 
 def plainly_enabled_languages(source: Path) -> set[str]:
-    """Those that `project()` names, if nothing that could change how they are set up comes before it."""
+    """The languages that `project()` enables, or none if anything before it could change how they are set up."""
     start = re.match(
         r"(?i)\s*cmake_minimum_required\s*\([^)]*\)\s*project\s*\(", read_script(source / "CMakeLists.txt")
     )

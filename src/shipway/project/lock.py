@@ -28,7 +28,7 @@ class PinnedFile(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     """For a Python requirement, the environments that need it."""
     sha256: str
     size: int | None = None
-    """In bytes. It only tells how much a run will download, and is never checked."""
+    """The size in bytes. It only tells how much a run will download, and is never checked."""
 
     def __repr__(self) -> str:
         # Cache keys are hashes of this text, and learning a size must not change them.
@@ -39,7 +39,7 @@ class PinnedFile(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.size is not None and self.size < 0:
             raise ValueError(f"the size of {self.name} is negative")
-        # Both become paths in the cache.
+        # The hash and the name both become paths in the cache.
         if len(self.sha256) != 64 or self.sha256.strip("0123456789abcdef"):
             raise ValueError(f"the sha256 of {self.name} is not 64 hexadecimal digits")
         if {"", ".", ".."} & set(self.name.replace("\\", "/").split("/")) or ":" in self.name:
@@ -68,7 +68,7 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.name, self.source, self.platform
 
     def pins_the_same(self, other: "Pin") -> bool:
-        """Whatever sizes either of them knows."""
+        """Whether the two pins are equal apart from their files' sizes."""
         return repr(self) == repr(other)
 
 
@@ -89,7 +89,7 @@ class Lock:
         return self._pins.get((name, source, platform)) or self._held.get((name, source, platform))
 
     def hold(self, pin: Pin) -> None:
-        """For this run only."""
+        """Remember a pin for this run, without writing it to the lock file."""
         self._held[pin.key] = pin
 
     def update(self, added: Iterable[Pin], keep: Callable[[Pin], bool]) -> None:
@@ -122,7 +122,7 @@ class Lock:
 
 
 def render(pins: Iterable[Pin]) -> str:
-    """Sorted, with one file to a line, so that a moved pin is a small diff."""
+    """The text of the lock file: sorted, with one file to a line, so that a moved pin is a small diff."""
     lines = ["# Written by Shipway; commit it. `shipway lock --update NAME` moves a pin.", f"format = {FORMAT}"]
     for pin in sorted(pins, key=lambda pin: pin.key):
         fields = msgspec.to_builtins(pin)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 _TOKENS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-# A regular expression is fastest, but each star multiplies the ways that it tries.
+# A regular expression is fastest, but each star multiplies its backtracking.
 _MOST_STARS_IN_AN_EXPRESSION = 3
 
 
@@ -30,16 +30,16 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
 
 
 def _any_of(patterns: Sequence[str]) -> Callable[[str], bool]:
-    expressions, starry = [], []
+    expressions, with_many_stars = [], []
     for pieces in map(_pieces, patterns):
         if sum("*" in piece for piece in pieces) > _MOST_STARS_IN_AN_EXPRESSION:
-            starry.append(pieces)
+            with_many_stars.append(pieces)
         else:
             expressions.append("".join(_TOKENS.get(piece) or re.escape(piece) for piece in pieces) + "(?:/.*)?")
     match = re.compile("|".join(expressions) or "(?!)", re.DOTALL).fullmatch
-    if not starry:
+    if not with_many_stars:
         return lambda path: match(path) is not None
-    return lambda path: match(path) is not None or any(_matches(pieces, path) for pieces in starry)
+    return lambda path: match(path) is not None or any(_matches(pieces, path) for pieces in with_many_stars)
 
 
 def _pieces(pattern: str) -> list[str]:
@@ -48,20 +48,20 @@ def _pieces(pattern: str) -> list[str]:
 
 
 def _matches(pieces: Sequence[str], path: str) -> bool:
-    """Follows all the places that the pieces so far can reach, at once."""
-    places = {0}
+    """Match a glob without backtracking, by tracking every position in the path that the pieces so far can reach."""
+    positions = {0}
     for piece in pieces:
-        onward = range(min(places), len(path))
+        onward = range(min(positions), len(path))
         if piece == "?":
-            places = {at + 1 for at in places if path[at : at + 1] not in ("", "/")}
+            positions = {at + 1 for at in positions if path[at : at + 1] not in ("", "/")}
         elif piece == "*":
             for at in onward:
-                if at in places and path[at] != "/":
-                    places.add(at + 1)
+                if at in positions and path[at] != "/":
+                    positions.add(at + 1)
         elif piece in _TOKENS:
-            places |= {at + 1 for at in onward if piece == "**" or path[at] == "/"}
+            positions |= {at + 1 for at in onward if piece == "**" or path[at] == "/"}
         else:
-            places = {at + len(piece) for at in places if path.startswith(piece, at)}
-        if not places:
+            positions = {at + len(piece) for at in positions if path.startswith(piece, at)}
+        if not positions:
             return False
-    return any(path[at : at + 1] in ("", "/") for at in places)
+    return any(path[at : at + 1] in ("", "/") for at in positions)

@@ -20,13 +20,13 @@ def names(text: str) -> Iterator[str]:
 
 
 def is_placeholder(name: str) -> bool:
-    """False for braces that belong to some other language, such as `{x}` in a line of Python."""
+    """Whether the name is one of Shipway's. Braces may belong to another language, as `{x}` in Python does."""
     group, dot, _ = name.partition(".")
     return group in GROUPS if dot else name in SIMPLE
 
 
 def names_a_path(text: str) -> bool:
-    """Whether it has a placeholder for a place on this machine."""
+    """Whether the text has a placeholder for a path on this machine."""
     return any(
         name.partition(".")[0] in ("project", "build", "install", "python", "deps", "models") for name in names(text)
     )

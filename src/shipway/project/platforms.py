@@ -65,7 +65,9 @@ def find_platform(spelling: str) -> Platform:
     system, _, processor = re.sub(r"[_ ]", "-", spelling.strip().lower()).partition("-")
     system = _OS_SPELLINGS.get(system, system)
     for spellings in _PROCESSOR_SPELLINGS:
-        for name in spellings if processor in spellings else ():
+        if processor not in spellings:
+            continue
+        for name in spellings:
             if platform := PLATFORMS.get(f"{system}-{name}"):
                 return platform
     raise UsageError(f"{spelling} is not a platform. {suggest(spelling, PLATFORMS)}")

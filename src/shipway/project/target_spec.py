@@ -42,6 +42,6 @@ class TargetSpec:
 
 
 def state_folder(root: Path, target: str) -> Path:
-    """A preset's name may be anything, and a folder's may not."""
+    """The target's folder in .shipway. Its name is made safe, since a preset's name may hold any character."""
     name = re.sub(r"[^\w .+-]|^[. ]|[. ]$", "_", target)[:80]
     return root / STATE_FOLDER / (name if name == target else f"{name}-{zlib.crc32(ascii(target).encode()):08x}")

@@ -16,15 +16,15 @@ from shipway.system import git
 
 UNKNOWN = "0.0.0"
 IS_GUESS = "version_is_guess"
-"""Among a step's values, and empty if the version is not."""
+"""The key of a step's value that is empty unless the version is a guess."""
 
 _IN_TEXT = r"(\d+\.\d+[\w.+-]*)"
 _IS_SHALLOW = ("rev-parse", "--is-shallow-repository")
-_SHALLOW = (
+_SHALLOW_CLONE_MESSAGE = (
     "This clone is shallow, so the git tags that decide the version may be missing. "
     "Run `git fetch --tags --unshallow` (in CI, check out with a fetch depth of 0), or give `release` a --version."
 )
-_WITHOUT_TAGS = (
+_NO_TAGS_MESSAGE = (
     "This clone was made with --no-tags, and git tags decide the version. "
     "Run `git fetch --tags`, or give `release` a --version."
 )
@@ -74,30 +74,31 @@ VersionSetting = str | VersionFile | VersionTag | VersionDep
 @dataclass(frozen=True)
 class Found:
     version: str
-    """In Python's spelling."""
+    """The version in Python's spelling."""
     is_guess: bool = False
-    """Nothing stated it, so a binding that works out its own knows better."""
+    """Whether nothing stated the version. A binding that works out its own then keeps that."""
     doubt: str | None = None
-    """Why a complete clone might give another, and the remedy."""
+    """Why a complete clone might give another version, and the remedy."""
 
 
 def find_version(
     setting: VersionSetting | None, tags: Tags, source: Path, bindings: Iterable[Path], refs: Mapping[str, str]
 ) -> Found:
-    """`bindings` are the folders of the Python packages, and `refs` those of the git deps by name."""
+    """Decide the version. `bindings` are the Python packages' folders, and `refs` the git deps' refs by name."""
     if isinstance(setting, str):
         return Found(normalise(setting, "The version in the settings"))
     if isinstance(setting, VersionFile):
         return Found(_from_file(tags.root, setting))
     if isinstance(setting, VersionDep):
         return Found(_from_dep(setting, refs))
-    for binding in () if setting else bindings:
-        path = binding / "pyproject.toml"
-        if path.is_file() and (static := read_toml(path).get("project", {}).get("version")):
-            return Found(normalise(str(static), f"The version in {path}"))
+    if not setting:
+        for binding in bindings:
+            path = binding / "pyproject.toml"
+            if path.is_file() and (static := read_toml(path).get("project", {}).get("version")):
+                return Found(normalise(str(static), f"The version in {path}"))
     if tagged := _from_tags(tags):
         return tagged
-    doubt = _lack_of_tags(tags.root) if tags.commit else None
+    doubt = _why_tags_may_be_missing(tags.root) if tags.commit else None
     if setting and not doubt:
         raise UsageError(f"No git tag before this commit matches {setting.tag}. Tag a commit, or correct version.tag.")
     return Found(project_version(source) or UNKNOWN, is_guess=True, doubt=doubt)
@@ -131,7 +132,7 @@ def _from_dep(setting: VersionDep, refs: Mapping[str, str]) -> str:
 
 
 def _from_tags(tags: Tags) -> Found | None:
-    """The commit's own tag. Without one, a dev version of the release after the highest tag that it contains."""
+    """The version of the commit's own tag, else a dev version of the release after the highest tag that it contains."""
     if own := tags.own_version():
         return Found(own)
     if (highest := tags.highest()) is None:
@@ -140,10 +141,10 @@ def _from_tags(tags: Tags) -> Found | None:
     since = (git.ask(root, "rev-list", "--parents", f"refs/tags/{tag}..{tags.commit}") or "").splitlines()
     # Where a shallow clone is cut off, a commit seems to have no parent.
     is_cut = any(" " not in line for line in since) and git.ask(root, *_IS_SHALLOW) == "true"
-    return Found(_past(last, len(since)), doubt=_SHALLOW if is_cut else None)
+    return Found(_dev_version_after(last, len(since)), doubt=_SHALLOW_CLONE_MESSAGE if is_cut else None)
 
 
-def _past(version: str, distance: int) -> str:
+def _dev_version_after(version: str, distance: int) -> str:
     last = ordered(version)
     if is_build_number(version):
         return f"{version.rstrip('0123456789')}{last.major + 1}.dev{distance}"
@@ -154,11 +155,11 @@ def _past(version: str, distance: int) -> str:
     return f"{last.major}.{last.minor}.{last.micro + 1}.dev{distance}"
 
 
-def _lack_of_tags(root: Path) -> str | None:
+def _why_tags_may_be_missing(root: Path) -> str | None:
     """Why this clone may lack a tag that its origin has."""
     shallow = git.ask(root, *_IS_SHALLOW)
     if shallow == "true":
-        return _SHALLOW
+        return _SHALLOW_CLONE_MESSAGE
     if shallow and git.ask(root, "config", "remote.origin.tagOpt") == "--no-tags" and not git.ask(root, "tag"):
-        return _WITHOUT_TAGS
+        return _NO_TAGS_MESSAGE
     return None

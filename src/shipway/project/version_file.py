@@ -28,7 +28,7 @@ _SUFFIX = re.compile(
 
 
 def version_in(text: str, name: str) -> str:
-    """`name` is the file's."""
+    """The project's version in the text of the file called `name`. Raises UsageError if it has none, or several."""
     if version := parse(text.strip()):
         return version
     is_changelog = _CHANGELOG_NAME.search(name) or _CHANGELOG_TITLE.fullmatch(text.strip().partition("\n")[0])

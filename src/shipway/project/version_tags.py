@@ -26,42 +26,42 @@ def started_by() -> str | None:
 class Tags:
     root: Path
     commit: str | None
-    """None where the project has no repository."""
+    """The commit that is checked out, or None where the project has no repository."""
     pattern: str | None = None
-    """The project's own, with one group around the version."""
+    """The project's own pattern for tags, with one group around the version."""
     takes_build_numbers: bool = True
     name: str = ""
-    """The project's, which its tags may start with."""
+    """The project's name, which its tags may start with."""
 
     def own_version(self) -> str | None:
-        """That of a tag on the commit. Of several, the one that started the CI run counts, else the highest."""
-        own, starter = self._listed("--points-at"), started_by()
-        if starter and (starter in own or not self._exists(starter)) and (found := self._versions([starter])):
-            return found[starter]
+        """The version of a tag on the commit. Of several, the one that started the CI run counts, else the highest."""
+        own, ci_tag = self._list_tags("--points-at"), started_by()
+        if ci_tag and (ci_tag in own or not self._exists(ci_tag)) and (found := self._versions([ci_tag])):
+            return found[ci_tag]
         return max(self._versions(own).values(), key=ordered, default=None)
 
     def highest(self) -> tuple[str, str] | None:
         """The highest tag that the commit contains, and its version."""
-        return max(self._versions(self._listed("--merged")).items(), key=lambda each: ordered(each[1]), default=None)
+        return max(self._versions(self._list_tags("--merged")).items(), key=lambda each: ordered(each[1]), default=None)
 
     def previous(self, version: str) -> str | None:
         """The tag of the release before this one. Before a final release, no prerelease counts."""
-        own = self._listed("--points-at")
-        earlier = [tag for tag in self._listed("--merged") if tag not in own]
-        versions = self._versions(earlier) or ({} if self.pattern else _loosely(earlier))
+        own = self._list_tags("--points-at")
+        earlier = [tag for tag in self._list_tags("--merged") if tag not in own]
+        versions = self._versions(earlier) or ({} if self.pattern else _versions_within(earlier))
         older = [tag for tag, each in versions.items() if is_newer(version, each)]
         fitting = [tag for tag in older if is_prerelease(version) or not is_prerelease(versions[tag])]
         return max(fitting, key=lambda tag: ordered(versions[tag]), default=None)
 
     def disagreement(self, version: str) -> str | None:
         """Why the commit's tag does not allow publishing it as this version."""
-        starter = started_by()
-        if starter and (_LOOKS_LIKE_A_VERSION.search(starter) or self._is_meant(starter)):
-            tags, what = [starter], "This run was started by the tag"
+        ci_tag = started_by()
+        if ci_tag and (_LOOKS_LIKE_A_VERSION.search(ci_tag) or self._fits_pattern(ci_tag)):
+            tags, what = [ci_tag], "This run was started by the tag"
         else:
-            own, what = self._listed("--points-at"), "The commit is tagged"
-            tags = list(filter(self._is_meant, own)) or list(filter(self._may_be_meant, own))
-        versions = _loosely(tags) | self._versions(tags)
+            own, what = self._list_tags("--points-at"), "The commit is tagged"
+            tags = list(filter(self._fits_pattern, own)) or list(filter(self._may_be_own_version, own))
+        versions = _versions_within(tags) | self._versions(tags)
         if any(_is_same(each, version) for each in versions.values()):
             return None
         if not tags:
@@ -71,30 +71,30 @@ class Tags:
         return f"{what} {', '.join(tags)}, and the project's version is {version}"
 
     def _tagged_elsewhere(self, version: str) -> str | None:
-        """As when the version was not raised after its release."""
-        known = self._versions([*self._listed("--merged"), *self._listed("--no-merged")])
+        """Say so if another commit has this version's tag, as when the version was not raised after its release."""
+        known = self._versions([*self._list_tags("--merged"), *self._list_tags("--no-merged")])
         tag = next((tag for tag, each in known.items() if _is_same(each, version)), None)
         return f"The project's version is {version}, and the tag {tag} is on another commit" if tag else None
 
-    def _may_be_meant(self, tag: str) -> bool:
-        """Not if it has another pattern than the project's own, or starts with another project's name."""
+    def _may_be_own_version(self, tag: str) -> bool:
+        """Whether the tag may be a version of this project: no pattern is set, and it has no other project's prefix."""
         prefix = re.sub(r"[vV]?\d+(\.\d.*|_.*)?$", "", tag)
         is_own = _GENERIC_PREFIX.fullmatch(prefix) or (self.name and self.name.lower() in prefix.lower())
         is_unprefixed = re.match(r"[vV]?\d", tag)
         return not self.pattern and bool(_LOOKS_LIKE_A_VERSION.search(tag) and (is_own or is_unprefixed))
 
-    def _listed(self, relation: str) -> list[str]:
+    def _list_tags(self, relation: str) -> list[str]:
         listing = git.ask(self.root, "tag", "--no-column", relation, self.commit) if self.commit else None
         return (listing or "").splitlines()
 
     def _exists(self, tag: str) -> bool:
         return bool(self.commit and git.ask(self.root, "rev-parse", "--verify", "--quiet", f"refs/tags/{tag}"))
 
-    def _is_meant(self, tag: str) -> bool:
+    def _fits_pattern(self, tag: str) -> bool:
         return re.fullmatch(self.pattern or _DOTTED, tag) is not None
 
     def _versions(self, tags: list[str]) -> dict[str, str]:
-        """By tag. Unless the project asks for them, build numbers count only where there is no dotted version."""
+        """The version of each tag. Unless the project asks for build numbers, they count only if no tag is dotted."""
         usual = [_DOTTED, _BUILD] if self.takes_build_numbers else [_DOTTED]
         for pattern in [self.pattern] if self.pattern else usual:
             matches = {tag: found[1] or "" for tag in tags if (found := re.fullmatch(pattern, tag))}
@@ -103,11 +103,11 @@ class Tags:
         return {}
 
 
-def _loosely(tags: Iterable[str]) -> dict[str, str]:
+def _versions_within(tags: Iterable[str]) -> dict[str, str]:
     return {tag: version for tag in tags if (version := version_within(tag))}
 
 
 def _is_same(tagged: str, version: str) -> bool:
-    """One tag serves 1.2.0+cpu and 1.2.0+cuda."""
+    """Whether the tag's version is this one. A local part may differ, so one tag serves 1.2.0+cpu and 1.2.0+cuda."""
     is_alike = is_build_number(tagged) == is_build_number(version)
     return is_alike and ordered(tagged) in (ordered(version), ordered(version.partition("+")[0]))

@@ -7,7 +7,7 @@ from packaging.version import InvalidVersion, Version
 from shipway.errors import UsageError
 
 VERSION_PATTERN = r"(?<![\w.])[vV]?(\d+(?:\.\d+)+(?:[\w.+~-]*\w)?(?: (?:rc|RC|alpha|beta|dev|pre)[ .]?\d*\b)?)"
-"""Finds a dotted version in a text. Its one group is for `parse`."""
+"""A pattern that finds a dotted version in a text. Its one group is what `parse` takes."""
 
 _BUILD_NUMBER = re.compile(r"(?:b|r|build-?)(\d+(?:\.dev\d+)?)")
 
@@ -34,7 +34,7 @@ def is_build_number(version: str) -> bool:
 
 
 def ordered(version: str) -> Version:
-    """For comparing. A build number counts as its number."""
+    """The version as a key for comparing. A build number counts as its number."""
     found = _BUILD_NUMBER.fullmatch(version)
     return Version(found[1] if found else version)
 
@@ -44,18 +44,18 @@ def is_prerelease(version: str) -> bool:
 
 
 def is_newer(version: str, other: str) -> bool:
-    """A build number is neither newer nor older than a dotted version."""
+    """Whether `version` is newer than `other`. A build number is neither newer nor older than a dotted version."""
     return is_build_number(version) == is_build_number(other) and ordered(version) > ordered(other)
 
 
 def numeric(version: str) -> str:
-    """As CMake's project() takes it: up to four numbers."""
+    """The version as CMake's project() takes it: up to four numbers."""
     return ".".join(map(str, ordered(version).release[:4]))
 
 
 def version_within(name: str) -> str | None:
     """The version at the end of a name such as v1.2.0, release-1.2.0 or mylib/v1.2.0rc1."""
-    if re.fullmatch(r"\d+", name):  # More likely a date.
+    if re.fullmatch(r"\d+", name):  # A bare number is more likely a date.
         return None
     found = re.search(r"(?<![\d.])\d+\.\d.*", name)
     return parse(name) or (parse(found[0]) if found else None)

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from shipway.errors import ShipwayError
 
-_PLAIN = re.compile(r"[\w#$*+./:?@\\-]+")
+_NEEDS_NO_QUOTES = re.compile(r"[\w#$*+./:?@\\-]+")
 # cmd has these without their being in the environment.
 _BUILT_IN = ("CD", "DATE", "TIME", "RANDOM", "ERRORLEVEL", "CMDEXTVERSION", "CMDCMDLINE", "PROMPT")
 
@@ -37,13 +37,13 @@ def words(arguments: Sequence[str], environment: Mapping[str, str]) -> str:
 
 
 def command_line(arguments: Sequence[str], environment: Mapping[str, str]) -> str:
-    """Left to Windows, `a&b` as an argument would run `b`."""
+    """The command line that runs a batch file through cmd. With Windows's own, the argument `a&b` would run `b`."""
     line = words([str(PureWindowsPath(arguments[0])), *arguments[1:]], environment)
     return f'"{interpreter()}" /d /v:off /s /c "{line}"'
 
 
 def _quoted(argument: str) -> str:
-    if _PLAIN.fullmatch(argument):
+    if _NEEDS_NO_QUOTES.fullmatch(argument):
         return argument
     # To the program that gets the batch file's %*, a backslash before a quote is an escape.
     escaped = re.sub(r'(\\+)(?="|$)', r"\1\1", argument).replace('"', '""')

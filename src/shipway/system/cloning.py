@@ -11,15 +11,15 @@ from shipway.system.text import listed
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _LFS_FILTER = {"clean": "git-lfs clean -- %f", "smudge": "git-lfs smudge -- %f", "process": "git-lfs filter-process"}
-# Written into the clone, where they also win over the user's settings when the build itself runs git.
-_PINNED = {"core.autocrlf": "false", "core.abbrev": "auto", "core.attributesFile": os.devnull, "core.longpaths": "true"}
+# These are written into the clone, where they also win over the user's settings when the build itself runs git.
+_CONFIG = {"core.autocrlf": "false", "core.abbrev": "auto", "core.attributesFile": os.devnull, "core.longpaths": "true"}
 
 
 def check_out(original: Path, commit: str | None, folder: Path, *, offline: bool) -> None:
-    """A clone that stands on its own, with the tags, and with the commit's files and their LFS content."""
-    _clone(original, folder, "--dissociate", *(f"--config={key}={value}" for key, value in _PINNED.items()))
+    """Make a self-contained clone with the tags, and check out the commit's files and their LFS content."""
+    _clone(original, folder, "--dissociate", *(f"--config={key}={value}" for key, value in _CONFIG.items()))
     if commit:
-        _isolated(folder, "checkout", "--quiet", "--detach", commit)
+        _isolated_git(folder, "checkout", "--quiet", "--detach", commit)
         _fill_in_lfs(original, folder, offline)
 
 
@@ -27,30 +27,29 @@ def mirror_index(original: Path, folder: Path) -> None:
     """Give an empty folder the commit, the tags and the index of the original, and no file."""
     _clone(original, folder, "--shared")
     if entries := git.ask(original, "ls-files", "-z", "--stage"):
-        _isolated(folder, "update-index", "-z", "--index-info", text=entries)
+        _isolated_git(folder, "update-index", "-z", "--index-info", text=entries)
 
 
 def register_submodules(folder: Path) -> None:
-    """So that git takes the clones in their places for initialised submodules."""
+    """Make git treat the clones at the submodules' paths as initialised submodules."""
     if (folder / ".gitmodules").is_file():
         git.ask(folder, "submodule", "--quiet", "init")
 
 
 def _clone(original: Path, folder: Path, *options: str) -> None:
     if git.ask(original, "config", "--get-regexp", r"remote\..*\.promisor"):
-        git.ask(
-            original, "diff", "--shortstat", git.empty_tree(original), "HEAD"
-        )  # Fetches what a partial clone lacks.
+        # The diff makes git fetch what a partial clone lacks.
+        git.ask(original, "diff", "--shortstat", git.empty_tree(original), "HEAD")
     folder.mkdir(parents=True, exist_ok=True)
-    _isolated(folder, "clone", "--quiet", "--no-checkout", "--template=", *options, "--", str(original), ".")
-    # Relative addresses of submodules start from there, and the version's doubts rest on it.
+    _isolated_git(folder, "clone", "--quiet", "--no-checkout", "--template=", *options, "--", str(original), ".")
+    # Copy the origin's URL, the base of relative submodule URLs, and its tagOpt, which tells if tags may be missing.
     stated = git.ask(original, "config", "-z", "--get-regexp", r"^remote\.origin\.(url|tagopt)$")
     for entry in filter(None, (stated or "").split("\0")):
-        _isolated(folder, "config", *entry.split("\n", 1))
+        _isolated_git(folder, "config", *entry.split("\n", 1))
 
 
 def _fill_in_lfs(original: Path, folder: Path, offline: bool) -> None:
-    if not (pointers := _pointers(folder, git.lfs_files(folder))):
+    if not (pointers := _lfs_pointers(folder, git.lfs_files(folder))):
         return
     settings = git.ask(original, "lfs", "env")
     if settings is None or not (objects := re.search(r"(?m)^LocalMediaDir=(.+)", settings)):
@@ -58,17 +57,17 @@ def _fill_in_lfs(original: Path, folder: Path, offline: bool) -> None:
     if not offline:
         git.ask(original, "lfs", "fetch")
     for key, command in _LFS_FILTER.items():
-        _isolated(folder, "config", f"filter.lfs.{key}", command)
-    _isolated(folder, "config", "lfs.storage", str(Path(objects[1]).parent))
-    _isolated(folder, "lfs", "checkout")
+        _isolated_git(folder, "config", f"filter.lfs.{key}", command)
+    _isolated_git(folder, "config", "lfs.storage", str(Path(objects[1]).parent))
+    _isolated_git(folder, "lfs", "checkout")
     # The project may have committed a choice of the files that a clone gets.
     choice = {key: git.ask(folder, "config", "--file=.lfsconfig", f"lfs.fetch{key}") for key in ("include", "exclude")}
-    wanted = _isolated(folder, "lfs", "ls-files", "--name-only", *(f"--{k}={v}" for k, v in choice.items() if v))
-    if missing := _pointers(folder, wanted.splitlines()):
+    wanted = _isolated_git(folder, "lfs", "ls-files", "--name-only", *(f"--{k}={v}" for k, v in choice.items() if v))
+    if missing := _lfs_pointers(folder, wanted.splitlines()):
         raise ShipwayError(f"The Git LFS content of {listed(missing)} is not here. Run `git lfs pull` in {original}.")
 
 
-def _pointers(folder: Path, names: list[str]) -> list[str]:
+def _lfs_pointers(folder: Path, names: list[str]) -> list[str]:
     def is_pointer(path: Path) -> bool:
         with path.open("rb") as file:
             return file.read(len(_LFS_POINTER)) == _LFS_POINTER
@@ -76,10 +75,10 @@ def _pointers(folder: Path, names: list[str]) -> list[str]:
     return [name for name in names if (folder / name).is_file() and is_pointer(folder / name)]
 
 
-def _isolated(folder: Path, *arguments: str, text: str | None = None) -> str:
+def _isolated_git(folder: Path, *arguments: str, text: str | None = None) -> str:
     kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name == "GIT_EXEC_PATH"}
     with tempfile.TemporaryDirectory(prefix="shipway-") as home:
-        # Under the user's own settings, git has read the original already.
+        # Any folder counts as safe, since git has already read the original under the user's own settings.
         Path(home, ".gitconfig").write_text("[safe]\n\tdirectory = *\n", encoding="utf-8")
         variables = {"HOME": home, "XDG_CONFIG_HOME": home, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
         answer = process.capture(["git", *arguments], cwd=folder, environment=kept | variables, text=text)

@@ -25,7 +25,7 @@ STORE_CREDENTIALS = (
         for part in ("ENDPOINT", "USERNAME", "PASSWORD")
     ),
 )
-"""Those of a compiler cache's remote store, whose address may hold a password. No test gets them."""
+"""The variables for a compiler cache's remote store, whose address may hold a password. No test gets them."""
 _INDEX_ADDRESSES = _any_of("PIP_*INDEX_URL PIP_FIND_LINKS UV_*INDEX UV_*INDEX_URL UV_FIND_LINKS CONDA_CHANNEL_ALIAS")
 # A GTEST_FILTER that reaches the build narrows the tests that gtest_discover_tests registers, for good.
 _FOR_TESTS = _any_of("GTEST_* CTEST_* PYTEST_*")
@@ -50,9 +50,9 @@ class Exports(msgspec.Struct, frozen=True, omit_defaults=True):
     endings: dict[str, str] = {}
     """Text to put at the end of a list of folders or flags. Its first character is the list's separator."""
     removed: list[str] = []
-    """Variables to unset before all else."""
+    """Variables to unset before the other fields apply."""
     ambient: bool = False
-    """Whether it counts as the user's own environment, from which each step gets only what it may see."""
+    """Whether these count as the user's own environment, from which each step gets only what it may see."""
 
     @property
     def names(self) -> list[str]:
@@ -74,7 +74,7 @@ class EnvironmentSpec:
 def compose(
     base: Mapping[str, str], env_spec: EnvironmentSpec, exports: Iterable[Exports], secrets: Collection[str] = ()
 ) -> dict[str, str]:
-    """`secrets` are the variables that the settings name as tokens. Later exports win over earlier ones."""
+    """Build a step's environment. Later exports win. `secrets` are the variables that the settings name as tokens."""
     environment = _admitted(respelled(base), env_spec, secrets)
     for each in exports:
         extend(environment, admitted(each, env_spec, secrets) if each.ambient else each)
@@ -82,7 +82,7 @@ def compose(
 
 
 def admitted(exports: Exports, env_spec: EnvironmentSpec, secrets: Collection[str] = ()) -> Exports:
-    """As much of it as a step would get if it came from the user's own environment."""
+    """The part of `exports` that a step would get if it came from the user's own environment."""
     lists = _admitted(dict.fromkeys(exports.paths, ""), env_spec, secrets)
     return msgspec.structs.replace(
         exports,
@@ -101,9 +101,9 @@ def _admitted(variables: Mapping[str, str], env_spec: EnvironmentSpec, secrets: 
                 continue
             if env_spec.runs_tests and _spelled(name) in STORE_CREDENTIALS:
                 continue
-            if (_FOR_TESTS.match(name) and not env_spec.runs_tests) or (
-                _LOADER_PATHS.match(name) and env_spec.isolated
-            ):
+            if _FOR_TESTS.match(name) and not env_spec.runs_tests:
+                continue
+            if _LOADER_PATHS.match(name) and env_spec.isolated:
                 continue
             if _INDEX_ADDRESSES.match(name):
                 value = re.sub(r"://[^/\s]*@", "://", value)
@@ -117,7 +117,9 @@ def extend(environment: dict[str, str], exports: Exports) -> None:
     for name, value in respelled(exports.variables).items():
         # A toolchain's flags come first, so that the user's own win.
         own = environment.get(name) if name.endswith("FLAGS") else None
-        environment[name] = f"{value} {own}" if own and not own.startswith(value) else own or value
+        if own:
+            value = own if own.startswith(value) else f"{value} {own}"
+        environment[name] = value
     for name, folders in exports.paths.items():
         listed = [*folders, *environment.get(_spelled(name), "").split(os.pathsep)]
         environment[_spelled(name)] = os.pathsep.join(dict.fromkeys(filter(None, listed)))
@@ -126,7 +128,7 @@ def extend(environment: dict[str, str], exports: Exports) -> None:
 
 
 def merged(several: Iterable[Exports]) -> Exports:
-    """Later ones win, as in `compose`."""
+    """Combine several exports into one. Later ones win, as in `compose`."""
     total = Exports(variables={}, paths={}, endings={}, removed=[])
     for each in several:
         for name in map(_spelled, each.removed):
@@ -142,7 +144,7 @@ def merged(several: Iterable[Exports]) -> Exports:
 
 
 def respelled(variables: Mapping[str, str]) -> dict[str, str]:
-    """To Windows, `Path` and `PATH` are one variable. The later of them wins."""
+    """The variables with upper-case names on Windows, where `Path` and `PATH` are one and the later of them wins."""
     return {_spelled(name): value for name, value in variables.items()}
 
 

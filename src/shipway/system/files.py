@@ -15,7 +15,7 @@ from pathlib import Path
 STATE_FOLDER = ".shipway"
 
 # Windows refuses to replace a file while another run or a virus scanner has it open.
-_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0) if os.name == "nt" else ()
+_RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1.0) if os.name == "nt" else ()
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
@@ -25,7 +25,7 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     try:
         with partial.open("wb") as file:
             file.writelines([content] if isinstance(content, bytes) else content)
-        for pause in _PAUSES:
+        for pause in _RETRY_SECONDS:
             with contextlib.suppress(PermissionError):
                 partial.replace(path)
                 return
@@ -79,7 +79,7 @@ def link_folder(link: Path, target: Path) -> None:
 
 
 def copy_files(top: Path, names: Iterable[str], folder: Path) -> None:
-    """Copy files and links into `folder`, writable and with their times. What lies behind a link comes with that."""
+    """Copy files and links into `folder`, writable and with their times. A path through a link is left to the link."""
     is_real = functools.cache(lambda parent: parent.resolve() == parent)
     for name in names:
         original, copy = top / name, folder / name
@@ -114,7 +114,7 @@ def walk(folder: Path, skip: Collection[str] = ()) -> Iterator[str]:
 
 
 def matching(folder: Path, pattern: str) -> list[Path]:
-    """Sorted. Unlike `Path.glob`, it asks the system only in ways that a shortcut can watch."""
+    """The sorted matches of a glob. Unlike `Path.glob`, it uses only calls that `shipway.shortcut` can watch."""
     return sorted(folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True))  # noqa: PTH207
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from shipway.errors import UsageError
 from shipway.system import process
 
-# Set inside git hooks, where they would point every command at the hook's repository.
+# git sets these inside hooks, where they would point every command at the hook's repository.
 LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
@@ -29,7 +29,7 @@ def ask(folder: Path, *arguments: str) -> str | None:
 
 
 def repository_of(root: Path, source: Path) -> Path | None:
-    """The top of the project's repository. One that lies around the project and tracks nothing of it is not that."""
+    """The top of the project's repository. An enclosing repository that tracks none of its files does not count."""
     nearest = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), None)
     if nearest is None:
         return None
@@ -46,7 +46,7 @@ def repository_of(root: Path, source: Path) -> Path | None:
 
 def _require_readable(top: Path) -> None:
     if not (top / ".git").is_file() and not os.path.lexists(top / ".git/objects") and os.access(top / ".git", os.X_OK):
-        return  # A stray folder of that name.
+        return  # This .git is a stray folder, not a repository.
     environment = git_environment() | {"GIT_CEILING_DIRECTORIES": str(top.parent)}
     try:
         answer = process.capture(["git", "rev-parse", "--git-dir"], cwd=top, environment=environment)
@@ -79,7 +79,7 @@ def changes(top: Path) -> dict[str, bool]:
 
 
 def text_at(folder: Path, commit: str, name: str) -> str | None:
-    """A file of that folder as the commit has it."""
+    """The text of the file `name` in `folder`, as the commit has it."""
     return ask(folder, "cat-file", "blob", f"{commit}:./{name}")
 
 
@@ -95,7 +95,7 @@ def visible_files(folder: Path) -> Iterator[str] | None:
     A submodule or a nested repository is listed as its folder.
     """
     listing = ask(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    # An empty list is also what a folder gets that some outer repository ignores whole.
+    # A folder that some outer repository ignores whole also gets an empty list.
     if not listing or listing == "./\0":
         return None
     return (name[0].rstrip("/") for name in re.finditer("[^\0]+", listing))
@@ -122,7 +122,7 @@ def ignored(folder: Path) -> list[str]:
 
 
 def commit_and_dirty(folder: Path, but: tuple[str, ...] = ()) -> tuple[str | None, bool]:
-    """`but` are paths whose changes do not count."""
+    """The current commit, and whether `folder` has changes outside the paths in `but`."""
     left_out = [f":(exclude){name}" for name in but]
     lines = (ask(folder, "status", "--porcelain=v2", "--branch", "--", ".", *left_out) or "").splitlines()
     commit = next((line.split()[2] for line in lines if line.startswith("# branch.oid ")), None)

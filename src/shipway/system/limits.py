@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def processors(top: Path = Path("/")) -> int:
-    """`top` is the folder that holds proc/ and sys/."""
+    """The number of processors that this process may use. `top` is the folder that holds proc/ and sys/."""
     counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
     for group in _control_groups(top, "cpu"):
         share = _numbers(group / "cpu.max") or _numbers(group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
@@ -18,7 +18,7 @@ def processors(top: Path = Path("/")) -> int:
 
 
 def memory(top: Path = Path("/")) -> int:
-    """In bytes. Not what is free just now, which would make two runs differ."""
+    """The bytes of memory that this process may use. It is not what is free now, which would make two runs differ."""
     files = ("memory.max", "memory.high", "memory.limit_in_bytes")
     limits = [size for group in _control_groups(top, "memory") for name in files for size in _numbers(group / name)]
     return min([_physical_memory(), *limits])
@@ -33,7 +33,7 @@ def _physical_memory() -> int:
 
 
 def _control_groups(top: Path, controller: str) -> Iterator[Path]:
-    """Of version 1 or 2: this process's and those above it. A container may see its own as the topmost."""
+    """The folders of this process's cgroup (v1 or v2) and its parents. A container may see its own as the topmost."""
     with contextlib.suppress(OSError, ValueError):
         for line in os.fsdecode((top / "proc/self/cgroup").read_bytes()).splitlines():
             _, controllers, name = line.split(":", 2)
@@ -43,7 +43,7 @@ def _control_groups(top: Path, controller: str) -> Iterator[Path]:
 
 
 def _numbers(*files: Path) -> list[int]:
-    """None where a file is missing, or says "max"."""
+    """The numbers in the files, or an empty list where one is missing or says "max"."""
     try:
         return [int(word) for file in files for word in file.read_bytes().split()]
     except (OSError, ValueError):

@@ -12,7 +12,7 @@ class Busy(Exception):
 
 @contextlib.contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Importing filelock takes a tenth of a second, so it is left for the systems that have no `flock`."""
+    """Hold a lock on `path`. filelock takes a tenth of a second to import, so it serves only where `flock` cannot."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         if not _flock(stack, path, wait):

@@ -18,7 +18,7 @@ from shipway.system.windows_job import WindowsJob
 
 # A daemon (Gradle, sccache) may outlive its parent and hold the pipe open.
 _DRAIN_SECONDS = 0.5
-_LAST_PIECES = 3
+_DRAIN_ROUNDS = 3
 
 _running: dict[subprocess.Popen[bytes], WindowsJob] = {}
 _mutex = threading.Lock()
@@ -55,7 +55,7 @@ def find_program(name: str, environment: Mapping[str, str], cwd: Path) -> str | 
 
 
 def _find_on_windows(name: str, environment: Mapping[str, str], cwd: Path) -> str | None:
-    """`shutil.which` looks in Shipway's current folder first, and before 3.12 adds no .exe to a path."""
+    """Find a program. `shutil.which` tries Shipway's current folder first, and before 3.12 adds no .exe to a path."""
     suffixes = [".com", ".exe", ".bat", ".cmd"]
     names = [name] if Path(name).suffix.lower() in suffixes else [name + suffix for suffix in suffixes]
     listed = (folder.strip('"') for folder in environment.get("PATH", "").split(os.pathsep))
@@ -92,8 +92,8 @@ def run(
 def capture(
     arguments: Sequence[str], *, cwd: Path, environment: Mapping[str, str] | None = None, text: str | None = None
 ) -> Captured:
-    """Ask a program a question whose answer fits in memory. `text` is its input."""
-    encoding = sys.getfilesystemencoding()  # Answers name files.
+    """Run a program whose output fits in memory, and return that output. `text` is its input."""
+    encoding = sys.getfilesystemencoding()  # The output may hold file names.
     stdin = subprocess.DEVNULL if text is None else subprocess.PIPE
     with _start(arguments, cwd, os.environ if environment is None else environment, stdin, subprocess.PIPE) as process:
         output, errors = process.communicate(None if text is None else text.encode(encoding, "surrogateescape"))
@@ -184,16 +184,17 @@ class _Pump:
                     try:
                         if self._output:
                             self._output(piece)
-                    except OSError as error:  # A full disk. Keep reading, or the process would hang.
+                    except OSError as error:  # The disk may be full. Keep reading, or the process would hang.
                         self._failure, self._output = error, None
 
     def finish(self) -> None:
         # The time that a slow reader takes does not count: what the program left in the pipe still has to be read.
         seen = -1
-        for _ in range(_LAST_PIECES):
+        for _ in range(_DRAIN_ROUNDS):
             with self._writing:
-                if seen == (seen := self._pieces):
+                if self._pieces == seen:
                     break
+                seen = self._pieces
             self._thread.join(_DRAIN_SECONDS)
         with self._writing:
             self._output = None

@@ -31,7 +31,7 @@ def members(leaders: Collection[int]) -> set["psutil.Process"]:
 
 
 def end(leaders: Collection[int]) -> None:
-    """Ask them all to stop, then kill those that remain and any that they started meanwhile."""
+    """Ask the programs and their descendants to stop, then kill those that remain and any that started meanwhile."""
     import psutil
 
     family = members(leaders)
@@ -40,8 +40,11 @@ def end(leaders: Collection[int]) -> None:
             return
         for member in family:
             with contextlib.suppress(psutil.Error):
-                member.kill() if attempt else member.terminate()
-        deadline = time.monotonic() + (0.05 if attempt else _GRACE_SECONDS)
+                if attempt == 0:
+                    member.terminate()
+                else:
+                    member.kill()
+        deadline = time.monotonic() + (_GRACE_SECONDS if attempt == 0 else 0.05)
         while any(map(_is_alive, family)) and time.monotonic() < deadline:
             time.sleep(0.01)
         family = {*filter(_is_alive, family), *members(leaders)}

@@ -11,23 +11,25 @@ from shipway.system.files import is_link, remove
 from shipway.system.hashes import Hashes
 
 ANY_CONTENT = "any content"
-"""In place of a hash, for a file that a build tool owns and rewrites as it likes."""
+"""This stands in for the hash of a file that a build tool owns and rewrites as it likes."""
 
 
 def remove_made(made: Mapping[str, str], *, made_folders: Collection[str] = (), prune: bool = False) -> None:
-    """The only function that removes anything there. `made` has what `Hashes.entry` said of each file that was made.
+    """Remove the `made` files that are unchanged and untracked. No other function removes files in these places.
 
+    `made` has what `Hashes.entry` said of each file when it was made.
     `made_folders` are the folders that were made with them. With `prune`, those go too once they are empty.
     """
     for path in removable(made, made_folders):
         remove(Path(path))
-    for folder in sorted(made_folders, reverse=True) if prune else ():
-        with contextlib.suppress(OSError):
-            Path(folder).rmdir()
+    if prune:
+        for folder in sorted(made_folders, reverse=True):
+            with contextlib.suppress(OSError):
+                Path(folder).rmdir()
 
 
 def removable(made: Mapping[str, str], made_folders: Collection[str] = ()) -> set[str]:
-    """Those that are still as they were made, and that neither git nor a submodule tracks."""
+    """The `made` files that are still as they were made, and that neither git nor a submodule tracks."""
     hashes = Hashes()
     present = (path for path in made if is_link(Path(path)) or os.path.isfile(path))  # noqa: PTH113
     unchanged = {path for path in present if made[path] == ANY_CONTENT or _is_same(hashes.entry(path), made[path])}
@@ -39,7 +41,7 @@ def _is_same(found: str, recorded: str) -> bool:
 
 
 def _tracked(paths: Collection[str], made_folders: Collection[str]) -> Iterator[str]:
-    """Each file is looked up in the nearest repository, unless the build cloned that one itself."""
+    """The paths that git tracks in their nearest repository. One that the build itself cloned does not count."""
 
     @functools.cache
     def repository_of(folder: Path) -> Path | None:

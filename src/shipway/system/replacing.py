@@ -12,7 +12,7 @@ from shipway.system.removal import removable, remove_made
 
 
 def recover(place: Path, spare: Path) -> None:
-    """A kill between the two renames of `replace_folder` leaves the earlier folder in `spare`."""
+    """Put back the earlier folder, which a kill between the two renames of `replace_folder` leaves in `spare`."""
     if spare.is_dir() and not place.exists():
         spare.rename(place)
     remove(spare)
@@ -25,7 +25,7 @@ def users_files(place: Path, made: Mapping[str, str]) -> list[str]:
 
 
 def replace_folder(new: Path, place: Path, spare: Path, made: Mapping[str, str], last: str) -> None:
-    """`last` names the file whose presence says that the folder is complete."""
+    """Put `new` at `place`, keeping the user's files. `last` names the file that marks the folder as complete."""
     if place.exists() and not place.is_dir():
         raise UsageError(f"{place} is a file, where a folder has to go. Move it.")
     hashes, kept = Hashes(), users_files(place, made)
@@ -34,7 +34,7 @@ def replace_folder(new: Path, place: Path, spare: Path, made: Mapping[str, str],
             cause = "it was edited, or git tracks it" if name in made else "Shipway did not write it"
             raise ShipwayError(f"{place / name} is in the way, and {cause}. Move or delete it.")
     if is_link(place) or os.path.ismount(place):
-        _fill(place, new, made, last)
+        _replace_in_place(place, new, made, last)
         return
     for name in kept:
         if not os.path.lexists(new / name):
@@ -52,8 +52,8 @@ def replace_folder(new: Path, place: Path, spare: Path, made: Mapping[str, str],
     remove(spare)
 
 
-def _fill(place: Path, new: Path, made: Mapping[str, str], last: str) -> None:
-    """For a folder that cannot be renamed. All is copied before anything is replaced."""
+def _replace_in_place(place: Path, new: Path, made: Mapping[str, str], last: str) -> None:
+    """Replace the files of a folder that cannot be renamed. All are copied before any is replaced."""
     names = sorted(_names(new), key=lambda name: name == last)
     for name in names:
         (place / name).parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ class Rewriter:
         self._pending = b""
 
     def feed(self, piece: bytes) -> bytes:
-        """The output so far, less an end that the next piece may turn into a text to replace."""
+        """Return the rewritten output, holding back an end that the next piece may turn into a text to replace."""
         data = self._pending + piece
         end = min((_start_of_unfinished(data, old) for old in self._replacements), default=len(data))
         for found in self._pattern.finditer(data):
@@ -31,7 +31,7 @@ class Rewriter:
 
 
 def _start_of_unfinished(data: bytes, text: bytes) -> int:
-    """Where `data` ends in the beginning of `text`; its length if it does not."""
+    """The index from which the rest of `data` is the beginning of `text`, or the length of `data` if there is none."""
     start = data.find(text[:1], max(len(data) - len(text) + 1, 0))
     while start >= 0 and not text.startswith(data[start:]):
         start = data.find(text[:1], start + 1)

@@ -26,7 +26,7 @@ _HARMLESS = re.compile(r"PWD|SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|XDG_\w+")
 # These belong to a login although no word says so.
 _LOGIN_PARTS = ("TWINE_*", "UV_PUBLISH_*", "UV_INDEX_*_USERNAME", "MAVEN_USERNAME", "MAVEN_GPG_*", "VSS_NUGET_*")
 _LOGIN_PARTS_PATTERN = re.compile("|".join(map(fnmatch.translate, (*_LOGIN_PARTS, "SYSTEM_OIDCREQUESTURI"))), re.I)
-# A long user's name without a password is a token.
+# A long user name without a password is a token.
 _PASSWORD_IN_ADDRESS = re.compile(r"://(?:[^/\s:@]*:|(?=[^/\s:@]{16}))([^/\s]+)@")
 
 _declared: set[str] = set()
@@ -50,7 +50,7 @@ def is_withheld(name: str) -> bool:
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
-    """For a program that runs outside any step, and may run the code of a project or a dependency."""
+    """The environment for a program that runs outside any step, and may run a project's or a dependency's code."""
     return {name: value for name, value in environment.items() if not is_withheld(name) and name not in _declared}
 
 
@@ -75,7 +75,7 @@ def masked(text: str, *environments: Mapping[str, str]) -> str:
 def _secrets_in(name: str, value: str) -> Iterator[str]:
     # The path of a key file is no secret, and may well be the start of every other path.
     if (marks_a_secret(name) or name in _declared) and not (os.path.isabs(value) and os.path.lexists(value)):  # noqa: PTH117
-        # Line by line, since tools indent or prefix what they print.
+        # Each line is masked by itself, since tools indent or prefix what they print.
         yield from (line.strip() for line in value.splitlines())
     for password in _PASSWORD_IN_ADDRESS.findall(value):
         yield from (password, unquote(password))
@@ -83,7 +83,7 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
 
 @functools.cache
 def _spellings(secret: str) -> frozenset[str]:
-    """As it is, and as a shell's trace, an address, XML, JSON and an HTTP login write it."""
+    """The secret as it is, and as a shell's trace, a URL, XML, JSON and an HTTP login write it."""
     if len(secret) < _SHORTEST_MASKED:
         return frozenset()
     content = os.fsencode(secret)

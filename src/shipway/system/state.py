@@ -19,5 +19,5 @@ def load(path: Path, kind: type[T]) -> T | None:
 
 
 def save(path: Path, record: object) -> None:
-    # The standard library's encoder, because it can escape file names that are not valid Unicode.
+    # The standard library's encoder is used because it can escape file names that are not valid Unicode.
     write_atomically(path, json.dumps(msgspec.to_builtins(record)).encode())

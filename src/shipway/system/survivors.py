@@ -16,7 +16,7 @@ _SLACK_SECONDS = 3
 
 class _Program(msgspec.Struct, frozen=True):
     root: str
-    """A copy of a checkout has the list of the original, whose run may be alive and well."""
+    """The checkout that ran the program. A copy of a checkout has the original's list, whose run may still be going."""
     pid: int
     started: float
 
@@ -28,7 +28,10 @@ _mutex = threading.Lock()
 
 @contextlib.contextmanager
 def keeping_list(path: Path, root: Path) -> Iterator[None]:
-    """First end what is on the list. The caller holds the lock that shows that its writer is gone."""
+    """End the programs listed at `path`, then keep this run's list there.
+
+    The caller must hold the lock that shows that the earlier list's writer is gone.
+    """
     listed = state.load(path, list[_Program]) or []
     if leaders := [each.pid for each in listed if each.root == str(root) and _has_survivors(each)]:
         process_tree.end(leaders)
@@ -57,12 +60,12 @@ def on_the_list(pid: int) -> Iterator[None]:
 
 def _write() -> None:
     for path, root in _lists.items():
-        with contextlib.suppress(OSError):  # A full disk is told by whatever needs it next.
+        with contextlib.suppress(OSError):  # Whatever needs the disk next reports that it is full.
             state.save(path, [_Program(str(root), pid, started) for pid, started in _programs.items()])
 
 
 def _has_survivors(program: _Program) -> bool:
-    """The number alone proves nothing, since the system hands it out again."""
+    """Whether the program or its children still run. The pid alone proves nothing, since the system reuses it."""
     import psutil
 
     found = process_tree.members([program.pid])

@@ -30,7 +30,7 @@ def _package_folder(name: str) -> Path:
 
 @functools.cache
 def cmake_folder() -> Path:
-    """The real binaries: the wheel's launchers cost a Python start for every call."""
+    """The folder of CMake's real binaries, since the wheel's launchers cost a Python start for every call."""
     return _package_folder("cmake") / "data" / "bin"
 
 
@@ -47,7 +47,7 @@ def script(name: str) -> Path:
 
 
 def tool_path(*caches: Path) -> list[str]:
-    """The folders to put in front of PATH. An intact copy of Ninja in any cache serves; else the last gets one.
+    """The folders to put in front of PATH. Ninja is copied into the last cache unless one has an intact copy.
 
     Ninja gets a folder to itself, because the one it was installed in would also bring that environment's Python.
     """

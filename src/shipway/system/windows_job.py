@@ -8,7 +8,7 @@ _MAY_SET_QUOTA_AND_TERMINATE = 0x0100 | 0x0001
 
 
 class WindowsJob:
-    """Does nothing on other systems, where a process group serves."""
+    """The job object of one process. It does nothing on other systems, where a process group serves."""
 
     def __init__(self, pid: int) -> None:
         self._handle: int | None = None
@@ -23,7 +23,7 @@ class WindowsJob:
             _kernel().TerminateJobObject(self._handle, 1)
 
     def close(self) -> None:
-        """Its processes live on, as a Gradle or sccache daemon should."""
+        """Release the handle. The job's processes live on, as a Gradle or sccache daemon should."""
         if self._handle:
             _kernel().CloseHandle(self._handle)
             self._handle = None

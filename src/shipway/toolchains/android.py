@@ -38,7 +38,7 @@ set(CMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE PRE_TEST)
 
 
 def toolchain_step(spec: TargetSpec, store: Store, ndk: str) -> Step:
-    """`ndk` is the step that finds it."""
+    """The step that writes a toolchain file around the NDK's. `ndk` names the step that finds the NDK."""
 
     def action(job: Job) -> None:
         root = Path(next(iter(job.before[ndk].values.values())))

@@ -17,13 +17,13 @@ from shipway.system.process import find_program
 
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 _PEM = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
-_GET_ONE = 'Install one, or give the package a dep with conda = ["openjdk 21.*"].'
+_REMEDY = 'Install one, or give the package a dep with conda = ["openjdk 21.*"].'
 
 
 def java_home(job: Job) -> Path:
     if named := job.environment.get("JAVA_HOME"):
         if not find_program(f"{named}/bin/javac", job.environment, job.folder):
-            raise ShipwayError(f"JAVA_HOME is {named}, which is not a JDK. {_GET_ONE}")
+            raise ShipwayError(f"JAVA_HOME is {named}, which is not a JDK. {_REMEDY}")
         return Path(named)
     # On macOS, and with version managers, the program on PATH is a stub that lies outside the JDK.
     if find_program("javac", job.environment, job.folder):
@@ -31,11 +31,11 @@ def java_home(job: Job) -> Path:
         if found := re.search(r"java\.home = (.+)", answer.errors):
             home = Path(found[1].strip())
             return home.parent if home.name == "jre" else home
-    raise ShipwayError(f"No JDK was found. {_GET_ONE}")
+    raise ShipwayError(f"No JDK was found. {_REMEDY}")
 
 
 def java_variables(job: Job, store: Store) -> dict[str, str]:
-    """For Gradle, Maven, their wrappers and every JVM that they start. The user's own options come last, and win."""
+    """The variables for Gradle, Maven, their wrappers and every JVM that they start. The user's own options win."""
     home = java_home(job)
     job.reads.add(str(home / "release"))
     properties = {"javax.net.ssl.trustStore": str(_trust_store(job, store, home)), **proxy_properties(job.environment)}
@@ -45,14 +45,16 @@ def java_variables(job: Job, store: Store) -> dict[str, str]:
 
 
 def proxy_properties(environment: Mapping[str, str]) -> dict[str, str]:
-    """Java ignores the proxy variables. A password in them stays behind, since each JVM prints its options."""
+    """The proxy variables as properties, since Java ignores them. Passwords are left out: a JVM prints its options."""
 
     def variable(name: str) -> str:
         return environment.get(name) or environment.get(name.upper(), "")
 
     properties: dict[str, str] = {}
     bypassed = [each for each in re.split(r"[,\s]+", variable("no_proxy")) if each]
-    for scheme in ("http", "https") if "*" not in bypassed else ():
+    if "*" in bypassed:
+        return {}
+    for scheme in ("http", "https"):
         name = f"{scheme}_proxy" if variable(f"{scheme}_proxy") else "all_proxy"
         if not (address := variable(name)):
             continue
@@ -78,7 +80,7 @@ def proxy_properties(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def _trust_store(job: Job, store: Store, home: Path) -> Path:
-    """The JDK's authorities and the machine's: a downloaded JDK knows nothing of a company's own."""
+    """A trust store with the JDK's authorities and the machine's, since a downloaded JDK lacks a company's own."""
     trusted = set(_machine_certificates(job.environment))
     own = next(home.glob("**/lib/security/cacerts"), home / "lib/security/cacerts")
 

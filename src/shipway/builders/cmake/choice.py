@@ -8,30 +8,31 @@ from shipway.errors import UsageError, suggest
 
 P = TypeVar("P", BuildPreset, TestPreset)
 
-_NARROWING = ("-R", "-E", "-L", "-I", "--tests-regex", "--exclude-regex", "--label-", "--tests-information")
+_TEST_FILTER_OPTIONS = ("-R", "-E", "-L", "-I", "--tests-regex", "--exclude-regex", "--label-", "--tests-information")
 
 
 def build_preset(presets: Presets, configure: ConfigurePreset, named: tuple[str, ...], key: str) -> BuildPreset | None:
-    """Unless named: its namesake, else the first that builds everything, else none."""
+    """The `named` build preset, else the configure preset's namesake, else the first that builds everything."""
     fitting = _fitting(presets.build, configure, named, key)
     if named:
         return fitting[0]
-    whole = [each for each in fitting if set(each.targets) <= {"all", "ALL_BUILD"}]
-    return next(iter([each for each in fitting if each.name == configure.name] + whole), None)
+    namesakes = [each for each in fitting if each.name == configure.name]
+    building_all = [each for each in fitting if set(each.targets) <= {"all", "ALL_BUILD"}]
+    return next(iter(namesakes + building_all), None)
 
 
 def test_preset(
     presets: Presets, configure: ConfigurePreset, configuration: str | None, named: tuple[str, ...], key: str
 ) -> TestPreset | None:
-    """Unless named: its namesake, else the only one, else the first that runs every test, else none."""
+    """The `named` test preset, else the configure preset's namesake, the only one, or the first that runs all tests."""
     fitting = _fitting(presets.test, configure, named, key)
     if named:
         return fitting[0]
-    alike = [each for each in fitting if not configuration or each.configuration in (None, configuration)]
-    whole = [each for each in alike if not any(word.startswith(_NARROWING) for word in each.arguments)]
-    return next(
-        iter([each for each in fitting if each.name == configure.name] + (alike if len(alike) == 1 else whole)), None
-    )
+    namesakes = [each for each in fitting if each.name == configure.name]
+    others = [each for each in fitting if not configuration or each.configuration in (None, configuration)]
+    if len(others) > 1:
+        others = [each for each in others if not any(word.startswith(_TEST_FILTER_OPTIONS) for word in each.arguments)]
+    return next(iter(namesakes + others), None)
 
 
 def _fitting(presets: Mapping[str, P], configure: ConfigurePreset, named: tuple[str, ...], key: str) -> list[P]:

@@ -27,35 +27,35 @@ _UNRECORDED = re.compile(
 
 
 class Made(msgspec.Struct):
-    """Hashes by full path."""
+    """The files that configuring and building made, each with its hash, by full path."""
 
     folder: str = ""
     configured: dict[str, str] = {}
     built: dict[str, str] = {}
     is_whole: bool = False
-    """Whether `built` is all that a finished build made. What was removed since is no longer in it to be missed."""
+    """Whether `built` lists all that a finished build made. A discarded file leaves the list, so only this shows it."""
 
 
 class Causes(msgspec.Struct):
     toolchain: str = ""
-    """When this differs, no compiled file can be kept."""
+    """A digest of the toolchain. When it differs, no compiled file can be kept."""
     compilers: dict[str, str] = {}
     options: str = ""
-    """When this or a script differs, the CMake cache cannot be kept."""
+    """A digest of the configure options. When it or a script differs, the CMake cache cannot be kept."""
     scripts: dict[str, str] = {}
     environment: str = ""
     configured_from: str = ""
     """The project's files at the last configure, as the digest of a listing that is saved beside this."""
     built_from: str = ""
-    """The same at the last build."""
+    """The project's files at the last build, as the digest of another such listing."""
     reads: dict[str, str] = {}
-    """What the last build is known to have read."""
+    """The files that the last build is known to have read, with their hashes."""
     graph_is_new: bool = False
-    """Whether CMake has run since, so that the build may name other inputs."""
+    """Whether CMake has run since `reads` was recorded, so that the build may name other inputs."""
     build_command: str = ""
     build_started: int = 0
     build_ended: int = 0
-    """Zero while a build runs, and so after one that was cut short."""
+    """When the last build ended. It is zero while a build runs, and so after one that was cut short."""
     log_before: dict[str, str] = {}
     needs_cleaning: bool = False
 
@@ -74,14 +74,14 @@ class Ledger:
         self.ownership = Ownership(core)
 
     def save(self) -> int:
-        """Returns the present moment by the file system's own clock, which lags the system's."""
+        """Write the ledger, and return the present moment by the file system's own clock, which lags the system's."""
         state.save(self._made_path, self.made)
         state.save(self._causes_path, self.causes)
         status = self._causes_path.stat()
         return status.st_mtime_ns
 
     def keep(self, sources: Listing) -> str:
-        """Returns what stands for it in the causes."""
+        """Save a listing of the sources, remove those no longer in use, and return the digest that names it."""
         wanted = map(self._listing_path, (self.causes.configured_from, self.causes.built_from, sources.digest))
         for path in set(self._causes_path.parent.glob(self._listing_path("*").name)) - set(wanted):
             remove(path)
@@ -94,7 +94,7 @@ class Ledger:
         return sources.since(self._listing_path(kept) if kept else None)
 
     def changed(self, recorded: dict[str, str]) -> list[str]:
-        """Of files that the tools made."""
+        """The `recorded` outputs of the tools that no longer have their hash."""
         return [path for path, digest in recorded.items() if self.hashes.entry(path) != digest]
 
     def changed_inputs(self, recorded: dict[str, str]) -> list[str]:
@@ -104,7 +104,7 @@ class Ledger:
         return self.ownership.files()
 
     def take_stock(self, outputs: Iterable[str] = ()) -> None:
-        """Before a command that writes into the build folder, or the given outputs."""
+        """Note what is in the build folder and at `outputs`, before a command writes there."""
         logged = filter(self.ownership.is_inside, logged_outputs(self.core))
         self.ownership.take_stock({*self.made.configured, *self.made.built, *logged}, outputs)
 
@@ -119,11 +119,12 @@ class Ledger:
         return {path: self.hashes.entry(path) for path in sorted(paths) if os.path.lexists(path)}
 
     def discard(self, paths: Iterable[str]) -> None:
-        """Remove files so that they are made again, as far as they are the build's own."""
+        """Remove those of the files that are the build's own, so that they are made again."""
         digests = {}
         for path in list(paths):
             built, configured = self.made.built.pop(path, None), self.made.configured.pop(path, None)
-            self.made.is_whole &= built is None
+            if built is not None:
+                self.made.is_whole = False
             digests[path] = built or configured
         if digests:
             self.ownership.remove(digests)
@@ -132,9 +133,9 @@ class Ledger:
         self.discard(path for path in self.made.built if not self.is_among_objects(path))
 
     def copies(self, made: dict[str, str], digests: Iterable[str]) -> list[str]:
-        """Made files with any of these contents."""
-        wanted = set(map(_content, made.values())).intersection(map(_content, digests))
-        found = (path for path, digest in made.items() if _content(digest) in wanted)
+        """The `made` files outside CMakeFiles whose content has one of these digests."""
+        wanted = set(map(_without_mode, made.values())).intersection(map(_without_mode, digests))
+        found = (path for path, digest in made.items() if _without_mode(digest) in wanted)
         return [path for path in found if "CMakeFiles/" not in self.relative(path)]
 
     def is_among_objects(self, path: str) -> bool:
@@ -144,12 +145,12 @@ class Ledger:
         return self._causes_path.with_name(f".sources-{digest[:16]}")
 
 
-def _content(digest: str) -> str:
+def _without_mode(digest: str) -> str:
     return digest.removesuffix("+x")
 
 
 def ledger_paths(state_folder: Path) -> tuple[Path, Path]:
-    """Two files, since a run that changes nothing reads only the first."""
+    """The paths of the `Made` and `Causes` records. They are apart, since a run that changes nothing reads only one."""
     return state_folder / "state" / ".made.json", state_folder / "state" / ".causes.json"
 
 

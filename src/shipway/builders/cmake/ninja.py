@@ -13,7 +13,7 @@ _PATHS_PER_CALL = 40
 
 
 def read_log(build: Path) -> dict[str, str]:
-    """For each output whose command ran to a good end, a text that differs from one such run to the next."""
+    """Read .ninja_log: for each output whose command succeeded, a text that differs from one such run to the next."""
     try:
         lines = os.fsdecode((build / ".ninja_log").read_bytes()).splitlines()
     except OSError:
@@ -26,16 +26,17 @@ class Ninja:
     def __init__(self, core: CMakeBuild, job: Job) -> None:
         self._job = job
         self._build = core.build
-        # The build's own Ninja: another version may throw its logs away.
+        # Use the build's own Ninja, since another version may throw its logs away.
         self._command = [read_cache(core.build).get("CMAKE_MAKE_PROGRAM") or "ninja"]
-        self._command += ["-f", f"build-{core.configuration}.ninja"] if core.configuration else []
+        if core.configuration:
+            self._command += ["-f", f"build-{core.configuration}.ninja"]
 
     def reads(self) -> set[str]:
         """The files that the build names as inputs, and the headers that the compilers reported."""
         names: set[str] = set()
-        self._tool(["targets", "rule"], names.add)
-        self._tool(["deps"], lambda line: names.add(line[4:]) if line.startswith("    ") else None)
-        return set(map(self._full, filter(None, names)))
+        self._run_tool(["targets", "rule"], names.add)
+        self._run_tool(["deps"], lambda line: names.add(line[4:]) if line.startswith("    ") else None)
+        return set(map(self._full_path, filter(None, names)))
 
     def dependents(self, paths: Collection[str]) -> set[str]:
         """The outputs that were made straight from any of the files."""
@@ -45,7 +46,7 @@ class Ninja:
 
         def is_wanted(name: str) -> bool:
             if name not in spellings:
-                spellings[name] = self._full(name) in paths
+                spellings[name] = self._full_path(name) in paths
             return spellings[name]
 
         def from_headers(line: str) -> None:
@@ -62,30 +63,30 @@ class Ninja:
             elif output == "outputs:":
                 found.add(line[4:])
 
-        self._tool(["deps"], from_headers)
+        self._run_tool(["deps"], from_headers)
         named: dict[str, None] = {}
-        self._tool(["targets", "rule"], lambda line: named.setdefault(line) if line and is_wanted(line) else None)
+        self._run_tool(["targets", "rule"], lambda line: named.setdefault(line) if line and is_wanted(line) else None)
         for start in range(0, len(named), _PATHS_PER_CALL):
-            self._tool(["query", *list(named)[start : start + _PATHS_PER_CALL]], from_rules)
-        return set(map(self._full, found))
+            self._run_tool(["query", *list(named)[start : start + _PATHS_PER_CALL]], from_rules)
+        return set(map(self._full_path, found))
 
     def outputs(self) -> set[str]:
-        """All that the build may write."""
+        """All the files that the build may write."""
         lines: list[str] = []
-        self._tool(["targets", "all"], lines.append)
-        return {self._full(name) for name, _, rule in (line.rpartition(": ") for line in lines) if rule != "phony"}
+        self._run_tool(["targets", "all"], lines.append)
+        return {self._full_path(name) for name, _, rule in (line.rpartition(": ") for line in lines) if rule != "phony"}
 
     def dead_outputs(self) -> set[str]:
-        """Those that it once made and no longer names. Ninja would remove them even from among the sources."""
+        """The outputs that the build once made and no longer names. Ninja would remove them even among the sources."""
         lines: list[str] = []
-        self._tool(["cleandead"], lines.append, options=["-n"])
-        return {self._full(line.removeprefix("Remove ")) for line in lines if line.startswith("Remove ")}
+        self._run_tool(["cleandead"], lines.append, options=["-n"])
+        return {self._full_path(line.removeprefix("Remove ")) for line in lines if line.startswith("Remove ")}
 
-    def _full(self, name: str) -> str:
+    def _full_path(self, name: str) -> str:
         return os.path.normpath(self._build / name)
 
-    def _tool(self, arguments: list[str], take: Callable[[str], object], options: Collection[str] = ()) -> None:
-        """Line by line, since a big project's list of headers runs to hundreds of megabytes."""
+    def _run_tool(self, arguments: list[str], take: Callable[[str], object], options: Collection[str] = ()) -> None:
+        """Run `ninja -t` and pass each line to `take`, since a big project's headers run to hundreds of megabytes."""
         rest, last = b"", ""
 
         def split(piece: bytes) -> None:

@@ -9,7 +9,7 @@ from shipway.builders.cmake.ninja import read_log
 
 
 def logged_outputs(core: CMakeBuild) -> set[str]:
-    """Those that Ninja has made, or that `make clean` would remove. Other tools keep no list that can be read."""
+    """The files that Ninja has made, or that `make clean` would remove. Other tools keep no list that can be read."""
     if "Makefiles" not in core.generator:
         return set(read_log(core.build))
     found = set()

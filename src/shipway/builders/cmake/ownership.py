@@ -19,7 +19,7 @@ from shipway.system.hashes import Hashes
 from shipway.system.removal import ANY_CONTENT, remove_made
 
 _IN_CMAKES_FOLDERS = re.compile(r"(^|/)CMakeFiles/|^\.cmake/api/|^Testing/(Temporary/|TAG$|\d{8}-\d{4}/)")
-# In any folder that has a CMakeFiles.
+# Files with these names are CMake's in any folder that also holds a CMakeFiles folder.
 _CMAKES_NAMES = re.compile(
     r"CMakeCache\.txt|CTestTestfile\.cmake|cmake_install\.cmake|install_manifest\w*\.txt|.*_tests(-\w+)?\.cmake"
     r"|Makefile|build(-\w+)?\.ninja|\.ninja_\w+"
@@ -30,7 +30,7 @@ _DOWNLOADS = re.compile(r"(vcpkg_installed|_deps/[^/]+-(src|subbuild|tmp))/")
 class _Record(msgspec.Struct):
     build: str
     folders: set[str] = set()
-    """Those that are the build's."""
+    """The folders that belong to the build."""
     nested: set[str] = set()
     """Other builds and repositories within the build folder."""
     found: set[str] = set()
@@ -38,7 +38,7 @@ class _Record(msgspec.Struct):
     generated: dict[str, str] = {}
     """The hash with which a step last left each file that it wrote among the sources."""
     is_taking_over: bool = False
-    """Until the first build in a folder that CMake set up without Shipway. What that build rewrites becomes its own."""
+    """True until the first build in a folder that CMake set up without Shipway. That build owns what it rewrites."""
 
 
 class Ownership:
@@ -51,13 +51,16 @@ class Ownership:
         self._folders_before: set[str] | None = None
 
     def files(self) -> Iterator[str]:
-        """All in the build folder, less the builds and repositories of others."""
+        """All files in the build folder, except those of other builds and repositories within it."""
         return (path for path, is_folder in self._walk(self._record.nested) if not is_folder)
 
     def take_stock(self, made: Collection[str], outputs: Iterable[str] = ()) -> None:
-        """Before a step. `made` is what is known to be the build's, and `outputs` is what the step may write."""
+        """Note which files are not the build's, before a step.
+
+        `made` is what is known to be the build's, and `outputs` is what the step may write.
+        """
         record, build = self._record, str(self._core.build)
-        record.nested = set(self._nested())
+        record.nested = set(self._find_nested())
         entries = list(self._walk(record.nested))
         files = [path for path, is_folder in entries if not is_folder]
         self._folders_before = {build, *record.nested, *(path for path, is_folder in entries if is_folder)}
@@ -77,7 +80,10 @@ class Ownership:
         state.save(self._path, record)
 
     def note_step(self, written: Iterable[str], logged: Collection[str] = (), *, has_built: bool = False) -> None:
-        """After a step. Someone else may have written into a folder that is not the build's while it ran."""
+        """Record who owns the folders and files that a step wrote.
+
+        A file in a folder that is not the build's may be from someone else, who wrote there while the step ran.
+        """
         record = self._record
         if self._folders_before is not None:
             folders = {path for path, is_folder in self._walk(record.nested) if is_folder}
@@ -88,7 +94,8 @@ class Ownership:
             is_in_own_folder = str(Path(path).parent) in record.folders
             if self.is_inside(path) and not (is_in_own_folder or path in logged or self.is_cmakes(path)):
                 record.found.add(path)
-        record.is_taking_over &= not has_built
+        if has_built:
+            record.is_taking_over = False
         state.save(self._path, record)
 
     @contextlib.contextmanager
@@ -129,26 +136,26 @@ class Ownership:
 
     def remove(self, made: Mapping[str, str | None], *, prune: bool = False) -> None:
         """Remove those of the files that are the build's. Each comes with the hash that it had, if that is known."""
-        record, proofs = self._record, {}
+        record, expected_hashes = self._record, {}
         nested = tuple(f"{folder}{os.sep}" for folder in record.nested)
         real_build = self._core.build.resolve()
         for path, digest in made.items():
             if path in record.found or path.startswith(nested):
                 continue
             if self.is_inside(path) and Path(path).parent.resolve().is_relative_to(real_build):
-                proofs[path] = ANY_CONTENT
-            elif digest:  # Among the sources, where somebody may have edited it.
-                proofs[path] = digest
+                expected_hashes[path] = ANY_CONTENT
+            elif digest:  # The file is among the sources, where somebody may have edited it.
+                expected_hashes[path] = digest
         folders = set(record.folders)
         if prune and (testing := self._core.build / "Testing").is_dir():  # CTest makes these, outside any build.
             folders |= {str(testing), *(folder for folder, _, _ in os.walk(testing / "Temporary"))}
-        remove_made(proofs, made_folders=folders, prune=prune)
+        remove_made(expected_hashes, made_folders=folders, prune=prune)
 
-    def _nested(self) -> Iterator[str]:
+    def _find_nested(self) -> Iterator[str]:
         skipped: set[str] = set()
         for path, is_folder in self._walk(skipped):
-            is_others = is_folder and path not in self._record.folders
-            if is_others and any(os.path.lexists(Path(path, mark)) for mark in ("CMakeCache.txt", ".git")):
+            is_foreign = is_folder and path not in self._record.folders
+            if is_foreign and any(os.path.lexists(Path(path, mark)) for mark in ("CMakeCache.txt", ".git")):
                 skipped.add(path)
                 yield path
 

@@ -51,7 +51,7 @@ def stage_tests(build: Path, made: Iterable[str], folder: Path) -> dict[str, str
 
 
 def mover(roots: Mapping[str, str]) -> Callable[[str], str]:
-    """Replaces each old folder in a text by its new one. The longest wins, since one may lie within another."""
+    """A function that replaces each old folder in a text by its new one. The longest wins, since folders may nest."""
     pattern = re.compile(f"(?:{'|'.join(map(re.escape, sorted(roots, key=len, reverse=True)))})(?![\\w.-])")
     return lambda text: pattern.sub(lambda found: roots[found[0]], text)
 
@@ -67,7 +67,8 @@ def relocate(build: Path, move: Callable[[str], str], launchers: tuple[Sequence[
             text = _with_launcher(os.fsdecode(path.read_bytes()), *launchers)
             path.write_bytes(os.fsencode(move(text)))
         elif (binary := read_binary(path)) and binary.format == "PE":
-            dll_folders |= {path.parent} if binary.is_library else set()
+            if binary.is_library:
+                dll_folders.add(path.parent)
         elif binary:
             renamed = {name: move(name) for name in binary.needed if move(name) != name}
             relink(path, binary, Links(binary.name, renamed, tuple(map(move, binary.search_paths))))
@@ -75,7 +76,7 @@ def relocate(build: Path, move: Callable[[str], str], launchers: tuple[Sequence[
 
 
 def _with_launcher(text: str, old: Sequence[str], new: Sequence[str]) -> str:
-    """CMake writes it as quoted words before a test's program, and as a list for GoogleTest's discovery."""
+    """Replace the emulator, which CMake writes as quoted words before a test and as a list for GoogleTest discovery."""
     if not old or tuple(old) == tuple(new):
         return text
     words = " ".join(f'"{word}"' for word in new)

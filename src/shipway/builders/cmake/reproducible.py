@@ -7,9 +7,11 @@ _INCLUDES = "CMAKE_PROJECT_TOP_LEVEL_INCLUDES"
 
 
 def reproducible_defines(root: Path, build: Path, cache: Path, stated: Mapping[str, str]) -> dict[str, str]:
-    """`stated` are the project's own variables, whose includes are kept."""
-    folders = {root: ".", cache: "cache"} | ({} if build.is_relative_to(root) else {build: "build"})
-    # The longest comes last, where it wins.
+    """The defines that map these folders to fixed names. Includes in `stated`, the project's variables, are kept."""
+    folders = {root: ".", cache: "cache"}
+    if not build.is_relative_to(root):
+        folders[build] = "build"
+    # The deepest folder comes last, because the last mapping that matches wins.
     mappings = [f"{path.as_posix()}={folders[path]}" for path in sorted(folders, key=lambda path: len(path.parts))]
     includes = [*filter(None, [stated.get(_INCLUDES)]), Path(__file__).with_suffix(".cmake").as_posix()]
     return {_INCLUDES: ";".join(includes), "SHIPWAY_PATH_MAP": ";".join(mappings)}

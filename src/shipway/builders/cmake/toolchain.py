@@ -13,7 +13,7 @@ _READ_BY_COMPILERS = re.compile(
 _READ_BY_CMAKE = re.compile(
     r"CC|CXX|FC|CUDACXX|CUDAHOSTCXX|CUDAARCHS|(C|CXX|CPP|LD|F|CUDA|ASM)FLAGS|CMAKE_(?!BUILD_PARALLEL)\w+"
 )
-_CARRIED = re.compile(
+_MUST_MATCH = re.compile(
     r"CMAKE_(TOOLCHAIN_FILE|SYSROOT|OSX_\w+|MSVC_RUNTIME_LIBRARY|CUDA_(ARCHITECTURES|HOST_COMPILER)|FIND_ROOT_PATH"
     r"|CROSSCOMPILING_EMULATOR|SYSTEM_(NAME|PROCESSOR)"
     r"|(C|CXX|CUDA)_(COMPILER|COMPILER_LAUNCHER|COMPILER_TARGET|FLAGS)|(SHARED|MODULE|EXE)_LINKER_FLAGS)"
@@ -40,6 +40,6 @@ def compiler_candidates(environment: Mapping[str, str]) -> Iterator[str]:
 
 def toolchain_defines(variables: Mapping[str, str]) -> dict[str, str]:
     """The CMake variables that another build must share for its output to link with this one's."""
-    carried = {name: value for name, value in sorted(variables.items()) if value and _CARRIED.fullmatch(name)}
-    # The compiler cache is for the steps that are given it, and a bundle's tests run where it is not.
-    return {name: value for name, value in carried.items() if not value.endswith(OWN_LAUNCHER)}
+    shared = {name: value for name, value in sorted(variables.items()) if value and _MUST_MATCH.fullmatch(name)}
+    # Shipway's launcher is left out: only some steps get the compiler cache, and a bundle's tests run without it.
+    return {name: value for name, value in shared.items() if not value.endswith(OWN_LAUNCHER)}

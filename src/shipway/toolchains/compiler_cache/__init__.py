@@ -28,7 +28,7 @@ from shipway.toolchains.compiler_cache.tool import Tool, Unusable
 from shipway.toolchains.python.interpreters import running_base
 
 DEPS = {"ccache": Conda(conda=("ccache 4.*",), host=True), "sccache": PyPI(pypi=("sccache==0.16.*",), host=True)}
-"""A dep of the same name in the target's `deps` takes the place of either."""
+"""The default dep for each tool. A dep of the same name in the target's `deps` takes its place."""
 LAUNCHERS = tuple(f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA", "OBJC", "OBJCXX"))
 
 _TOOLS: dict[str, type[Tool]] = {"ccache": Ccache, "sccache": Sccache}
@@ -45,7 +45,7 @@ def credentials_of(name: str) -> tuple[str, ...]:
 
 
 class CompilerCache:
-    """Steps that compile side by side share one use of the tool, since sccache's local store takes one server."""
+    """A run's compiler cache. Concurrent steps share one session, since sccache's local store takes one server."""
 
     def __init__(self, name: str, project: Path, store: Store) -> None:
         self._name, self._project, self._store = name, project, store
@@ -55,7 +55,7 @@ class CompilerCache:
         self._tool: Tool | None = None
 
     def step(self, provider: str) -> Step:
-        """It hands on nothing of the tool's own folder, whose libraries a project must not find."""
+        """The step that writes the launcher. It omits the tool's folder, whose libraries a project must not find."""
 
         def make(folder: Path) -> Contents:
             shutil.copy(launcher.__file__, folder / OWN_LAUNCHER)
@@ -76,7 +76,8 @@ class CompilerCache:
     def compiling(self, job: Job, root: Path, variables: Mapping[str, str]) -> Iterator[None]:
         with self._mutex:
             tool = self._tool if self._users else self._start(job, variables)
-            self._users += bool(tool)
+            if tool:
+                self._users += 1
         if tool is None:
             yield
             return

@@ -10,12 +10,12 @@ from shipway.toolchains.compiler_cache.tool import Tool, Unusable
 
 # Direct and depend mode miss a new header that hides an old one. The launcher makes the paths relative, and edits
 # the dependency file afterwards.
-_FIXED = {"direct_mode": "false", "depend_mode": "false", "base_dir": "", "hard_link": "false", "stats": "true"}
+_FORCED = {"direct_mode": "false", "depend_mode": "false", "base_dir": "", "hard_link": "false", "stats": "true"}
 _TRUSTS_TIMES = re.compile(r"file_stat_matches\w*")
 
 
 def read_only(stores: str) -> str:
-    """Both of ccache's notations: attributes follow an address after `|`, or as words of their own."""
+    """Mark each remote store as read-only, whether attributes follow its address after `|` or as words of their own."""
     words = re.sub(r"[\s|]read-only(=\w*)?(?=[\s|]|$)", "", stores).split()
     return " ".join(f"{word}|read-only" if re.match(r"[\w+]+:", word) else word for word in words)
 
@@ -26,11 +26,12 @@ class Ccache(Tool):
         if answer.code:
             raise Unusable("ccache refuses its settings, so nothing was cached. `ccache --show-config` says why.")
         entries = re.findall(r"(?m)^\((?!default\)).*?\) (\w+) = (.*?)\r?$", answer.output)
-        settings = {"cache_dir": str(self.local_store), "compiler_check": "content"} | dict(entries) | _FIXED
+        settings = {"cache_dir": str(self.local_store), "compiler_check": "content"} | dict(entries) | _FORCED
         settings["stats_log"] = str(self.folder / "statistics")
         settings["sloppiness"] = _TRUSTS_TIMES.sub("", settings.get("sloppiness", ""))
-        for key in settings.keys() & {"remote_storage", "secondary_storage"} if self.read_only else ():
-            settings[key] = read_only(settings[key])
+        if self.read_only:
+            for key in settings.keys() & {"remote_storage", "secondary_storage"}:
+                settings[key] = read_only(settings[key])
         # A file keeps the credentials out of the build's environment.
         path = self.folder / "ccache.conf"
         # After an empty value, ccache takes the next lines for its continuation.

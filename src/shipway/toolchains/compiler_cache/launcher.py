@@ -11,12 +11,12 @@ import sys
 SESSION, ROOT = "SHIPWAY_COMPILER_SESSION", "SHIPWAY_COMPILER_ROOT"
 SETTINGS, BYPASSED = "settings", "bypassed"
 
-_MAP = "-ffile-prefix-map="
+_PREFIX_MAP = "-ffile-prefix-map="
 _BEFORE_A_PATH = ("-I", "-isystem", "-isystem=", "-iquote", "-idirafter")
 _TAKE_A_PATH = ("-c", "-I", "-isystem", "-iquote", "-idirafter", "-include")
 _NOT_DEBUG = ("-g0", "-gno-", "-gencode", "-gcc-")
 _IGNORED_BY_PYTHON = (13, 25)  # SIGPIPE and SIGXFSZ.
-_OWN_FAILURES = tuple(
+_CACHE_TOOL_ERRORS = tuple(
     f"{tool}{suffix}: {words}".encode()
     for tool in ("ccache", "sccache")
     for suffix in ("", ".exe")
@@ -30,8 +30,9 @@ def way_up(root: str, cwd: str) -> str | None:
 
 
 def relative(arguments: list[str], root: str, up: str) -> list[str]:
-    """Every path leads through the root, so one more prefix map gives the bytes that the full paths gave.
+    """Rewrite the paths below `root` to start with `up`, the relative path to it.
 
+    Every path leads through the root, so one more prefix map gives the bytes that the full paths gave.
     ccache's `base_dir` takes the shortest way, and sccache's `basedirs` would serve another checkout's `__FILE__`.
     """
     result = []
@@ -40,14 +41,14 @@ def relative(arguments: list[str], root: str, up: str) -> list[str]:
         is_path = option in _BEFORE_A_PATH or (not option and previous in _TAKE_A_PATH)
         if found and is_path and rest[:1] in ("", "/"):
             result.append(option + up + rest)
-        elif argument.startswith((f"{_MAP}{root}=", f"{_MAP}{root}/")):
+        elif argument.startswith((f"{_PREFIX_MAP}{root}=", f"{_PREFIX_MAP}{root}/")):
             result += [argument, argument.replace(root, up, 1)]
         else:
             result.append(argument)
     return result
 
 
-def _value(arguments: list[str], option: str) -> str | None:
+def _option_value(arguments: list[str], option: str) -> str | None:
     return arguments[arguments.index(option) + 1] if option in arguments[:-1] else None
 
 
@@ -62,13 +63,13 @@ def _write(path: str, content: bytes) -> None:
 
 
 def _needs_real_paths(argument: str) -> bool:
-    """These put paths into files that another compilation, or gcov, reads."""
+    """Whether the argument puts paths into files that another compilation, or gcov, reads."""
     starts = ("--coverage", "-ftest-coverage", "-fprofile-", "-fcoverage-", "/nologo", "-nologo")
     return "cmake_pch" in argument or argument.startswith(starts) or argument.endswith(".modmap")
 
 
-def _asks_for_its_place(source: str | None) -> bool:
-    """Many tests find their data through `__FILE__`, in the source itself or in a header beside it."""
+def _uses_own_path(source: str | None) -> bool:
+    """Whether the source or a header beside it uses its own path, as many tests do to find their data."""
     if not source or not os.path.isfile(source):
         return False
     text = _read(source)
@@ -83,7 +84,7 @@ def _asks_for_its_place(source: str | None) -> bool:
 
 
 def _with_full_paths(text: bytes, up: str, root: str) -> bytes:
-    """Only where a word begins."""
+    """Replace `up` by `root` wherever it begins a word."""
     short, full = f"{up}/".encode(), os.fsencode(f"{root}/")
     text = b"\n" + text
     for space in (b" ", b"\t", b"\r", b"\n"):
@@ -92,21 +93,21 @@ def _with_full_paths(text: bytes, up: str, root: str) -> bytes:
 
 
 def _restore_dependencies(file: str | None, up: str, root: str) -> None:
-    """Ninja would not see that a header is one that it generates, if it were spelled another way."""
+    """Put full paths back in a dependency file, or Ninja would not recognise the headers that it generates."""
     if file and os.path.isfile(file):
         escaped = root.replace("$", "$$").replace(" ", "\\ ").replace("#", "\\#")
         _write(file, _with_full_paths(_read(file), up, escaped))
 
 
 def _run(command: list[str], environment: dict[str, str], *, capture: bool = True) -> tuple[int, bytes]:
-    """The exit code, and what it wrote to its standard error."""
+    """Run a command, and return its exit code and what it wrote to its standard error."""
     if sys.platform == "win32":
         import subprocess
 
         done = subprocess.run(command, env=environment, stderr=subprocess.PIPE if capture else None, check=False)
         return done.returncode, done.stderr or b""
     reading, writing = os.pipe()
-    actions = [(os.POSIX_SPAWN_DUP2, writing, 2)] * capture
+    actions = [(os.POSIX_SPAWN_DUP2, writing, 2)] if capture else []
     child = os.posix_spawnp(command[0], command, environment, file_actions=actions, setsigdef=_IGNORED_BY_PYTHON)
     os.close(writing)
     with open(reading, "rb") as pipe:
@@ -114,7 +115,7 @@ def _run(command: list[str], environment: dict[str, str], *, capture: bool = Tru
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), errors
 
 
-def _plainly(command: list[str]) -> int:
+def _run_uncached(command: list[str]) -> int:
     return _run(command, dict(os.environ), capture=False)[0]
 
 
@@ -123,7 +124,7 @@ def _for_sccache(command: list[str], environment: dict[str, str], root: str, is_
         environment["SCCACHE_C_CUSTOM_CACHE_BUSTER"] = _debug_key(command, root if is_mapped else None)
     result = []
     for argument in command:
-        if argument.startswith(_MAP) and os.path.isabs(argument.removeprefix(_MAP)):
+        if argument.startswith(_PREFIX_MAP) and os.path.isabs(argument.removeprefix(_PREFIX_MAP)):
             # sccache hashes a compiler's options, but of a preprocessor's only their effect.
             for kind in ("-fdebug-", "-fmacro-"):
                 result += ["-Xpreprocessor", argument.replace("-ffile-", kind, 1)]
@@ -133,7 +134,7 @@ def _for_sccache(command: list[str], environment: dict[str, str], root: str, is_
 
 
 def _debug_key(command: list[str], mapped_root: str | None) -> str:
-    """sccache hashes neither line numbers nor the working folder, and debug information has both."""
+    """A hash of the line numbers and the working folder, which debug information has and sccache does not hash."""
     import hashlib
     import subprocess
 
@@ -151,28 +152,29 @@ def main(given: list[str]) -> int:
         session, root = os.environ[SESSION], os.environ[ROOT]
         tool, program, *assignments = os.fsdecode(_read(os.path.join(session, SETTINGS))).split("\0")
     except (KeyError, OSError):
-        return _plainly(given)
+        return _run_uncached(given)
     if {"CMakeScratch", "CMakeTmp"} & set(os.getcwd().split(os.sep)):  # CMake's checks, in folders of random names.
-        return _plainly(given)
+        return _run_uncached(given)
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("CCACHE_", "SCCACHE_"))}
     environment |= dict(each.partition("=")[::2] for each in assignments)
-    is_mapped = any(each.startswith(f"{_MAP}{root}=") for each in given)
-    stays = any(map(_needs_real_paths, given)) or (not is_mapped and _asks_for_its_place(_value(given, "-c")))
-    up = None if stays else way_up(root, os.getcwd())
+    is_mapped = any(each.startswith(f"{_PREFIX_MAP}{root}=") for each in given)
+    source = _option_value(given, "-c")
+    keeps_full_paths = any(map(_needs_real_paths, given)) or (not is_mapped and _uses_own_path(source))
+    up = None if keeps_full_paths else way_up(root, os.getcwd())
     command = relative(given, root, up) if up else given
     if tool == "sccache":
         command = _for_sccache(command, environment, root, is_mapped)
     elif up and is_mapped:
-        # No argument is below it. This keeps ccache from hashing the working folder in GCC's line markers.
+        # No argument is below this folder. It only keeps ccache from hashing the working folder in GCC's line markers.
         environment["CCACHE_BASEDIR"] = os.getcwd()
     code, errors = _run([program, *command], environment)
-    if code and any(line.startswith(_OWN_FAILURES) for line in errors.splitlines()):
-        # Its message may quote a store's address, password and all.
+    if code and any(line.startswith(_CACHE_TOOL_ERRORS) for line in errors.splitlines()):
+        # The tool's message is dropped, since it may quote a store's address with its password.
         _write(os.path.join(session, BYPASSED), b"")
-        return _plainly(given)
+        return _run_uncached(given)
     sys.stderr.buffer.write(_with_full_paths(errors, up, root) if up else errors)
     if up:
-        _restore_dependencies(_value(given, "-MF"), up, root)
+        _restore_dependencies(_option_value(given, "-MF"), up, root)
     return code
 
 

@@ -19,7 +19,7 @@ from shipway.system import process
 from shipway.toolchains.compiler_cache.tool import Tool, Unusable
 from shipway.toolchains.python.interpreters import running_base
 
-# As long as sccache itself waits.
+# This is as long as sccache itself waits for its server.
 _START_SECONDS = 10
 _REMOTE_KINDS = ("azure", "cos", "gcs", "gha", "memcached", "oss", "redis", "s3", "webdav")
 _LOCAL_VARIABLES = ("SCCACHE_DIR", "SCCACHE_CACHE_SIZE", "SCCACHE_LOCAL_RW_MODE")
@@ -34,7 +34,7 @@ class Sccache(Tool):
     _server: threading.Thread | None = None
 
     def start(self) -> dict[str, str]:
-        settings = self._own_settings()
+        settings = self._users_settings()
         variables = {name: value for name, value in self.environment.items() if name.startswith("SCCACHE_")}
         local = {name: value for name, value in variables.items() if name in _LOCAL_VARIABLES}
         stores = settings.setdefault("cache", {})
@@ -74,7 +74,9 @@ class Sccache(Tool):
                     self._ask("--stop-server")
         finally:
             self._stop()
-        troubles = ["cache_timeouts", "cache_read_errors", *([] if self.read_only else ["cache_write_errors"])]
+        troubles = ["cache_timeouts", "cache_read_errors"]
+        if not self.read_only:
+            troubles.append("cache_write_errors")
         if any(map(counts.get, troubles)):
             self.warnings.append("sccache could not always read or write its store. Check its address and credentials.")
         if counts.get("dist_errors"):
@@ -83,8 +85,8 @@ class Sccache(Tool):
         refused = ("requests_not_cacheable", "requests_unsupported_compiler", "non_cacheable_compilations")
         return CacheUse(tool="sccache", hits=hits, misses=misses, uncacheable=sum(counts.get(k, 0) for k in refused))
 
-    def _own_settings(self) -> dict[str, Any]:
-        path = Path(self.project, self.environment.get("SCCACHE_CONF") or self._usual_settings())
+    def _users_settings(self) -> dict[str, Any]:
+        path = Path(self.project, self.environment.get("SCCACHE_CONF") or self._default_settings_path())
         try:
             text = path.read_text(encoding="utf-8")
             settings: dict[str, Any] = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
@@ -97,7 +99,7 @@ class Sccache(Tool):
             return {}
         return settings
 
-    def _usual_settings(self) -> Path:
+    def _default_settings_path(self) -> Path:
         home = Path(self.environment.get("HOME", ""))
         places = {
             "win32": Path(self.environment.get("APPDATA", ""), "Mozilla/sccache/config"),
@@ -117,7 +119,7 @@ class Sccache(Tool):
         return {name: value for name, value in self.environment.items() if not name.startswith("SCCACHE_")}
 
     def _serve(self, settings: dict[str, Any], variables: dict[str, str]) -> bool:
-        """Only the server gets the credentials. It has an address of its own, so the user's server is left alone."""
+        """Start a server at its own address, so the user's is left alone. Only the server gets the credentials."""
         for name, content in (("server.json", settings), ("client.json", {})):
             (self.folder / name).write_text(json.dumps(content, default=str), encoding="utf-8")
         address = self._address()
@@ -139,7 +141,7 @@ class Sccache(Tool):
         self._server.start()
         deadline = time.monotonic() + _START_SECONDS
         while self._server.is_alive() and time.monotonic() < deadline:
-            if _answers(address):
+            if _is_listening(address):
                 return True
             time.sleep(0.02)
         self._stop()
@@ -158,7 +160,7 @@ class Sccache(Tool):
             self._server.join()
 
 
-def _answers(address: dict[str, str]) -> bool:
+def _is_listening(address: dict[str, str]) -> bool:
     with contextlib.suppress(OSError):
         if sys.platform != "win32" and "SCCACHE_SERVER_UDS" in address:
             with socket.socket(socket.AF_UNIX) as client:

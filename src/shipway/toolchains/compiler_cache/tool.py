@@ -9,26 +9,26 @@ from shipway.formats.report import CacheUse
 
 
 class Unusable(ShipwayError):
-    """The build goes on without the cache."""
+    """The tool cannot be used, so the build goes on without the cache."""
 
 
 @dataclass(kw_only=True)
 class Tool:
-    """One stretch of use, from `start` to `finish`."""
+    """One session of a compiler cache, from `start` to `finish`."""
 
     program: str
     environment: Mapping[str, str]
-    """With the stores' credentials."""
+    """The tool's environment, which includes the stores' credentials."""
     project: Path
     folder: Path
-    """Only its user can read it, and it is removed afterwards."""
+    """The session's temporary folder. Only its user can read it, and it is removed afterwards."""
     local_store: Path
     read_only: bool
     remote_failed: bool = False
     warnings: list[str] = field(default_factory=list)
 
     def start(self) -> dict[str, str]:
-        """Returns the variables with which to call the program."""
+        """Set the tool up, and return the variables with which to call the program."""
         raise NotImplementedError
 
     def finish(self) -> CacheUse:

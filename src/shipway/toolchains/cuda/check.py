@@ -14,7 +14,7 @@ from shipway.system.hashes import digest_of
 from shipway.toolchains.cuda.compiler import Compilers, Unknown
 from shipway.toolchains.cuda.libraries import Use, describe, parties, uses_in, version_misfits
 
-_DECIDING = ("CMAKE_CUDA_", "CMAKE_TOOLCHAIN_FILE", "CMAKE_GENERATOR_TOOLSET")
+_RELEVANT_PREFIXES = ("CMAKE_CUDA_", "CMAKE_TOOLCHAIN_FILE", "CMAKE_GENERATOR_TOOLSET")
 
 
 def cuda_check_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
@@ -37,7 +37,10 @@ def cuda_check_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
 
 
 def requested_architectures(core: CMakeBuild) -> list[str]:
-    """Not read from CMake's cache, which holds nvcc's default even where a project goes on to choose its own."""
+    """The CUDA architectures that the preset, the defines or the environment ask for.
+
+    They are not read from CMake's cache, which holds nvcc's default even where a project goes on to choose its own.
+    """
     preset = core.configure_preset
     environment = {**os.environ, **core.env, **(preset.environment if preset else {})}
     return _architectures(_variables(core, preset), environment)
@@ -51,7 +54,7 @@ def _architectures(variables: Mapping[str, str], environment: Mapping[str, str |
 def _variables(core: CMakeBuild, preset: ConfigurePreset | None) -> dict[str, str]:
     stated = {"CMAKE_TOOLCHAIN_FILE": preset.toolchain_file} if preset and preset.toolchain_file else {}
     stated = {**(preset.cache_variables if preset else {}), **stated, **core.defines}
-    return {name.partition(":")[0]: value for name, value in stated.items() if name.startswith(_DECIDING)}
+    return {name.partition(":")[0]: value for name, value in stated.items() if name.startswith(_RELEVANT_PREFIXES)}
 
 
 def _check(core: CMakeBuild, job: Job) -> None:
@@ -73,12 +76,12 @@ def _check(core: CMakeBuild, job: Job) -> None:
     if unknowns:
         compared = any(len(groups) > 1 for groups in by_product.values())
         job.result.remark = f"{'Checked in part' if compared else 'No versions to compare'}: {'; '.join(unknowns)}."
-    # It makes nothing, so that it ran again is no reason to configure again.
+    # The digest is constant: the check makes nothing, so running it again is no reason to configure again.
     job.result.digest = digest_of(job.step.name)
 
 
 def _check_compilers(compilers: Compilers) -> tuple[list[Use], list[str], list[str]]:
-    """The CUDA that nvcc provides, the misfits, and why anything went unchecked."""
+    """Return the CUDA version that nvcc provides, the mismatches found, and why anything went unchecked."""
     try:
         nvcc = compilers.nvcc()
     except Unknown as reason:

@@ -16,7 +16,7 @@ from shipway.system import process
 
 _KEYWORDS = ("all", "all-major", "native", "off", "false", "no", "0")
 _ALLOWS_ANY = re.compile(r"-?-allow-unsupported-compiler|-D__NV_NO_HOST_COMPILER_CHECK(=1)?")
-_NAMES_HOST = ("-ccbin", "--compiler-bindir")
+_HOST_OPTIONS = ("-ccbin", "--compiler-bindir")
 # The words after #error, as GCC, Clang and MSVC each print them.
 _REFUSAL = re.compile(r"host_config\.h.*?error.*?\s-{2,3} (.*?)(?: The nvcc flag.*)?$", re.MULTILINE)
 
@@ -48,7 +48,7 @@ class Compilers:
         spec = self.core.spec
         if spec.platform.os != spec.host.os:
             raise Unknown(f"no nvcc builds for {spec.platform} on {spec.host}")
-        self._unless_in_toolchain_file("CMAKE_CUDA_COMPILER")
+        self._give_up_if_toolchain_file_sets("CMAKE_CUDA_COMPILER")
         names = self._nvcc_names()
         path = next(filter(None, map(self._find, names)), None)
         if path is None:
@@ -74,26 +74,27 @@ class Compilers:
         return [*usual, "nvcc"] if self._is_visual_studio else ["nvcc", *usual]
 
     def host_misfits(self, nvcc: Nvcc) -> Iterator[str]:
-        """nvcc preprocesses an empty file, so the limits are those of its own crt/host_config.h."""
+        """Report a host compiler that nvcc refuses. nvcc preprocesses an empty file, so its host_config.h decides."""
         if self._is_visual_studio:
             raise Unknown("Visual Studio picks the host compiler")
-        self._unless_in_toolchain_file("CMAKE_CUDA_HOST_COMPILER")
+        self._give_up_if_toolchain_file_sets("CMAKE_CUDA_HOST_COMPILER")
         flags = list(self._host_flags())
         named = self.environment.get("CUDAHOSTCXX") or self.variables.get("CMAKE_CUDA_HOST_COMPILER")
         host = self._find(named or ("cl" if os.name == "nt" else "gcc"))
         if named and not host:
             yield f"the CUDA host compiler {named} was not found. Correct CMAKE_CUDA_HOST_COMPILER or CUDAHOSTCXX."
             return
-        flags += [f"-ccbin={host}"] if named else []
+        if named:
+            flags.append(f"-ccbin={host}")
         with tempfile.TemporaryDirectory(prefix="cuda-", dir=self.core.spec.folder) as folder:
             source = Path(folder, "empty.cu")
             source.touch()
             answer = self._ask(str(nvcc.path), *flags, "-E", str(source), "-o", str(source.with_suffix(".ii")))
         if not answer.code:
             return
-        said = (answer.errors + answer.output).replace("\r", "")
-        if not (refusal := _REFUSAL.search(said)):
-            lines = [line.strip() for line in said.splitlines() if line.strip()] or [f"exit code {answer.code}"]
+        output = (answer.errors + answer.output).replace("\r", "")
+        if not (refusal := _REFUSAL.search(output)):
+            lines = [line.strip() for line in output.splitlines() if line.strip()] or [f"exit code {answer.code}"]
             reason = next((line for line in lines if "error" in line), lines[0]).rstrip(".")
             raise Unknown(f"nvcc could not try its host compiler ({reason})")
         which = f"the host compiler {host}" if named else "its host compiler"
@@ -103,7 +104,7 @@ class Compilers:
         )
 
     def _host_flags(self) -> Iterator[str]:
-        """Only those that choose or excuse a host compiler: the others may need files that are yet to be made."""
+        """The flags that choose or allow a host compiler. The other flags may need files that are yet to be made."""
         initial = f"{self.environment.get('CUDAFLAGS', '')} {self.variables.get('CMAKE_CUDA_FLAGS_INIT', '')}"
         compiler = self.variables.get("CMAKE_CUDA_COMPILER") or self.environment.get("CUDACXX", "")
         text = f"{compiler.replace(';', ' ')} {self.variables.get('CMAKE_CUDA_FLAGS', initial)}"
@@ -112,7 +113,7 @@ class Compilers:
         except ValueError:
             words = text.split()
         for before, word in zip(["", *words], words, strict=False):
-            if before in _NAMES_HOST or word.partition("=")[0] in _NAMES_HOST or _ALLOWS_ANY.fullmatch(word):
+            if before in _HOST_OPTIONS or word.partition("=")[0] in _HOST_OPTIONS or _ALLOWS_ANY.fullmatch(word):
                 yield word
 
     def architecture_misfits(self, nvcc: Nvcc, architectures: Sequence[str]) -> Iterator[str]:
@@ -136,7 +137,7 @@ class Compilers:
     def _is_visual_studio(self) -> bool:
         return self.core.generator.startswith("Visual Studio")
 
-    def _unless_in_toolchain_file(self, variable: str) -> None:
+    def _give_up_if_toolchain_file_sets(self, variable: str) -> None:
         name = self.variables.get("CMAKE_TOOLCHAIN_FILE") or self.environment.get("CMAKE_TOOLCHAIN_FILE")
         if not name:
             return

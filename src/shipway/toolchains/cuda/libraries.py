@@ -11,15 +11,15 @@ from shipway.audit.contents import LIBRARY_NAME
 from shipway.binaries.reading import read_binary
 from shipway.project.platforms import Platform
 
-# Only the libraries whose number is their product's: cuRAND and cuFFT count on their own.
+# These are the libraries that carry their product's version. cuRAND and cuFFT have version numbers of their own.
 _PRODUCTS = {
     "CUDA": r"lib(?:cudart|cublas|cublaslt)\.so\.(\d+)[.\d]*|(?:cudart|cublas|cublaslt)64_(\d\d)\d?\.dll",
     "cuDNN": r"libcudnn\.so\.(\d+)[.\d]*|cudnn64_(\d+)\.dll",
     "TensorRT": r"libnv(?:infer\w*|onnxparser)\.so\.(\d+)[.\d]*|nv(?:infer\w*?|onnxparser)_(\d+)\.dll",
 }
 _STEMS = (b"cudart", b"cublas", b"cudnn", b"nvinfer", b"nvonnxparser")
-_PIECE = 1 << 20
-_DEEPEST = 3  # As in nvidia/cu13/lib and targets/x86_64-linux/lib.
+_CHUNK_BYTES = 1 << 20
+_MAX_DEPTH = 3  # As in nvidia/cu13/lib and targets/x86_64-linux/lib.
 _WITHOUT_LIBRARIES = re.compile(r"include|share|src|docs?|samples|stubs|sysroot|python[\d.]*|\..*")
 _SHARED_PREFIXES = ("/", "/usr", "/usr/local")
 
@@ -44,7 +44,9 @@ def uses_in(dep: str, root: Path, platform: Platform) -> Iterator[Use]:
             yield Use(who, "provides", *provided, path)
         elif not is_shared and not path.is_symlink() and _mentions_a_product(path):
             binary = read_binary(path)
-            for needed in binary.needed if binary and binary.runs_on(platform) else ():
+            if not binary or not binary.runs_on(platform):
+                continue
+            for needed in binary.needed:
                 if product := _product_of(needed):
                     yield Use(who, "needs", *product, path)
     # TensorRT links its CUDA runtime statically, so only a wheel's name tells which.
@@ -55,7 +57,7 @@ def uses_in(dep: str, root: Path, platform: Platform) -> Iterator[Use]:
 
 def _libraries(root: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(root):
-        is_deepest = len(Path(folder).relative_to(root).parts) >= _DEEPEST
+        is_deepest = len(Path(folder).relative_to(root).parts) >= _MAX_DEPTH
         folders[:] = [] if is_deepest else sorted(name for name in folders if not _WITHOUT_LIBRARIES.fullmatch(name))
         paths = (Path(folder, name) for name in sorted(files) if LIBRARY_NAME.fullmatch(name))
         yield from filter(Path.is_file, paths)
@@ -69,10 +71,10 @@ def _product_of(library: str) -> tuple[str, int] | None:
 
 
 def _mentions_a_product(path: Path) -> bool:
-    """Far cheaper than parsing every library of a toolchain."""
+    """Whether the file's bytes name one of the libraries. That is far cheaper than parsing all of a toolchain's."""
     overlap, piece = max(map(len, _STEMS)), b""
     with path.open("rb") as file:
-        while more := file.read(_PIECE):
+        while more := file.read(_CHUNK_BYTES):
             piece = piece[-overlap:] + more
             if any(stem in piece for stem in _STEMS):
                 return True
@@ -80,7 +82,7 @@ def _mentions_a_product(path: Path) -> bool:
 
 
 def parties(uses: Sequence[Use]) -> dict[str, list[list[Use]]]:
-    """By product, what each dep provides and what each needs; those that provide come first."""
+    """Group the uses by product, then by dep and verb. The groups that provide a product come first."""
     grouped: dict[str, dict[tuple[str, str], list[Use]]] = {}
     for use in sorted(uses, key=lambda use: use.verb == "needs"):
         grouped.setdefault(use.product, {}).setdefault((use.who, use.verb), []).append(use)
@@ -88,7 +90,7 @@ def parties(uses: Sequence[Use]) -> dict[str, list[list[Use]]]:
 
 
 def version_misfits(uses: Sequence[Use]) -> Iterator[str]:
-    """Each is held against the first. One that has several versions side by side fits any of them."""
+    """Report each group whose major version differs from its product's first. One with several fits any of them."""
     for product, (first, *others) in parties(uses).items():
         for other in others:
             if not {use.major for use in first} & {use.major for use in other}:

@@ -31,7 +31,10 @@ class _Record(msgspec.Struct):
 
 
 def msvc_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step | None:
-    """What the deps and the user's environment bring is known only when the step runs, so it then decides again."""
+    """The step that loads MSVC's environment, or None if the target needs none.
+
+    The step decides again when it runs, since only then is it known what the deps and the user's environment bring.
+    """
     preset = core.configure_preset
     stated = {**core.env, **set_variables(preset.environment if preset else {})}
     if not needs_msvc(core, stated_compilers(core, stated, {})):
@@ -51,9 +54,10 @@ def _provide(core: CMakeBuild, job: Job) -> None:
     result.digest, result.idle = "not needed", True
     environment = job.environment | respelled({**core.env, **core.preset_environment(job.environment)})
     compilers = stated_compilers(core, environment, job.values)
-    is_open = not compilers and not is_external(core) and "Ninja" in core.generator
-    brought = merged(each.exports for each in job.before.values()).paths.get("PATH", [])
-    if not needs_msvc(core, compilers) or (is_open and _other_compiler({"PATH": os.pathsep.join(brought)}, job)):
+    takes_any_compiler = not compilers and not is_external(core) and "Ninja" in core.generator
+    dep_folders = merged(each.exports for each in job.before.values()).paths.get("PATH", [])
+    deps_only = {"PATH": os.pathsep.join(dep_folders)}
+    if not needs_msvc(core, compilers) or (takes_any_compiler and _other_compiler(deps_only, job)):
         job.note("The target has another compiler, so MSVC is not loaded.")
         return
     request = request_of(core)
@@ -62,7 +66,7 @@ def _provide(core: CMakeBuild, job: Job) -> None:
         exports = Exports()
     elif found := _choose(installations(job), request):
         exports = _load(*found, request, job)
-    elif is_open and (other := _other_compiler(job.environment, job)):
+    elif takes_any_compiler and (other := _other_compiler(job.environment, job)):
         result.remark = f"There is no {request}, so CMake will take {other}."
         return
     else:
@@ -90,20 +94,23 @@ def _satisfies(environment: Mapping[str, str], request: Request, job: Job) -> bo
 
 
 def _choose(studios: list[VisualStudio], request: Request) -> tuple[VisualStudio, list[str]] | None:
-    """The installation, and vcvarsall's arguments."""
+    """The first installation that meets the request, and the arguments for its vcvarsall."""
     arguments = [request.architecture, *filter(None, [request.sdk])]
     for studio in studios:
         toolsets = studio.toolsets(request.host, request.target)
-        if toolsets and not request.versions:
+        if not toolsets:
+            continue
+        if not request.versions:
             return studio, arguments
         # The toolset of Visual Studio 2015 is installed elsewhere, and only vcvarsall knows whether it is there.
-        for toolset in filter(request.accepts, [*toolsets, "14.0"] if toolsets else []):
-            return studio, [*arguments, f"-vcvars_ver={toolset}"]
+        for toolset in [*toolsets, "14.0"]:
+            if request.accepts(toolset):
+                return studio, [*arguments, f"-vcvars_ver={toolset}"]
     return None
 
 
 def _load(studio: VisualStudio, arguments: list[str], request: Request, job: Job) -> Exports:
-    """vcvarsall takes seconds, so its result is kept until Visual Studio or the Windows SDKs change."""
+    """The variables that vcvarsall sets. It takes seconds, so they are cached until Visual Studio or an SDK changes."""
     default = studio.vcvarsall.with_name("Microsoft.VCToolsVersion.default.txt")
     files = [job.hashes.file(str(path)) for path in (studio.vcvarsall, default)]
     key = digest_of(str(studio.folder), studio.version, studio.toolsets(request.host, request.target), files, arguments)
@@ -117,7 +124,7 @@ def _load(studio: VisualStudio, arguments: list[str], request: Request, job: Job
     job.note(f"MSVC {variables.get('VCTOOLSVERSION', '')} for {request.target}, from {studio.folder}.")
     if "VCPKG_ROOT" in job.environment:  # Visual Studio has a vcpkg of its own, which must not replace a pinned one.
         variables.pop("VCPKG_ROOT", None)
-    # Behind these lists, those of another developer prompt would supply what this toolset lacks.
+    # Drop another developer prompt's lists, which would otherwise supply what this toolset lacks.
     stale = ["INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH"] if "VSCMD_ARG_TGT_ARCH" in job.environment else []
     return msgspec.structs.replace(record.exports, variables=variables, removed=stale)
 
@@ -131,7 +138,7 @@ def _run_vcvarsall(studio: VisualStudio, arguments: list[str], request: Request,
     job.note(f"$ {name}")
     bare = bare_environment() | {"VSCMD_SKIP_SENDTELEMETRY": "1"}
     sourced = source(studio.vcvarsall, arguments, cwd=job.folder, environment=bare, name=name, remedy=remedy)
-    # It reports most failures in words only, and exits with 0.
+    # vcvarsall reports most failures in words only, and exits with 0.
     if "[ERROR:" in sourced.output or not _satisfies(sourced.after, request, job):
         raise ShipwayError(f"{name} did not set up {request}. {remedy}\n{sourced.output}".strip())
     if not sourced.after.get("WINDOWSSDKDIR"):

@@ -27,7 +27,7 @@ class Request:
 
     @property
     def architecture(self) -> str:
-        """As vcvarsall takes it."""
+        """The host and target architectures as vcvarsall takes them, such as amd64_arm64."""
         return (self.host if self.host == self.target else f"{self.host}_{self.target}").replace("x64", "amd64")
 
     def accepts(self, toolset: str) -> bool:
@@ -44,7 +44,7 @@ def is_external(core: CMakeBuild) -> bool:
 
 
 def needs_msvc(core: CMakeBuild, compilers: list[str]) -> bool:
-    """`compilers` are the stated ones. With none, MSVC is the one to use."""
+    """Whether the build needs MSVC's environment. `compilers` are the stated ones; with none, MSVC is the default."""
     if core.spec.host.os != "windows" or core.spec.platform.os != "windows" or not _may_compile(core):
         return False
     if "Visual Studio" in core.generator:
@@ -74,8 +74,8 @@ def stated_compilers(core: CMakeBuild, environment: Mapping[str, str], values: M
 
 def request_of(core: CMakeBuild) -> Request:
     preset = core.configure_preset
-    architecture, options = _fields(preset.architecture if preset else None)
-    toolset, tool_options = _fields(preset.toolset if preset else None)
+    architecture, options = _name_and_options(preset.architecture if preset else None)
+    toolset, tool_options = _name_and_options(preset.toolset if preset else None)
     names = (tool_options.get("host", "x64"), architecture or "x64")
     for name in names:
         if name not in _ARCHITECTURES:
@@ -88,15 +88,15 @@ def request_of(core: CMakeBuild) -> Request:
     return Request(_ARCHITECTURES[names[0]], _ARCHITECTURES[names[1]], versions, options.get("version"))
 
 
-def _fields(value: str | None) -> tuple[str, dict[str, str]]:
-    """`v143,host=x64` as its name and its options."""
+def _name_and_options(value: str | None) -> tuple[str, dict[str, str]]:
+    """Split a value such as `v143,host=x64` into its name and its options."""
     fields = [field.strip().partition("=") for field in (value or "").lower().split(",")]
     name = next((key for key, equals, _ in fields if not equals), "")
     return name, {key: text for key, equals, text in fields if equals}
 
 
 def _may_compile(core: CMakeBuild) -> bool:
-    """A file that this one brings in could enable a language."""
+    """Whether the project may compile anything. Even with `project(... NONE)`, a file that it brings in could."""
     script = read_script(core.source / "CMakeLists.txt")
     others = (
         r"(?i)\b(enable_language|add_subdirectory|add_library|add_executable|ExternalProject_Add|FetchContent_\w+)\b"

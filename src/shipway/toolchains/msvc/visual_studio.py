@@ -35,7 +35,7 @@ class VisualStudio:
 
 
 def installations(job: Job) -> list[VisualStudio]:
-    """Those with C++ tools, Build Tools included: the newest first, and previews last.
+    """The installations with C++ tools, Build Tools included: the newest first, and previews last.
 
     vswhere is not asked for a component, because each older toolset is a component of another name.
     """

@@ -1,6 +1,6 @@
 """Compile an environment's packages once. Without bytecode, starting pytest takes longer than most test runs.
 
-Python checks this bytecode against the content of its source, so it is right beside any copy of that.
+Python checks this bytecode against the content of its source, so it is valid for any copy of that source.
 """
 
 import contextlib
@@ -24,19 +24,19 @@ def compile_packages(job: Job, python: Path, site_packages: Path) -> None:
     chosen = [path for path, size in sizes.items() if 0 < size <= _MOST_MODULES or path.suffix == ".py"]
     if chosen:
         options = ["-qq", "-f", "--invalidation-mode", "checked-hash", "-x", _SELDOM_IMPORTED]
-        # It fails for a package that ships a template as a .py file, and still compiles the rest.
+        # compileall fails for a package that ships a template as a .py file, and still compiles the rest.
         job.attempt(Command.of(python, "-I", "-m", "compileall", *options, *chosen, cwd=site_packages))
         job.last_command = None
 
 
 def vouched(folder: Path, site_packages: Path) -> Contents:
-    """Python does not recover from damaged bytecode, so the cache has to check it."""
+    """The hashes of the bytecode files, for the cache to check: Python does not recover from damaged bytecode."""
     hashes, start = Hashes(), len(str(folder)) + 1
     return Contents(digests={path[start:]: hashes.file(path) for path in walk(site_packages) if path.endswith(".pyc")})
 
 
 def lend_bytecode(job: Job, store: Store, key: str, python: Path, site_packages: Path) -> None:
-    """To a new environment. `key` stands for its Python and its packages."""
+    """Link cached bytecode into a new environment. `key` stands for its Python and its packages."""
 
     def make(folder: Path) -> Contents:
         compile_packages(job, python, site_packages)

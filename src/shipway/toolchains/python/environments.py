@@ -54,7 +54,11 @@ class Environment:
 
 
 def install(job: Job, fetcher: Fetcher, python: Path, arguments: Sequence[str | Path], *, index: bool) -> None:
-    source = ["--offline"] * fetcher.offline if index else ["--no-index", "--no-config"]
+    source = []
+    if not index:
+        source = ["--no-index", "--no-config"]
+    elif fetcher.offline:
+        source = ["--offline"]
     _uv(job, fetcher, "pip", "install", "--python", python, *source, *arguments, index=index)
 
 
@@ -64,12 +68,13 @@ def _uv(job: Job, fetcher: Fetcher, *arguments: str | Path, index: bool = False)
 
 
 def shared_environment(job: Job, fetcher: Fetcher, base: Path, requirements: Requirements, version: str) -> Environment:
-    """One that is only read, so that every build with the same pins can use it."""
+    """An environment in the cache that is only read, so that every build with the same pins can use it."""
 
     def make(folder: Path) -> Contents:
         # Links into uv's cache would carry damage from one environment to the next.
         job.environment["UV_LINK_MODE"] = "copy"
-        (environment := Environment(folder, fetcher)).create(job, base, requirements, version)
+        environment = Environment(folder, fetcher)
+        environment.create(job, base, requirements, version)
         compile_packages(job, environment.python, environment.site_packages)
         return vouched(folder, environment.site_packages)
 

@@ -33,7 +33,7 @@ class Interpreter:
 
     @property
     def assembly(self) -> Assembly:
-        # Without the second, the solver may take a free-threaded build.
+        # Without python-gil, the solver may take a free-threaded build.
         specs = (f"python {self.version}.*", *(["python-gil"] if minor(self.version) >= 13 else []))
         return Assembly(self.name, Conda(conda=specs), self.host, self.host)
 
@@ -47,7 +47,7 @@ class Interpreter:
         ]
 
     def path(self, job: Job) -> Path:
-        """For a job that needs this interpreter's step."""
+        """The interpreter's path, in a job that needs this interpreter's step."""
         return Path(job.values[self.name])
 
     def step(self, fetcher: Fetcher) -> Step:
@@ -72,7 +72,7 @@ def running_base() -> Path:
 
 
 def _installed(version: str) -> Iterator[Path]:
-    """Only those with Python.h, which Debian's lacks until python3-dev is installed."""
+    """This machine's Pythons of that version that have Python.h, which Debian's lacks without python3-dev."""
     is_plain = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
     if version == RUNNING_PYTHON and is_plain and Path(sysconfig.get_path("include"), "Python.h").is_file():
         yield running_base()

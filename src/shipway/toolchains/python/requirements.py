@@ -20,15 +20,15 @@ from shipway.system.hashes import digest_of
 
 @dataclass(frozen=True)
 class Requirements:
-    """One pin serves every platform, and every Python from `oldest` on."""
+    """A named set of Python requirements. One pin serves every platform, and every Python from `oldest` on."""
 
     name: str
     requirements: tuple[str, ...]
     oldest: str
     pythons: tuple[str, ...]
-    """Those to fetch for."""
+    """The Python versions to fetch for."""
     platform: Platform | None = None
-    """The one to fetch for, if not the host's."""
+    """The platform to fetch for, if not the host's."""
 
     @property
     def identity(self) -> str:
@@ -59,15 +59,15 @@ class Requirements:
             fetch = Fetch(fetcher, self.name, job)
             found = each_or_all_missing(lambda python: self.files(fetch, python), self.pythons)
             if fetcher.filling:
-                job.result.remark = self._beyond_a_mirror([file for files in found for file in files])
+                job.result.remark = self._network_remark([file for files in found for file in files])
             job.result.digest = digest_of(self.requirements, fetch.pin(self.request))
             job.result.idle = not fetch.worked
 
         summary = f"Python packages: {', '.join(self.requirements)}"
         return Step(name=self.step_name, role="fetch", action=action, summary=summary)
 
-    def _beyond_a_mirror(self, files: list[Path]) -> str | None:
-        """A source archive's own build requirements are known only to its build."""
+    def _network_remark(self, files: list[Path]) -> str | None:
+        """Say what a mirror cannot serve: direct URLs, and sdists, whose build requirements only their build knows."""
         names = [each.partition("@")[0].strip() for each in self.unpinned]
         names += sorted({file.name for file in files if file.suffix != ".whl"})
         remedy = "Put a wheel of each on an index, and require it by name."

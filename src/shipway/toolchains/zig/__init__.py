@@ -19,7 +19,7 @@ from shipway.system.hashes import digest_of
 from shipway.toolchains.python.interpreters import running_base
 
 TOOLS = {"zig": PyPI(pypi=("ziglang==0.17.1",), host=True), "llvm": Conda(conda=("llvm-tools 21.*",), host=True)}
-"""A dep of the same name in the target's `deps` takes the place of either."""
+"""The default dep for each tool. A dep of the same name in the target's `deps` takes its place."""
 
 _HERE = Path(__file__).parent
 _TRIPLES = {
@@ -31,16 +31,16 @@ _TRIPLES = {
     "windows-x64": "x86_64-windows-gnu",
 }
 _BINUTILS = ("ar", "ranlib", "strip", "objcopy", "objdump", "nm", "install-name-tool", "otool", "lipo")
-_STATE_A_TOOLCHAIN = ("CMAKE_TOOLCHAIN_FILE", "CMAKE_SYSTEM_NAME")
+_TOOLCHAIN_VARIABLES = ("CMAKE_TOOLCHAIN_FILE", "CMAKE_SYSTEM_NAME")
 
 
 def is_stated(variables: Mapping[str, str]) -> bool:
     """Whether these CMake or environment variables bring a cross toolchain of the project's own."""
-    return any(variables.get(name) for name in _STATE_A_TOOLCHAIN)
+    return any(variables.get(name) for name in _TOOLCHAIN_VARIABLES)
 
 
 def triple(spec: TargetSpec, static: bool) -> str:
-    """zig reads the oldest system to run on from here, and from no flag."""
+    """zig's target triple. It includes the oldest system to run on, which zig reads from no flag."""
     name = _TRIPLES[spec.platform.name]
     if static and spec.platform.os == "linux":
         return name.replace("gnu", "musl")
@@ -48,7 +48,7 @@ def triple(spec: TargetSpec, static: bool) -> str:
 
 
 def toolchain_step(spec: TargetSpec, static: bool, store: Store, needs: Mapping[str, str]) -> Step:
-    """`needs` has the step that provides each of `TOOLS`."""
+    """The step that writes zig's toolchain file. `needs` names the step that provides each of `TOOLS`."""
     target = triple(spec, static)
 
     def action(job: Job) -> None:
@@ -61,7 +61,7 @@ def toolchain_step(spec: TargetSpec, static: bool, store: Store, needs: Mapping[
         key = digest_of(target, sources, str(running_base()), [job.before[step].digest for step in needs.values()])
 
         def make(folder: Path) -> Contents:
-            _write(folder, spec, target, _program("zig", zig), _program("llvm-ar", llvm).parent, caches)
+            _write_toolchain(folder, spec, target, _program("zig", zig), _program("llvm-ar", llvm).parent, caches)
             return Contents()
 
         entry = store.provide(f"toolchains/{target}-{key[:16]}", make)
@@ -93,7 +93,7 @@ def _script(folder: Path, tool: str) -> Path:
     return folder / (f"{tool}.cmd" if os.name == "nt" else tool)
 
 
-def _write(folder: Path, spec: TargetSpec, target: str, zig: Path, llvm: Path, caches: Path) -> None:
+def _write_toolchain(folder: Path, spec: TargetSpec, target: str, zig: Path, llvm: Path, caches: Path) -> None:
     shutil.copy(_HERE / "build_ids.py", folder)
     driver = shutil.copy(_HERE / "driver.py", folder)
     commands: dict[str, list[str | Path]] = {
@@ -116,7 +116,7 @@ def _write(folder: Path, spec: TargetSpec, target: str, zig: Path, llvm: Path, c
         **({"RC_COMPILER": _script(folder, "rc")} if spec.platform.os == "windows" else {}),
     }
     lines = [f"set(CMAKE_{name} [==[{Path(value).as_posix()}]==])" for name, value in facts.items()]
-    # In the cache, where Shipway looks for the tools that strip.
+    # These go into CMake's cache, where Shipway looks for the tools that strip.
     tools = {name.upper().replace("-", "_"): llvm / f"llvm-{name}{suffix}" for name in _BINUTILS}
     tools["DSYMUTIL"] = llvm / f"dsymutil{suffix}"
     lines += [f'set(CMAKE_{name} [==[{path.as_posix()}]==] CACHE FILEPATH "")' for name, path in tools.items()]

@@ -32,7 +32,7 @@ def _mach_o(content: bytearray) -> None:
     if _UUID not in places:
         return
     content[places[_UUID] + 8 : places[_UUID] + 24] = hashlib.sha256(content[at:end].lstrip(b"\0")).digest()[:16]
-    if _SIGNATURE in places:  # zig's has one directory, with a SHA-256 for each page.
+    if _SIGNATURE in places:  # zig's signature has one code directory, with a SHA-256 for each page.
         blobs = struct.unpack_from("<I", content, places[_SIGNATURE] + 8)[0]
         directory = blobs + struct.unpack_from(">I", content, blobs + 16)[0]
         hashes, exponent = struct.unpack_from(">16xI19xB", content, directory)

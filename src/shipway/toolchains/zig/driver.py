@@ -1,4 +1,4 @@
-"""Run zig as a C or C++ compiler, in place of the flags that build systems give and zig does not take.
+"""Run zig as a C or C++ compiler, replacing the flags that build systems give and zig does not take.
 
 This file is copied into the cache and run by itself: driver.py ZIG CACHE TARGET cc|c++ ARGUMENTS...
 """
@@ -20,7 +20,7 @@ def for_macos(arguments: list[str]) -> list[str]:
         elif argument.startswith("-Wl,-U,") or (argument.startswith("-Wl,@") and argument.endswith(".sym")):
             kept.append(_ANY_SYMBOL)  # These name the symbols that the loading Python provides.
         elif argument == "-Wl,-headerpad_max_install_names":
-            # Room that makes up for the search paths, so that where the code starts does not depend on the folder.
+            # The padding shrinks as the search paths grow, so that where the code starts does not depend on the folder.
             paths = {os.fsencode(each[11:]) for each in arguments if each.startswith("-Wl,-rpath,")}
             used = sum((len(path) + 20) // 8 * 8 for path in paths)
             kept.append(f"-Wl,-headerpad,{max(_HEADER_ROOM - used, _HEADER_ROOM // 3):#x}")
@@ -30,7 +30,7 @@ def for_macos(arguments: list[str]) -> list[str]:
 
 
 def sharing_one_runtime(arguments: list[str]) -> list[str]:
-    """zig builds its C++ runtime again, for minutes, for a link that strips or optimises for size.
+    """Drop a link's flags to strip or optimise for size, for which zig spends minutes on another C++ runtime.
 
     Stripping is left to the install and the packages.
     """
@@ -40,7 +40,7 @@ def sharing_one_runtime(arguments: list[str]) -> list[str]:
 
 def main(zig: str, cache: str, target: str, language: str, *given: str) -> None:
     arguments = sharing_one_runtime(for_macos(list(given)) if "macos" in target else list(given))
-    if "musl" in target:  # Otherwise there would be one runtime with this and one without.
+    if "musl" in target:  # Otherwise zig would build one runtime with -fPIE and one without.
         arguments = ["-fPIE", *arguments]
     # Unlike other compilers, zig traps undefined behaviour in a debug build.
     command = [zig, language, "-target", target, "-fno-sanitize=undefined", *arguments]

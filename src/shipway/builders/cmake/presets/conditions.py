@@ -28,7 +28,7 @@ _kind = one_of(*_SHAPES)
 
 
 class _TooDeep(Exception):
-    """Not a Mistake, so that the message is spared a key path as long as the nesting."""
+    """Conditions nest too deeply. It is not a Mistake, whose message would have a key path as long as the nesting."""
 
 
 def condition(value: Any, version: int) -> Condition | None:
@@ -68,7 +68,7 @@ def _shape_of(value: Any, version: int) -> Shape:
 
 
 def holds(test: Condition, expand: Callable[[str], str]) -> bool:
-    """Operands are expanded from left to right and only when needed, so a bad macro that is never reached is fine."""
+    """Evaluate a condition. Operands are expanded left to right as needed, so an unreached bad macro is fine."""
     if isinstance(test, bool):
         return test
     kind: str = test["type"]
@@ -88,4 +88,4 @@ def holds(test: Condition, expand: Callable[[str], str]) -> bool:
         case _:
             text = expand(test["string"])
             found = search(expand(test["regex"]), text)
-    return found != kind.startswith("not")
+    return not found if kind.startswith("not") else found

@@ -74,7 +74,7 @@ def _flattened(fields: Fields, prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 def _option(name: str, value: str) -> tuple[str, ...]:
-    # On its own, ctest would take a value with a leading dash for the next option.
+    # As a separate word, a value with a leading dash would look to ctest like the next option.
     return (f"{name}={value}",) if value.startswith("-") else (name, value)
 
 

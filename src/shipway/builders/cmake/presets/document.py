@@ -14,7 +14,8 @@ _STRING = r'"((?:[^"\\]++|\\.)*+)("?)'
 _NOT_BRACKETS = re.compile(rf'(?:{_STRING}|[^"\[\]{{}}]++)++', re.DOTALL)
 _ESCAPE = r"\\(?:u([dD][89abAB][0-9a-fA-F]{2})\\u([0-9a-fA-F]{4})|u(?![dD][89abAB])([0-9a-fA-F]{4})|(.))"
 _ESCAPED = {'"': '"', "\\": "\\", "/": "/", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
-_WORDS = {"true": True, "false": False, "null": None}
+# CMake reads a lone minus sign as zero.
+_LITERALS = {"true": True, "false": False, "null": None, "-": 0.0}
 
 
 def parse(content: bytes, label: str) -> Any:
@@ -47,7 +48,7 @@ def _no_constant(name: str) -> NoReturn:
 
 
 class _Parser:
-    """Slower than `json`, but it says where and why a file is wrong, and knows CMake's looser numbers."""
+    """A JSON parser that is slower than `json`, but says where and why a file is wrong, and takes CMake's numbers."""
 
     def __init__(self, text: str, label: str) -> None:
         self.text = text
@@ -59,21 +60,21 @@ class _Parser:
         self.scalar = re.compile(r"true|false|null|[-+0-9][0-9]*(?:\.[0-9]*)?(?:[eE][-+]?[0-9]*)?")
 
     def document(self) -> Any:
-        if not self._next():
+        if not self._peek():
             self._refuse("the file is empty", 'Write at least {"version": 3}, or delete the file.')
         value = self._value(1)
-        if self._next() not in ("", "\0"):
+        if self._peek() not in ("", "\0"):
             self._unexpected("the end of the file")
         return value
 
-    def _next(self) -> str:
+    def _peek(self) -> str:
         match = self.space.match(self.text, self.at)
         assert match
         self.at = match.start(1)
         return match[1]
 
     def _value(self, depth: int) -> Any:
-        opening = self._next()
+        opening = self._peek()
         if opening == '"':
             return self._string()
         if opening not in ("[", "{"):
@@ -84,7 +85,7 @@ class _Parser:
         closing = "]" if opening == "[" else "}"
         items: list[Any] = []
         members: dict[str, Any] = {}
-        more = self._next() != closing
+        more = self._peek() != closing
         while more:
             if opening == "[":
                 items.append(self._value(depth + 1))
@@ -96,24 +97,24 @@ class _Parser:
         return items if opening == "[" else members
 
     def _comma(self, closing: str) -> bool:
-        if self._next() == closing:
+        if self._peek() == closing:
             return False
-        if self._next() != ",":
+        if self._peek() != ",":
             self._unexpected(f"a comma or {closing}")
         comma = self.at
         self.at += 1
-        if self._next() == closing:
+        if self._peek() == closing:
             self._refuse("CMake does not allow a trailing comma", "Remove it.", comma)
         return True
 
     def _key(self, earlier: dict[str, Any]) -> str:
-        if self._next() != '"':
+        if self._peek() != '"':
             self._unexpected("a key in double quotes")
         start = self.at
         key = self._string()
         if key in earlier:
             self._refuse(f'the key "{excerpt(key)}" appears twice in one object', "Keep one of them.", start)
-        if self._next() != ":":
+        if self._peek() != ":":
             self._unexpected("a colon")
         self.at += 1
         return key
@@ -145,7 +146,7 @@ class _Parser:
             self._unexpected("a value")
         word = match[0]
         try:
-            value = _WORDS[word] if word in _WORDS else 0.0 if word == "-" else float(word)
+            value = _LITERALS[word] if word in _LITERALS else float(word)
         except ValueError:
             self._refuse(f"{excerpt(word)} is not a number", "Complete it, or put it in double quotes.")
         self.at = match.end()

@@ -24,14 +24,14 @@ class File:
     def __init__(self, path: Path, label: str, folder: str, version: int) -> None:
         self.path = path
         self.label = label
-        # As the include spelt it, .. and all, because that is what ${fileDir} gives.
+        # The folder as the include spelt it, with any .. parts, because that is what ${fileDir} gives.
         self.folder = folder
         self.version = version
         self.reaches = {self}
 
 
 class Declaration:
-    """One preset as its file has it."""
+    """One preset as it is written in its file, before inheritance."""
 
     def __init__(self, kind: str, index: int, file: File, fields: Fields) -> None:
         self.kind = kind
@@ -81,8 +81,11 @@ class Tree:
                 raise UsageError(f"{source} {mistake.cause}. {mistake.remedy}") from None
 
     def _read(self, name: str, implied: list[str]) -> File:
-        """Raises a Mistake when the fault is with whoever named the file, and a UsageError when it is in the file."""
-        path = _tidy(name)
+        """Read a presets file and all that it includes.
+
+        Raises a Mistake when the fault is with whoever named the file, and a UsageError when it is in the file.
+        """
+        path = _normalised(name)
         label = excerpt(name) if "\0" in name else self._label(path)
         status = _status(name, label)
         # Some network file systems report no inode.
@@ -145,7 +148,7 @@ def _folder_of(name: str) -> str:
     return folder[:1] + "/".join(part for index, part in enumerate(folder[1:].split("/")) if part or not index)
 
 
-def _tidy(name: str) -> Path:
+def _normalised(name: str) -> Path:
     """The file's path without .. parts, which cannot simply be dropped after a link to a folder."""
     path = Path(name)
     if ".." not in path.parts or "\0" in name:

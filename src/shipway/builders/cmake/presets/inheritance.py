@@ -13,7 +13,7 @@ _NOT_MERGED = frozenset(("name", "hidden", "inherits", "displayName", "descripti
 
 
 def inherited_fields(declared: Mapping[str, Declaration]) -> dict[str, Fields]:
-    """The fields of each preset of one kind that say what to do, as opposed to which preset it is."""
+    """Merge each preset of one kind with its parents, leaving out the fields that only identify or describe it."""
     merged: dict[str, Fields] = {}
     depths: dict[str, int] = {}
     descendants: list[str] = []
@@ -49,7 +49,7 @@ def _check_depth(preset: Declaration, depth: int) -> None:
 
 
 def _merge(own: Fields, parent: Fields) -> Fields:
-    """Objects merge one level deep, and a test filter two. Arrays and anything deeper are taken whole."""
+    """Merge in a parent's fields: objects one level deep, a test filter two. Arrays and anything deeper stay whole."""
     merged = parent | own
     for key, value in own.items():
         if isinstance(value, dict) and key in parent:

@@ -1,4 +1,4 @@
-"""How large and how deep presets may be. Real projects stay far below; beyond, the reader refuses at once."""
+"""Limits on the size and depth of presets. Real projects stay far below them, and the reader refuses anything more."""
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
 MAX_JSON_DEPTH = 256

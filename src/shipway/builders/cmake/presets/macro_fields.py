@@ -9,7 +9,7 @@ from shipway.builders.cmake.presets.shapes import Fields
 _Tree = dict[str, "_Tree | None"]
 _EVERY_KEY = "*"
 
-# In CMake's order: it stops at the first $vendor{} macro, and so never sees a mistake in a later field.
+# The fields are in CMake's order: it stops at the first $vendor{} macro, and so never sees a mistake in a later field.
 _FIELDS: dict[str, _Tree] = {
     "configure": {
         **dict.fromkeys(("binaryDir", "installDir", "toolchainFile", "graphviz")),
@@ -43,7 +43,9 @@ def _walk(value: Any, tree: _Tree | None, rewrite: Callable[[str], str]) -> Any:
     if tree is None:
         return rewrite(value) if isinstance(value, str) else [rewrite(each) for each in value]
     copy = dict(value)
-    for key, below in (dict.fromkeys(sorted(value), tree[_EVERY_KEY]) if _EVERY_KEY in tree else tree).items():
+    if _EVERY_KEY in tree:
+        tree = dict.fromkeys(sorted(value), tree[_EVERY_KEY])
+    for key, below in tree.items():
         if value.get(key) is not None:
             try:
                 copy[key] = _walk(value[key], below, rewrite)

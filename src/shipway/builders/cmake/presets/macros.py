@@ -22,7 +22,7 @@ _PRESET_SPECIFIC = ("presetName", "generator", "configurePresetName")
 
 
 class VendorMacro(Exception):
-    """Only an IDE can expand the macro. That makes its preset unusable, but not the file invalid."""
+    """A $vendor{} macro, which only an IDE can expand. It makes its preset unusable, but the file stays valid."""
 
 
 def project_macros(source: Path, host: Host) -> dict[str, str]:
@@ -115,14 +115,14 @@ def pin_file_dir(text: str, folder: str) -> str:
     """Expand ${fileDir} ahead of inheritance, as CMake does from version 12, though only when it is the sole macro."""
     if "${fileDir}" not in text:
         return text
-    macros, rest = _pieces(text)
+    macros, rest = _split_macros(text)
     if rest is None or any((namespace, name) != ("", "fileDir") for _, namespace, name in macros):
         return text
     return _substitute(text, lambda namespace, name: folder)
 
 
 def _substitute(text: str, value: Callable[[str, str], str]) -> str:
-    macros, rest = _pieces(text)
+    macros, rest = _split_macros(text)
     expanded = ""
     for before, namespace, name in macros:
         expanded += before + value(namespace, name)
@@ -134,7 +134,7 @@ def _substitute(text: str, value: Callable[[str, str], str]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _pieces(text: str) -> tuple[tuple[tuple[str, str, str], ...], str | None]:
+def _split_macros(text: str) -> tuple[tuple[tuple[str, str, str], ...], str | None]:
     """Each macro as (text before, namespace, name), then the remaining text, or None for an unclosed macro."""
     macros: list[tuple[str, str, str]] = []
     done = 0

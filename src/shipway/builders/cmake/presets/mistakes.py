@@ -6,7 +6,7 @@ from shipway.errors import UsageError
 
 
 class Mistake(Exception):
-    """`cause` continues a sentence whose subject is the place, as in "is not a field"."""
+    """An error in a presets file. `cause` continues a sentence that starts with the key path: "is not a field"."""
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(cause, remedy)

@@ -23,12 +23,15 @@ class Preset:
 
 @dataclass(frozen=True)
 class ConfigurePreset(Preset):
-    """`definition` changes whenever a field that affects configuring does. It holds environment values in clear."""
+    """A configure preset. `definition` changes with any field that affects configuring.
+
+    That text holds the environment's values unmasked.
+    """
 
     generator: str | None
     binary_dir: Path | None
     install_dir: Path | None
-    # Not a Path: CMake looks for a relative one in the build folder, then in the source folder.
+    # This is not a Path, since CMake looks for a relative one in the build folder, then in the source folder.
     toolchain_file: str | None
     cache_variables: dict[str, str]
     architecture: str | None
@@ -40,7 +43,7 @@ class ConfigurePreset(Preset):
 
 @dataclass(frozen=True)
 class BuildPreset(Preset):
-    """`configure_preset` is in `Presets.configure` unless it is hidden, which makes this preset unavailable."""
+    """A build preset. Its `configure_preset` is in `Presets.configure`, or is hidden and makes this one unavailable."""
 
     configure_preset: str
     configuration: str | None
@@ -52,7 +55,7 @@ class BuildPreset(Preset):
 
 @dataclass(frozen=True)
 class TestPreset(Preset):
-    """`arguments` are the ctest options that equal the preset, less its environment, folder and JUnit file."""
+    """A test preset. `arguments` are the equivalent ctest options, without its environment, folder and JUnit file."""
 
     __test__ = False
 
@@ -69,7 +72,7 @@ class PackagePreset(Preset):
 
 @dataclass(frozen=True)
 class WorkflowPreset(Preset):
-    """Each step is a kind of preset and a name."""
+    """A workflow preset. Each of its steps is a preset's kind and name."""
 
     steps: tuple[tuple[str, str], ...]
 

@@ -20,7 +20,7 @@ from shipway.builders.cmake.presets.model import (
 from shipway.builders.cmake.presets.resolution import Resolution, Resolved
 from shipway.builders.cmake.presets.shapes import Fields
 
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+_canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 def read_presets(source: Path, host_system: str, environment: Mapping[str, str]) -> Presets:
@@ -44,16 +44,16 @@ def read_presets(source: Path, host_system: str, environment: Mapping[str, str])
     )
 
 
-def _common(preset: Resolved) -> tuple[str, str, str | None, dict[str, str | None]]:
+def _common_fields(preset: Resolved) -> tuple[str, str, str | None, dict[str, str | None]]:
     own = preset.declaration.fields
     description = own.get("displayName") or own.get("description", "")
-    # It is only for printing, which bytes that are not UTF-8 would break.
+    # The description is only for printing, which bytes that are not UTF-8 would break.
     printable = description.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
     return own["name"], printable, preset.unavailable, dict(preset.fields.get("environment", {}))
 
 
 def _definition(fields: Fields) -> str:
-    return _canonical({key: value for key, value in fields.items() if value != {}})
+    return _canonical_json({key: value for key, value in fields.items() if value != {}})
 
 
 def _configure(preset: Resolved, source: str, host: Host) -> ConfigurePreset:
@@ -67,7 +67,7 @@ def _configure(preset: Resolved, source: str, host: Host) -> ConfigurePreset:
         variables["CMAKE_TOOLCHAIN_FILE"] = {"type": "FILEPATH", "value": toolchain_file}
     architecture, toolset = fields.get("architecture", {}), fields.get("toolset", {})
     return ConfigurePreset(
-        *_common(preset),
+        *_common_fields(preset),
         generator=fields.get("generator"),
         binary_dir=Path(folders["binaryDir"]) if "binaryDir" in folders else None,
         install_dir=Path(folders["installDir"]) if "installDir" in folders else None,
@@ -84,7 +84,7 @@ def _configure(preset: Resolved, source: str, host: Host) -> ConfigurePreset:
 def _build(preset: Resolved) -> BuildPreset:
     fields = preset.fields
     return BuildPreset(
-        *_common(preset),
+        *_common_fields(preset),
         configure_preset=fields["configurePreset"],
         configuration=fields.get("configuration"),
         targets=tuple(fields.get("targets", ())),
@@ -99,7 +99,7 @@ def _test(preset: Resolved, host: Host) -> TestPreset:
     if action is None:
         action = host.variable("CTEST_NO_TESTS_ACTION")
     return TestPreset(
-        *_common(preset),
+        *_common_fields(preset),
         configure_preset=fields["configurePreset"],
         configuration=fields.get("configuration"),
         arguments=ctest_options.arguments(fields, no_tests_action_in_environment=bool(action)),
@@ -108,9 +108,9 @@ def _test(preset: Resolved, host: Host) -> TestPreset:
 
 
 def _package(preset: Resolved) -> PackagePreset:
-    return PackagePreset(*_common(preset), configure_preset=preset.fields["configurePreset"])
+    return PackagePreset(*_common_fields(preset), configure_preset=preset.fields["configurePreset"])
 
 
 def _workflow(preset: Resolved) -> WorkflowPreset:
     steps = tuple((step["type"], step["name"]) for step in preset.fields["steps"])
-    return WorkflowPreset(*_common(preset), steps=steps)
+    return WorkflowPreset(*_common_fields(preset), steps=steps)

@@ -18,7 +18,7 @@ def search(pattern: str, text: str) -> bool:
 
 
 def _bytewise(text: str) -> str:
-    """One character for each byte, up to the NUL that ends a string for CMake."""
+    """The text with one character for each of its bytes, up to the NUL that ends a string for CMake."""
     return text.partition("\0")[0].encode("utf-8", "surrogateescape").decode("latin-1")
 
 
@@ -36,7 +36,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 class _Translator:
-    """Each rule returns its translation, and whether it always consumes a byte."""
+    """A parser of CMake's dialect. Each rule returns its translation, and whether that always consumes a byte."""
 
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern

@@ -22,7 +22,7 @@ class Resolved(NamedTuple):
 
 
 class Resolution:
-    """Hidden presets are resolved too, because CMake refuses a file for a mistake in one of them."""
+    """All presets, resolved for one host. That includes hidden ones, since CMake refuses a mistake in those too."""
 
     def __init__(self, tree: Tree, macros: Mapping[str, str], host: Host) -> None:
         self._declared = tree.declared
@@ -46,7 +46,7 @@ class Resolution:
         rules.check_preset(preset, fields)
         if preset.kind == "workflow":
             rules.check_workflow(preset, self._declared, self._inherited)
-            reasons = (self._why_not_through(step["type"], step["name"]) for step in fields["steps"])
+            reasons = (self._why_unusable(step["type"], step["name"]) for step in fields["steps"])
             return Resolved(preset, fields, next(filter(None, reasons), None))
 
         if preset.kind == "configure":
@@ -59,9 +59,9 @@ class Resolution:
             configure_name = fields["configurePreset"]
             preset.refer("configure", configure_name, self._declared["configure"], "configurePreset")
             configure = self._inherited["configure"][configure_name]
-            unavailable = self._why_not_through("configure", configure_name)
+            unavailable = self._why_unusable("configure", configure_name)
             if fields.get("inheritConfigureEnvironment", True):
-                # Unexpanded, so that ${presetName} in it means this preset.
+                # The environment is inherited unexpanded, so that ${presetName} in it means this preset.
                 fields = fields | {"environment": configure.get("environment", {}) | fields.get("environment", {})}
 
         macros = {
@@ -82,7 +82,7 @@ class Resolution:
         return Resolved(preset, expanded | {"environment": environment}, unavailable)
 
     def _generator_macro(self, name: str) -> str:
-        """CMake goes by the name alone, whatever the preset's kind: a build preset, else a test, else a configure."""
+        """The value of ${generator}. For any kind, CMake looks the name up as a build, test, then configure preset."""
         for kind in ("build", "test"):
             if name in self._inherited[kind]:
                 name = self._inherited[kind][name].get("configurePreset", "")
@@ -90,7 +90,7 @@ class Resolution:
         generator: str = self._inherited["configure"].get(name, {}).get("generator", "")
         return generator
 
-    def _why_not_through(self, kind: str, name: str) -> str | None:
+    def _why_unusable(self, kind: str, name: str) -> str | None:
         needed = self._resolved[kind][name]
         if needed.declaration.hidden:
             return f"its {kind} preset {name} is hidden"

@@ -86,7 +86,7 @@ def array(item: Shape) -> Shape:
 
 
 def mapping(item: Shape) -> Shape:
-    """An object whose keys are the user's own. "$comment" is a key like any other here."""
+    """The shape of an object whose keys are the user's own. "$comment" is a key like any other here."""
 
     def check(value: Any, version: int) -> Any:
         if not isinstance(value, dict):
