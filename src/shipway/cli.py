@@ -34,6 +34,12 @@ def guarded(work: Callable[[], bool]) -> int:
 
         process.stop_all()
         error = Interrupted(signal.SIGINT)
+    except Exception as caught:
+        from shipway.registry import BrokenPlugin, plugin_failure
+
+        if not (message := plugin_failure(caught)):
+            raise
+        error = BrokenPlugin(message)
     from shipway.output.display import as_text
 
     try:

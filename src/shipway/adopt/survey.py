@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shipway.builders.cmake.presets import read_presets
 from shipway.errors import UsageError
-from shipway.packages.wheel.pyproject import PythonProject
+from shipway.packages.python_project import PythonProject
 from shipway.project.cmake_lists import read_script
 from shipway.project.platforms import host_platform
 from shipway.settings import load_project

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shipway.engine.job import Job
-from shipway.engine.step import Step, file_name
+from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId, file_name
 from shipway.errors import ShipwayError
 from shipway.project.target_spec import TargetSpec
 from shipway.system.files import empty_folder, remove, walk
@@ -34,7 +35,7 @@ def gathering_step(spec: TargetSpec, builders: Sequence[str]) -> Step:
             )
 
     summary = f"gather what {', '.join(builders)} put into the install folder"
-    return Step(name="install", action=action, needs=tuple(builders), summary=summary, outputs=(spec.install,))
+    return Step(id=StepId("install"), action=action, needs=tuple(builders), summary=summary, outputs=(spec.install,))
 
 
 def _merge(shares: Sequence[Path], folder: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shipway.ci.matrix import Row
-from shipway.engine.step import ALL_FILES
+from shipway.engine.step_spec import ALL_FILES
 from shipway.errors import ShipwayError
 from shipway.plan.planner import Plan
 from shipway.plan.workspace import Workspace

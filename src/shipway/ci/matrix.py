@@ -4,23 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from shipway.ci.service import CiService
 from shipway.errors import UsageError, suggest
 from shipway.plan.targets import Targets
 from shipway.project.platforms import PLATFORMS, Platform
 from shipway.project.target_spec import state_folder
 from shipway.settings import Project
-from shipway.settings.ci import CiTarget, Provider
-
-HOSTED: dict[Provider, dict[str, str]] = {
-    "github": {
-        "linux-x64": "ubuntu-24.04",
-        "macos-arm64": "macos-15",
-        "windows-x64": "windows-2025",
-        "linux-aarch64": "ubuntu-24.04-arm",
-        "macos-x64": "macos-15-intel",
-    },
-    "azure": {"linux-x64": "ubuntu-24.04", "macos-x64": "macOS-15", "windows-x64": "windows-2025"},
-}
+from shipway.settings.ci import CiTarget
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,18 +25,14 @@ class Row:
     settings: CiTarget
 
 
-def hosted_runner(provider: Provider, system: str) -> str:
-    return next(runner for name, runner in HOSTED[provider].items() if PLATFORMS[name].os == system)
-
-
 def is_hosted(labels: Sequence[str]) -> bool:
     pattern = r"(ubuntu|windows|macos)-(latest|[\d.]+)(-(arm|arm64|intel|x?large))?"
     return len(labels) == 1 and bool(re.fullmatch(pattern, labels[0], re.IGNORECASE))
 
 
-def rows_of(project: Project, provider: Provider) -> list[Row]:
+def rows_of(project: Project, service: CiService) -> list[Row]:
     ci = project.settings.ci
-    views = [Targets(project, PLATFORMS[name]) for name in HOSTED[provider]]
+    views = [Targets(project, PLATFORMS[name]) for name in service.hosted_runners]
     names = list(dict.fromkeys(name for view in views for name in view.all)) or views[0].choose([])
     for key, named in (("targets", ci.targets), ("release", ci.release.allow_untested)):
         for name in named:
@@ -68,7 +54,7 @@ def rows_of(project: Project, provider: Provider) -> list[Row]:
                 target=name,
                 folder=state_folder(project.root, name).name,
                 targets=view,
-                runner=own.runner or (HOSTED[provider][view.host.name],),
+                runner=own.runner or (service.hosted_runners[view.host.name],),
                 timeout=own.timeout_minutes or ci.timeout_minutes,
                 settings=own,
             )

@@ -4,12 +4,10 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
+from shipway.ci.service import CiService
 from shipway.errors import UsageError
 from shipway.settings import Project
-from shipway.settings.ci import Provider, SetupAction
-
-# GitHub's expressions; Azure's template expressions, macros and runtime expressions.
-_SYNTAX = {"github": re.compile(r"\$\{\{"), "azure": re.compile(r"\$(\{\{|\(|\[)")}
+from shipway.settings.ci import SetupAction
 
 
 def shell_command(arguments: Sequence[str]) -> str:
@@ -17,17 +15,17 @@ def shell_command(arguments: Sequence[str]) -> str:
     return re.sub(r"\$(?=[{(\[])", "$''", shlex.join(arguments))
 
 
-def is_plain(text: str, provider: Provider) -> bool:
-    return not _SYNTAX[provider].search(text)
+def is_plain(text: str, service: CiService) -> bool:
+    return not service.expression.search(text)
 
 
-def require_plain_names(project: Project, provider: Provider, targets: Sequence[str]) -> None:
+def require_plain_names(project: Project, service: CiService, targets: Sequence[str]) -> None:
     """Outside a command, the services have no escape that works in every field."""
     for key, texts in _texts(project, targets):
         for text in texts:
-            if not is_plain(text, provider):
+            if not is_plain(text, service):
                 remedy = "Take it out. A setup step gets a secret through its `secrets`."
-                raise UsageError(f"{project.key(*key)} has {text}, which {provider} would evaluate. {remedy}")
+                raise UsageError(f"{project.key(*key)} has {text}, which {service.name} would evaluate. {remedy}")
 
 
 def _texts(project: Project, targets: Sequence[str]) -> Iterator[tuple[tuple[str, ...], Sequence[str]]]:

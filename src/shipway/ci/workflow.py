@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from shipway.ci.credentials import Credentials, publishing_credentials
 from shipway.ci.installing import pip_arguments
 from shipway.ci.matrix import Row
+from shipway.ci.service import CiService
 from shipway.ci.user_text import is_plain, require_plain_names, shell_command
 from shipway.errors import UsageError
 from shipway.project.version import VersionTag
 from shipway.settings import Project
-from shipway.settings.ci import Ci, Provider, SetupAction, SetupCommand
+from shipway.settings.ci import Ci, SetupAction, SetupCommand
 from shipway.system import git
 from shipway.system.environment import variable_name
 
@@ -97,8 +98,8 @@ def if_set(variable: str, option: str) -> str:
 
 
 class Workflow:
-    def __init__(self, project: Project, provider: Provider, rows: Sequence[Row], *, is_release: bool) -> None:
-        self.project, self.provider, self.is_release = project, provider, is_release
+    def __init__(self, project: Project, service: CiService, rows: Sequence[Row], *, is_release: bool) -> None:
+        self.project, self.service, self.is_release = project, service, is_release
         self.ci = project.settings.ci
         self.rows = [row for row in rows if is_release or not row.settings.skip]
         if not self.rows:
@@ -111,7 +112,7 @@ class Workflow:
         self.has_lfs = bool(git.lfs_files(project.root))
         # A release's notes list the commits since the last tag.
         self.needs_history = is_release or isinstance(project.settings.version, VersionTag | None)
-        self.credentials: Credentials = publishing_credentials(project.settings, provider)
+        self.credentials: Credentials = publishing_credentials(project.settings, service)
         self._program = "invoke" if self._mentions("tasks.py", "shipway.tasks") else "shipway"
         self._check()
 
@@ -138,8 +139,10 @@ class Workflow:
 
     def plan_command(self, since: str) -> str:
         words = [self._program, "ci", "--matrix=release" if self.is_release else "--matrix=ci"]
-        words += [f"--provider={self.provider}"] * (self.provider != self.ci.provider)
-        words += [since] * self.limits_to_affected
+        if self.service.name != self.ci.provider:
+            words.append(f"--provider={self.service.name}")
+        if self.limits_to_affected:
+            words.append(since)
         return " ".join([*words, *(each.argument for each in self.inputs if each.key != "version")])
 
     @property
@@ -163,7 +166,7 @@ class Workflow:
     def _inputs(self) -> list[Input]:
         usual = {"target": "all", "version": "the project's own", **self.project.settings.variables}
         keys = dict.fromkeys([*["version"] * self.is_release, *self.ci.inputs])
-        shown = {key: usual[key] if is_plain(usual[key], self.provider) else "as in the settings" for key in keys}
+        shown = {key: usual[key] if is_plain(usual[key], self.service) else "as in the settings" for key in keys}
         return [Input(key, f"{key.removeprefix('vars.')} (if empty: {shown[key] or 'none'})") for key in keys]
 
     def _mentions(self, file: str, module: str) -> bool:
@@ -172,7 +175,7 @@ class Workflow:
 
     def _check(self) -> None:
         key = self.project.key
-        require_plain_names(self.project, self.provider, [row.target for row in self.rows])
+        require_plain_names(self.project, self.service, [row.target for row in self.rows])
         for each in self.inputs:
             is_plain = re.fullmatch(r"(vars\.)?[A-Za-z][\w-]*", each.key, re.ASCII)
             if not is_plain or sum(other.variable == each.variable for other in self.inputs) > 1:
@@ -188,8 +191,8 @@ class Workflow:
                 if name := next((name for name in names if name in self.credentials.secrets), None):
                     raise UsageError(f"{place} would give a build {name}, which can publish. Use another secret there.")
             for step in actions:
-                if ("/" in step.uses) != (self.provider == "github"):
+                if not self.service.action.fullmatch(step.uses):
                     raise UsageError(
-                        f"{key('ci', 'targets', row.target, 'setup')} uses {step.uses}, which {self.provider} does "
-                        "not have. Name that service's own, or a command with `run`."
+                        f"{key('ci', 'targets', row.target, 'setup')} uses {step.uses}, which {self.service.name} "
+                        "does not have. Name that service's own, or a command with `run`."
                     )

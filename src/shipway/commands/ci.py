@@ -2,15 +2,13 @@
 
 import fnmatch
 import sys
-import typing
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from shipway.ci.affected import affected
 from shipway.ci.installing import is_local, pip_arguments
 from shipway.ci.matrix import Row, doubts, rows_of
-from shipway.ci.providers import azure
-from shipway.ci.providers.github import kind as github
+from shipway.ci.provider import PROVIDERS, CiProvider
 from shipway.ci.workflow import Workflow
 from shipway.ci.yaml_text import MARK
 from shipway.errors import UsageError, suggest
@@ -18,20 +16,18 @@ from shipway.output.display import say
 from shipway.plan.options import Options
 from shipway.plan.workspace import Workspace, open_workspace
 from shipway.project import lock
-from shipway.settings.ci import Provider
 from shipway.system import git
 from shipway.system.files import write_atomically
 from shipway.system.text import listed, printable
 
-_FILES = {"github": github.files, "azure": azure.files}
-_MATRIX_LINES = {"github": github.matrix_line, "azure": azure.matrix_line}
 _WORKFLOWS = ("ci", "release")
 
 
 def ci(task: str, options: Options) -> bool:
     only_asks = options.matrix is not None or options.since is not None
-    if options.provider is not None and options.provider not in _FILES:
-        raise UsageError(f"--provider {options.provider} is not a CI service that Shipway knows. Give github or azure.")
+    if options.provider is not None and options.provider not in PROVIDERS:
+        known = " or ".join(PROVIDERS.names)
+        raise UsageError(f"--provider {options.provider} is not a CI service that Shipway knows. Give {known}.")
     if options.matrix is not None and options.matrix not in _WORKFLOWS:
         raise UsageError(f"--matrix {options.matrix} is not a workflow. {suggest(options.matrix, _WORKFLOWS)}")
     if options.check and only_asks:
@@ -40,14 +36,15 @@ def ci(task: str, options: Options) -> bool:
         raise UsageError("The files are for all targets. Leave out --target, or set `skip` for a target in `ci`.")
     with open_workspace(options) as workspace:
         project = workspace.project
-        provider = typing.cast(Provider, options.provider or project.settings.ci.provider)
-        rows = rows_of(project, provider)
+        provider = PROVIDERS.load(options.provider or project.settings.ci.provider)()
+        rows = rows_of(project, provider.service)
         if only_asks:
-            _print_chosen(workspace, Workflow(project, provider, rows, is_release=options.matrix == "release"), rows)
+            workflow = Workflow(project, provider.service, rows, is_release=options.matrix == "release")
+            _print_chosen(workspace, provider, workflow, rows)
             return True
     source = pip_arguments(project.root)
-    workflows = [Workflow(project, provider, rows, is_release=each) for each in (False, True)]
-    files = _FILES[provider](*workflows)
+    workflows = [Workflow(project, provider.service, rows, is_release=each) for each in (False, True)]
+    files = provider.files(*workflows)
     if options.check:
         return _check(project.root, files, options)
     _write(project.root, files, options.dry_run)
@@ -65,7 +62,7 @@ def ci(task: str, options: Options) -> bool:
     return True
 
 
-def _print_chosen(workspace: Workspace, workflow: Workflow, rows: Sequence[Row]) -> None:
+def _print_chosen(workspace: Workspace, provider: CiProvider, workflow: Workflow, rows: Sequence[Row]) -> None:
     """Only the answer goes to stdout, which the service reads."""
     options, names = workspace.options, [row.target for row in workflow.rows]
     for name in options.target:
@@ -86,7 +83,7 @@ def _print_chosen(workspace: Workspace, workflow: Workflow, rows: Sequence[Row])
         print("".join(f"{name}\n" for name in chosen), end="")
         return
     for job in workflow.jobs:
-        print(_MATRIX_LINES[workflow.provider](job, [row for row in job.rows if row.target in chosen]))
+        print(provider.matrix_line(job, [row for row in job.rows if row.target in chosen]))
 
 
 def _content(path: Path) -> str | None:

@@ -33,7 +33,6 @@ _PACKAGES: dict[str, tuple[str | None, str | None, str | None]] = {
     "engine": ("podman", "podman", "RedHat.Podman"),
 }
 _AS_A_DEP = {"javac": '["openjdk 21.*", "gradle"]', "dotnet": '"dotnet-sdk 10.*"'}
-_NEEDED_BY_KIND = {"jar": "javac", "aar": "javac", "nuget": "dotnet"}
 
 
 @dataclass(frozen=True)
@@ -84,11 +83,11 @@ def _lacks(workspace: Workspace, plan: Plan) -> Iterator[_Lack]:
         yield _Lack(reason, True)
     for name in target.packages:
         package = settings.packages[name]
-        program = _NEEDED_BY_KIND.get(package.kind)
-        if program and not has_tools and not package.deps and not shutil.which(program):
-            dep = f"Or give it a dep with conda = {_AS_A_DEP[program]}."
-            yield _Lack(f"The package {name} needs {program}. {_install(program, spec.host)} {dep}", True)
-        if package.kind == "image":
+        for program in package.needed_programs:
+            if not has_tools and not package.deps and not shutil.which(program):
+                dep = f" Or give it a dep with conda = {_AS_A_DEP[program]}." if program in _AS_A_DEP else ""
+                yield _Lack(f"The package {name} needs {program}. {_install(program, spec.host)}{dep}", True)
+        if package.is_container_image:
             try:
                 find_engine(os.environ, spec.root, BUILDERS)
             except ShipwayError:

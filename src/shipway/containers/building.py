@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shipway.containers.engines import Engine, Image, inspect
 from shipway.engine.job import Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError
 from shipway.project.patterns import matcher
 from shipway.system.files import walk

@@ -13,7 +13,7 @@ from shipway.containers.engines import BUILDERS, CHOICE, Engine, find_engine, in
 from shipway.containers.layout import ImageFile
 from shipway.containers.removal import removing
 from shipway.engine.job import CannotRun, CommandFailed, Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError, UsageError
 
 _NO_PROGRAM = "/.shipway-has-no-such-program"

@@ -9,8 +9,10 @@ from shipway.containers.building import Build
 from shipway.containers.engines import Engine, Image, find_engine, inspect
 from shipway.containers.inside import Ready, caller
 from shipway.deps.fetching import Fetch, Fetcher
-from shipway.engine.job import CannotRun, Job, Result
-from shipway.engine.step import Command, Step
+from shipway.engine.job import CannotRun, Job
+from shipway.engine.result import Result
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
 from shipway.project.placeholders import fill
 from shipway.project.target_spec import TargetSpec
@@ -20,7 +22,7 @@ from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import digest_of
 from shipway.toolchains.python.interpreters import Interpreter
 
-IMAGE = "fetch:.image"
+IMAGE = StepId("fetch", ".image")
 # A value that no placeholder can name.
 _READY = "container image"
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm"}
@@ -35,7 +37,7 @@ def ready_after(step: Result) -> Ready:
     return msgspec.json.decode(step.values[_READY], type=Ready)
 
 
-def pull_step(name: str, reference: str, gpus: bool, spec: TargetSpec, fetcher: Fetcher) -> Step:
+def pull_step(step_id: StepId, reference: str, gpus: bool, spec: TargetSpec, fetcher: Fetcher) -> Step:
     def provide(job: Job, engine: Engine) -> Image:
         if not (image := inspect(job, engine, reference)):
             if fetcher.offline:
@@ -52,7 +54,7 @@ def pull_step(name: str, reference: str, gpus: bool, spec: TargetSpec, fetcher: 
                 raise ShipwayError(job.result.remark)
         return image
 
-    return _image_step(name, f"the image {reference}, pulled if it is missing", "", provide, gpus, spec, fetcher)
+    return _image_step(step_id, f"the image {reference}, pulled if it is missing", "", provide, gpus, spec, fetcher)
 
 
 def build_step(build: Build, gpus: bool, spec: TargetSpec, fetcher: Fetcher) -> Step:
@@ -77,7 +79,7 @@ def build_step(build: Build, gpus: bool, spec: TargetSpec, fetcher: Fetcher) -> 
 
 
 def _image_step(
-    name: str,
+    step_id: StepId,
     summary: str,
     settings: str,
     provide: Callable[[Job, Engine], Image],
@@ -105,7 +107,7 @@ def _image_step(
         job.result.digest = digest_of(image.id, ready.gpus)
 
     env_spec = EnvironmentSpec(credentials=("REGISTRY_AUTH_FILE",))
-    return Step(name=name, role="fetch", action=action, summary=summary, settings=settings, env_spec=env_spec)
+    return Step(id=step_id, role="fetch", action=action, summary=summary, settings=settings, env_spec=env_spec)
 
 
 def _has_gpu(job: Job, spec: TargetSpec) -> bool:
@@ -116,7 +118,7 @@ def _has_gpu(job: Job, spec: TargetSpec) -> bool:
     return True
 
 
-def python_step(name: str, interpreter: Interpreter, fetcher: Fetcher) -> Step:
+def python_step(step_id: StepId, interpreter: Interpreter, fetcher: Fetcher) -> Step:
     """To be placed in the image. The host's Python may need a newer C library; conda-forge's needs an old one."""
 
     def action(job: Job) -> None:
@@ -129,7 +131,7 @@ def python_step(name: str, interpreter: Interpreter, fetcher: Fetcher) -> Step:
         job.result.idle = not fetch.worked
 
     summary = f"Python {interpreter.version} with its headers: the image's, else conda-forge's"
-    return Step(name=name, role="fetch", action=action, summary=summary)
+    return Step(id=step_id, role="fetch", action=action, summary=summary)
 
 
 def _own_python(job: Job, program: str) -> str:

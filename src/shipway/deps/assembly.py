@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shipway.deps import layout
-from shipway.deps.base import Patch, Source
+from shipway.deps.base import Dep, Patch, Source
 from shipway.deps.fetching import Fetch, Fetcher, PinRequest, each_or_all_missing
-from shipway.deps.kinds import Parts, System
+from shipway.deps.parts import Parts
 from shipway.deps.store import Contents
 from shipway.project.lock import Pin
 from shipway.project.platforms import Platform
@@ -36,7 +36,7 @@ class Assembly:
     """A dep as one platform needs it."""
 
     name: str
-    dep: Source
+    dep: Dep
     platform: Platform
     host: Platform
 
@@ -58,7 +58,6 @@ class Assembly:
                 is_spared=self.is_unpacked,
             )
             for part in self.parts
-            if not isinstance(part, System)
         ]
 
     def provide(self, fetch: Fetch) -> Provided:

@@ -3,16 +3,21 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from shipway.deps.fetching import Fetch, Fetcher, Resolution
 from shipway.net.http import Address, HttpError
 from shipway.project.lock import Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting, Table, join_key
+from shipway.registry import Registry
 from shipway.system.environment import Exports
+
+if TYPE_CHECKING:
+    from packageurl import PackageURL
 
 Defines = dict[str, str | bool | int]
 
@@ -39,9 +44,8 @@ class DepBuild(Table, frozen=True, kw_only=True):
             raise InvalidSetting("source", "leads out of the dep's folder. Use a path within it.")
 
 
-class Source(Table, frozen=True, kw_only=True):
-    per_platform: ClassVar[bool] = False
-    """Whether the same settings mean other files on another platform."""
+class Dep(Table, frozen=True, kw_only=True):
+    """The settings that every dep and model has."""
 
     platforms: tuple[Platform, ...] = ()
     """It exists on these only."""
@@ -82,6 +86,24 @@ class Source(Table, frozen=True, kw_only=True):
 
     @property
     def all_parts(self) -> Sequence["Source"]:
+        """The sources that it is downloaded from."""
+        return ()
+
+    @property
+    def git_ref(self) -> str | None:
+        """The tag or branch that it follows, from which the project's version can be taken."""
+        return None
+
+
+class Source(Dep, frozen=True, kw_only=True):
+    """A kind of dep that is pinned in the lock and downloaded. It has a setting with the kind's name."""
+
+    entry_point_group: ClassVar[str | None] = "shipway.deps"
+    per_platform: ClassVar[bool] = False
+    """Whether the same settings mean other files on another platform."""
+
+    @property
+    def all_parts(self) -> Sequence["Source"]:
         return (self,)
 
     @property
@@ -91,17 +113,26 @@ class Source(Table, frozen=True, kw_only=True):
 
     @property
     def stated(self) -> Resolution | None:
+        """The pin, if the settings give all of it, so that no server has to be asked."""
         return None
 
     @property
+    @abstractmethod
     def identity(self) -> str:
-        raise NotImplementedError
+        """The lock's `source`: the kind's name, a space, and what is asked for, without any host or secret."""
 
+    @abstractmethod
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
-        raise NotImplementedError
+        """Ask the source which files the settings mean today."""
 
+    @abstractmethod
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
-        raise NotImplementedError
+        """The addresses of a pinned file, to be tried in order."""
+
+    @classmethod
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
+        """The package URL of a pinned file, or of the pin's commit. A file without one gets a generic URL."""
+        return None
 
     def downloads(self, fetcher: Fetcher, pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
         """The files of the pin that this host would ask for, and whether they are all that it would download."""
@@ -111,13 +142,16 @@ class Source(Table, frozen=True, kw_only=True):
         """Bring all that `lay_out` needs into the cache, and into the mirror that is being filled."""
         return {file.name: path for file, path in fetch.files(self, pin, pin.files).items()}
 
+    @abstractmethod
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
         """Unpack into the empty `folder`, whose content will end up in `root`."""
-        raise NotImplementedError
 
     def activate(self, root: Path) -> Exports:
         """What its programs need in their environment, on a host that can run them."""
         return Exports()
+
+
+DEP_KINDS: Registry[Source] = Registry("shipway.deps", Source)
 
 
 def leaves_folder(path: str) -> bool:
@@ -149,3 +183,9 @@ def naming_unset_token(variable: str | None) -> Iterator[None]:
         if variable and not os.environ.get(variable) and error.status in (401, 403, 404):
             raise HttpError(f"{error} The variable {variable}, its token, is not set.", error.status) from None
         raise
+
+
+def packages_from(kind: str, *specs: str, **settings: object) -> Source:
+    """A `conda` or `pypi` dep for a tool that Shipway brings itself, such as a Python or a cross compiler."""
+    make: Callable[..., Source] = DEP_KINDS.load(kind)
+    return make(**{kind: specs}, **settings)

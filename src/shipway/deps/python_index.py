@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from shipway.deps.fetching import Fetch, credentials_for, same_origin
@@ -20,6 +20,9 @@ from shipway.project.lock import PinnedFile
 from shipway.system import process
 from shipway.system.secrets import without_secrets
 from shipway.system.tools import script
+
+if TYPE_CHECKING:
+    from packageurl import PackageURL
 
 # pip's setting, then the variables through which uv takes it; the first is the one to set.
 _PIP_SETTINGS = {
@@ -144,3 +147,9 @@ def locate(fetch: Fetch, file: PinnedFile, others: Iterable[PinnedFile], python:
             f"The index no longer has {file.name}. Use one that does, or run `shipway lock --update {fetch.name}`."
         )
     return fetch.addresses[file.name]
+
+
+def purl_of(file: PinnedFile) -> "PackageURL":
+    from packageurl import PackageURL
+
+    return PackageURL("pypi", None, project_of(file), file.version, {"file_name": file.name})

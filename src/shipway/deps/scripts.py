@@ -10,6 +10,7 @@ import msgspec
 from shipway.deps.sourcing import changes, source
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.project.target_spec import TargetSpec
 from shipway.system.batch import is_batch
@@ -49,7 +50,7 @@ def scripts_step(spec: TargetSpec, scripts: Sequence[Sequence[str]], needs: tupl
 
     listed = "; ".join(" ".join(shlex.quote(word) if " " in word else word for word in entry) for entry in chosen)
     return Step(
-        name="fetch:env.scripts",
+        id=StepId("fetch", "env.scripts"),
         role="fetch",
         action=action,
         needs=needs,

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from shipway.deps.assembly import Assembly, Provided
 from shipway.deps.fetching import Fetch, Fetcher, Missing
-from shipway.deps.kinds import System
+from shipway.deps.installed import System
 from shipway.deps.store import Store
 from shipway.deps.variables import is_search_path
 from shipway.engine.job import Job
-from shipway.engine.step import Command, Step
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError, UsageError
 from shipway.system import git, state
 from shipway.system.environment import Exports, merged, variable_name
@@ -19,7 +20,7 @@ from shipway.system.files import is_link, link_folder, matching
 from shipway.system.hashes import FOLDER, MISSING, digest_of
 from shipway.system.removal import ANY_CONTENT, remove_made
 
-SUBMODULES = "fetch:.gitmodules"
+SUBMODULES = StepId("fetch", ".gitmodules")
 
 
 def override_of(name: str) -> Path | None:
@@ -54,9 +55,10 @@ def fetch_step(assembly: Assembly, group: str, fetcher: Fetcher) -> Step:
         hand_over(job, assembly, group, provided)
         job.result.idle = not fetch.worked
 
-    summary = f"the local folder {override}" if override else "; ".join(part.identity for part in assembly.parts)
+    asked = dep.identity if isinstance(dep, System) else "; ".join(part.identity for part in assembly.parts)
+    summary = f"the local folder {override}" if override else asked
     settings = " ".join(value for part in (dep, *assembly.parts) for value in part.env.values())
-    return Step(name=f"fetch:{name}", role="fetch", action=action, summary=summary, settings=settings)
+    return Step(id=StepId("fetch", name), role="fetch", action=action, summary=summary, settings=settings)
 
 
 def hand_over(job: Job, assembly: Assembly, group: str, provided: Provided) -> None:
@@ -107,7 +109,9 @@ def link_step(name: str, group: str, link: Path, needs: tuple[str, ...], store: 
         state.save(record, (state.load(record, dict[str, str]) or {}) | made)
 
     summary = f"link {link} to {{{group}.{name}}}"
-    return Step(name=f"link:{name}", action=action, needs=needs, summary=summary, settings=summary, intact=points_there)
+    return Step(
+        id=StepId("link", name), action=action, needs=needs, summary=summary, settings=summary, intact=points_there
+    )
 
 
 def made_links(folder: Path) -> dict[str, str]:
@@ -130,7 +134,7 @@ def submodules_step(fetcher: Fetcher) -> Step | None:
         job.result.idle = not initialise_submodules(top, fetcher, run)
         job.result.digest = "initialised"
 
-    return Step(name=SUBMODULES, role="fetch", action=action, summary="initialise missing submodules")
+    return Step(id=SUBMODULES, role="fetch", action=action, summary="initialise missing submodules")
 
 
 def initialise_submodules(top: Path, fetcher: Fetcher, run: Callable[[Sequence[str], Path, str], None]) -> bool:

@@ -1,24 +1,21 @@
-"""Where a step's commands run: on this host, unless the step names another place."""
+"""Where a step's commands run: on this host, unless the step names another executor."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from shipway.engine.result import Result
 from shipway.system import process
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import Hashes
 
-if TYPE_CHECKING:
-    from shipway.engine.job import Result
-
 
 class Executor:
-    """This host. Another place shares some of its folders, at the same paths."""
+    """Runs commands on this host. A subclass runs them elsewhere, with some folders shared at the same paths."""
 
     identity = ""
-    """Stands for all the files that it does not share with this host."""
+    """Changes whenever any file changes that it does not share with this host."""
 
     def inherited(self, env_spec: EnvironmentSpec) -> Mapping[str, str]:
         """The variables from which a step's environment is composed."""
@@ -45,7 +42,7 @@ class Executor:
         timeout: float | None = None,
         announce: Callable[[str], None] | None = None,
     ) -> int:
-        """`announce` is told the command that carries this one to its place, if there is any."""
+        """Return the exit code. `announce` gets the wrapping command, such as `docker run`, if there is one."""
         return process.run(arguments, cwd=cwd, environment=environment, output=output, timeout=timeout)
 
     def capture(self, arguments: Sequence[str], *, cwd: Path, environment: Mapping[str, str]) -> process.Captured:
@@ -57,7 +54,7 @@ HOST = Executor()
 
 @dataclass(frozen=True)
 class Placement:
-    """A place as planned. What it really is, only the steps before can tell."""
+    """An executor as planned. `find` makes it from the results of earlier steps, such as a pulled image."""
 
     name: str
-    find: Callable[[Mapping[str, "Result"]], Executor]
+    find: Callable[[Mapping[str, Result]], Executor]

@@ -1,4 +1,4 @@
-"""What a step works with while it runs, and what it leaves for the steps after it."""
+"""What a step works with while it runs."""
 
 import contextlib
 import os
@@ -8,16 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-import msgspec
-
 from shipway.engine.executor import HOST, Executor
 from shipway.engine.jobserver import JobServer
+from shipway.engine.result import Result
 from shipway.engine.sources import Sources
-from shipway.engine.step import Command, Step
+from shipway.engine.step_spec import Command, StepSpec
 from shipway.errors import ShipwayError
-from shipway.formats.report import CacheUse, Counts
 from shipway.output.display import Display
-from shipway.project.lock import Pin
 from shipway.project.placeholders import fill
 from shipway.system import process
 from shipway.system.environment import Exports
@@ -28,29 +25,7 @@ from shipway.system.secrets import masks_for
 # A value that no placeholder can name.
 COMMIT_TIME = "commit time"
 
-
-class Result(msgspec.Struct):
-    digest: str = ""
-    """Stands for the step's outputs. Left empty, it is worked out from `Step.outputs`."""
-    values: dict[str, str] = {}
-    exports: Exports = Exports()
-    tests: Counts | None = None
-    runner: str = "native"
-    filtered: bool = False
-    artifacts: dict[str, str] = {}
-    """The SHA-256 of each, by its path in the project."""
-    remark: str | None = None
-    """Worth telling even though the step succeeded."""
-    kinds: dict[str, str] = {}
-    """For an artifact that is not of its package's kind, such as a signature."""
-    declined: bool = False
-    """A packaging step found that its artifact should not be made, and says why in its remark."""
-    bundled: list[str] = []
-    """The libraries in the artifact that are not the project's own."""
-    floating: list[Pin] = []
-    compiler_cache: CacheUse | None = None
-    idle: bool = False
-    """A fetch found everything in its cache."""
+CompilerCacheScope = Callable[["Job", Path, Mapping[str, str]], contextlib.AbstractContextManager[None]]
 
 
 class CommandFailed(ShipwayError):
@@ -63,7 +38,7 @@ class CannotRun(ShipwayError):
 
 @dataclass(kw_only=True)
 class Job:
-    step: Step
+    step: StepSpec
     folder: Path
     """The target's state folder."""
     environment: dict[str, str]
@@ -80,6 +55,7 @@ class Job:
     secrets: Collection[str]
     """The variables that the settings name as tokens or credentials."""
     executor: Executor = HOST
+    compiler_cache: CompilerCacheScope | None = None
     result: Result = field(default_factory=Result)
     reads: set[str] = field(default_factory=set)
     """Files that turned out to be inputs, such as the headers that a compiler opened."""
@@ -142,7 +118,7 @@ class Job:
         self, root: Path, variables: Mapping[str, str] | None = None
     ) -> contextlib.AbstractContextManager[None]:
         """Within it, commands use the compiler cache. `root` holds their sources, and `variables` are a preset's."""
-        return self.step.compiling(self, root, variables or {}) if self.step.compiling else contextlib.nullcontext()
+        return self.compiler_cache(self, root, variables or {}) if self.compiler_cache else contextlib.nullcontext()
 
     def ask(self, *arguments: str | Path, cwd: Path) -> process.Captured:
         return self.executor.capture(list(map(str, arguments)), cwd=cwd, environment=self.environment)

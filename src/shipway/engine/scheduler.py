@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator, Sequence
 
 from shipway.engine.graph import remaining_seconds
-from shipway.engine.job import Result
 from shipway.engine.jobserver import POLL_SECONDS
+from shipway.engine.result import Result
 from shipway.engine.step import Step
 from shipway.engine.worker import Outcome, Worker
 from shipway.formats.report import SUCCESSFUL, StepReport

@@ -6,8 +6,11 @@ from pathlib import Path
 import msgspec
 
 from shipway import __file__ as package_file
-from shipway.engine.job import Job, Result
+from shipway.engine.job import Job
+from shipway.engine.result import Result
 from shipway.engine.sources import Sources
+from shipway.engine.step import Step
+from shipway.registry import plugin_code
 from shipway.system import state
 from shipway.system.environment import relevant
 from shipway.system.files import walk
@@ -27,8 +30,8 @@ class StepCache:
         self._folder = folder
         self._sources = sources
         self._hashes = hashes
-        code = sorted(walk(Path(package_file).parent, skip=["__pycache__"]))
-        self._shipway = digest_of([hashes.file(path) for path in code])
+        self._shipway = _code_digest(Path(package_file).parent, hashes)
+        self._plugins = digest_of([_code_digest(path, hashes) for path in plugin_code()])
 
     def fingerprint(self, job: Job) -> dict[str, str]:
         """A hash of each thing that the step could read. The keys complete "It runs because ... changed"."""
@@ -39,6 +42,7 @@ class StepCache:
         environment = relevant(job.environment)
         return {
             "Shipway": self._shipway,
+            "a plugin": self._plugins,
             "its image": job.executor.identity,
             "its command": digest_of(commands),
             "a setting, or the version, commit or file that it embeds,": digest_of(
@@ -52,7 +56,7 @@ class StepCache:
             "an input file": self._sources.digest(step.inputs),
         }
 
-    def recall(self, job: Job, fingerprint: dict[str, str]) -> Result | str:
+    def recall(self, step: Step, job: Job, fingerprint: dict[str, str]) -> Result | str:
         """The last result if it still holds, else why the step has to run."""
         if job.forced:
             return "--force was given"
@@ -65,7 +69,7 @@ class StepCache:
         for path, digest in record.reads.items():
             if self._hashes.file(path) != digest:
                 return f"{path} changed"
-        if record.outputs != self._outputs(job) or (job.step.intact and not job.step.intact(job)):
+        if record.outputs != self._outputs(job) or (step.intact and not step.intact(job)):
             return "its outputs changed"
         return record.result
 
@@ -106,3 +110,8 @@ class StepCache:
 
     def _path(self, job: Job) -> Path:
         return self._folder / "state" / f"{job.step.file_name}.json"
+
+
+def _code_digest(code: Path, hashes: Hashes) -> str:
+    files = sorted(walk(code, skip=["__pycache__"])) if code.is_dir() else [str(code)]
+    return digest_of([hashes.file(path) for path in files])

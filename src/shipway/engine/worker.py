@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shipway.engine.executor import HOST
-from shipway.engine.job import CannotRun, Job, Result
+from shipway.engine.job import CannotRun, Job
 from shipway.engine.jobserver import JobServer
+from shipway.engine.result import Result
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
 from shipway.engine.step_cache import StepCache
@@ -20,6 +21,7 @@ from shipway.formats.report import Status, StepReport
 from shipway.output.display import Display
 from shipway.output.excerpt import excerpt, mentioned
 from shipway.project.placeholders import fill
+from shipway.registry import plugin_failure
 from shipway.system.environment import Exports, compose
 from shipway.system.hashes import Hashes
 from shipway.system.secrets import is_withheld, masked
@@ -75,15 +77,16 @@ class Worker:
             tools=self.tools,
             secrets=self.secrets,
             executor=executor,
+            compiler_cache=step.compiling,
         )
 
     def perform(self, step: Step, before: Mapping[str, Result]) -> Outcome:
-        """Never raises: the run has to go on, and the report has to be written."""
+        """Run or skip the step. It never raises, since the run has to go on and the report has to be written."""
         began = time.monotonic()
         job = self.job(step, before)
         status: Status = "failed"
         try:
-            status = self._fetch(job) if step.role == "fetch" else self._make(job)
+            status = self._fetch(step, job) if step.role == "fetch" else self._make(step, job)
             reason = job.result.remark
         except CannotRun as error:
             status, reason = "not-run", str(error)
@@ -92,7 +95,7 @@ class Worker:
         except OSError as error:
             reason = explain_os_error(error)
         except BaseException as error:  # Rust extensions panic with exceptions that are not Exceptions.
-            reason = f"Shipway itself failed ({error!r}). Please report it, with the log."
+            reason = plugin_failure(error) or f"Shipway itself failed ({error!r}). Please report it, with the log."
             with contextlib.suppress(OSError):
                 job.note(traceback.format_exc())
         shown = excerpt(job.log_path, job.last_command_offset) if status == "failed" and job.last_command else ()
@@ -125,13 +128,13 @@ class Worker:
         missing = [name for name in withheld if name not in job.environment]
         return next(iter(mentioned(job.log_path, missing)), None) if job.last_command else None
 
-    def _fetch(self, job: Job) -> Status:
-        job.step.action(job)
+    def _fetch(self, step: Step, job: Job) -> Status:
+        step.action(job)
         return "cached" if job.result.idle else "passed"
 
-    def _make(self, job: Job) -> Status:
+    def _make(self, step: Step, job: Job) -> Status:
         fingerprint = self.step_cache.fingerprint(job)
-        recalled = self.step_cache.recall(job, fingerprint)
+        recalled = self.step_cache.recall(step, job, fingerprint)
         if isinstance(recalled, Result):
             job.result = recalled
             return "cached"
@@ -139,7 +142,7 @@ class Worker:
         job.junit_path.unlink(missing_ok=True)
         job.note(f"This step runs because {recalled}.")
         try:
-            job.step.action(job)
+            step.action(job)
         finally:
             job.mask_results()
         self.step_cache.remember(job, fingerprint)

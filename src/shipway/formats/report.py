@@ -79,6 +79,7 @@ class Artifact(msgspec.Struct, frozen=True, kw_only=True):
     evidence: tuple[Evidence, ...]
     step: str = ""
     """The step that made it."""
+    package: str = ""
     required: tuple[str, ...] = ()
     """The test steps that have to pass for it to be tested."""
     audit: str = "not-run"

@@ -3,7 +3,9 @@
 import functools
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
+from typing import ClassVar
 from xml.etree import ElementTree
 
 from shipway.archives.pack import write_zip
@@ -11,14 +13,15 @@ from shipway.archives.unpack import unpack
 from shipway.builders.cmake.core import define_texts
 from shipway.deps.base import Defines
 from shipway.engine.job import Job
-from shipway.engine.step import Command, file_name
+from shipway.engine.step_spec import Command, StepId, file_name
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages import consumers
 from shipway.packages.base import Package, PackageContext, Packaging
-from shipway.packages.jar.contents import jni_defines
+from shipway.packages.jni import jni_defines
 from shipway.packages.licences import add_licences, licence_files
 from shipway.packages.natives import stage_natives
 from shipway.packages.packing import Packer, package_step
+from shipway.packages.stated_versions import StatedVersion, members_of, normalised, stated_in_name
 from shipway.packages.verifying import artifact_of, fresh_scratch, single_artifact, stranger_step
 from shipway.project.schema import InvalidSetting
 from shipway.project.target_spec import state_folder
@@ -35,6 +38,9 @@ _KEEP_RULE = "-keepclasseswithmembernames,includedescriptorclasses class * { nat
 
 
 class Aar(Package, frozen=True, kw_only=True, tag="aar"):
+    suffixes: ClassVar[tuple[str, ...]] = (".aar",)
+    needed_programs: ClassVar[tuple[str, ...]] = ("javac",)
+
     namespace: str | None = None
     """The manifest's package."""
     min_sdk: int = 24
@@ -65,6 +71,13 @@ class Aar(Package, frozen=True, kw_only=True, tag="aar"):
     def gathers(self, target: str) -> tuple[str, ...]:
         return self.targets[1:] if self.targets[:1] == (target,) else ()
 
+    @classmethod
+    def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:
+        yield stated_in_name(file, version)
+        [manifest] = members_of(file, r"AndroidManifest\.xml").values()
+        if stated := ElementTree.fromstring(manifest).get("{http://schemas.android.com/apk/res/android}versionName"):
+            yield StatedVersion("AndroidManifest.xml", normalised(stated), version)
+
     def plan(self, name: str, context: PackageContext) -> Packaging:
         spec = context.spec
         if spec.platform.os != "android":
@@ -76,7 +89,7 @@ class Aar(Package, frozen=True, kw_only=True, tag="aar"):
         stem = f"{context.project_name}-{{version}}" + ("" if others else "-{platform}")
         defines = {**context.defines, **define_texts(self.defines)} if self.glue else {}
         made = package_step(
-            f"package:{name}",
+            StepId("package", name),
             self,
             context,
             functools.partial(self._make, stem, defines, others),
@@ -87,7 +100,7 @@ class Aar(Package, frozen=True, kw_only=True, tag="aar"):
         )
         place = functools.partial(_unpacked, made.name, context)
         test = stranger_step(
-            f"test:{name}",
+            StepId("test", name),
             self,
             context,
             lambda job: _test(job, context, place(job)),

@@ -1,22 +1,28 @@
 """The settings that every kind of package has, and what a kind must plan."""
 
-from collections.abc import Callable, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 import msgspec
 
-from shipway.audit.policy import AuditSettings
+from shipway.audit import policy as auditing
+from shipway.audit.policy import AuditResult, AuditSettings
 from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.install import core_toolchain
 from shipway.builders.cmake.reproducible import reproducible_defines
 from shipway.deps.base import check_variable
 from shipway.deps.fetching import Fetcher, PinRequest
 from shipway.engine.job import Job
-from shipway.engine.step import ALL_FILES, Step, file_name
+from shipway.engine.step import Step
+from shipway.engine.step_spec import ALL_FILES, StepId
+from shipway.errors import UsageError
+from shipway.packages.stated_versions import StatedVersion
 from shipway.project.schema import InvalidSetting, Table
 from shipway.project.target_spec import TargetSpec
+from shipway.registry import SECOND_FILE_KINDS, Registry
 from shipway.runners.emulators import Runner
 
 
@@ -50,8 +56,8 @@ class PackageContext:
     generated: tuple[Path, ...]
     """The lock, and what the settings say that steps put among the sources."""
 
-    def artifacts(self, step: str) -> Path:
-        return self.spec.folder / "artifacts" / file_name(step.partition(":")[2])
+    def artifacts(self, step: StepId) -> Path:
+        return self.spec.folder / "artifacts" / step.artifact_folder
 
     def binding_defines(self, *, on_core: bool = True) -> dict[str, str]:
         """For a binding's CMake build, which may also build the core again. The `install` step stands for them."""
@@ -70,12 +76,12 @@ class PackageContext:
 @dataclass(frozen=True)
 class Product:
     kind: str
-    step: str
+    made_by: StepId
     """The step whose result lists the artifacts."""
 
     @property
-    def package(self) -> str:
-        return self.step.split(":")[1]
+    def step(self) -> str:
+        return self.made_by.name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +90,8 @@ class TestEnvironment:
 
     __test__ = False
 
-    suffix: str
+    variant: str = ""
+    """That of the steps that run in it, such as the Python's version where there are several."""
     needs: tuple[str, ...]
     enter: Callable[[Job], None]
     has_python: bool = False
@@ -100,6 +107,18 @@ class Packaging:
 
 
 class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
+    """A kind of package: its settings, the steps that they mean, and the facts about its files."""
+
+    entry_point_group: ClassVar[str | None] = "shipway.packages"
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """How the names of its artifacts end."""
+    needed_programs: ClassVar[tuple[str, ...]] = ()
+    """The programs that `doctor` looks for."""
+    test_settings: ClassVar[tuple[str, ...]] = ()
+    """The fields that only its test reads, besides those named `test_*`. Changing one does not pack again."""
+    is_program: ClassVar[bool] = False
+    """Whether the artifact needs its execute bit."""
+    is_container_image: ClassVar[bool] = False
     takes_build_numbers: ClassVar[bool] = True
     """Whether its version may be one such as b6123."""
     copies_sources: ClassVar[bool] = False
@@ -144,8 +163,30 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
     def check(self) -> None:
         """Raise `InvalidSetting` for what the kind cannot take."""
 
+    @abstractmethod
     def plan(self, name: str, context: PackageContext) -> Packaging:
-        raise NotImplementedError
+        """The steps that make, audit and test the package of this name. Planning runs and writes nothing."""
+
+    @classmethod
+    @abstractmethod
+    def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:
+        """Each place in an artifact that should state `version`, which is in Python's spelling."""
+
+    @classmethod
+    def serves_all_platforms(cls, file_name: str) -> bool:
+        """Whether every target makes its own copy of this artifact, and a release needs only one."""
+        return False
+
+    @classmethod
+    def marked_incomplete(cls, file_name: str) -> str:
+        """The artifact's name when its target leaves something out."""
+        suffix = next(filter(file_name.endswith, cls.suffixes), "")
+        return f"{file_name.removesuffix(suffix)}-incomplete{suffix}"
+
+    @classmethod
+    def audit_file(cls, file: Path, settings: AuditSettings) -> AuditResult:
+        """Audit a file outside any project, for `shipway audit`."""
+        return auditing.audit(file, settings, platform=None)
 
     @property
     def kind(self) -> str:
@@ -153,7 +194,7 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
 
     @property
     def source_folders(self) -> tuple[str, ...]:
-        """Those of a binding, which may lie outside the project's own."""
+        """The folders of a Python binding, which may lie outside the project and may state its version."""
         return ()
 
     def gathers(self, target: str) -> tuple[str, ...]:
@@ -176,3 +217,18 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
     @property
     def _names_some(self) -> bool:
         return not self.inputs or not all(each.startswith("!") for each in self.inputs)
+
+
+PACKAGE_KINDS: Registry[Package] = Registry("shipway.packages", Package)
+COMPANIONS = ("record", "signature", "symbols")
+"""The kinds of file that come with any kind of package, or with the release."""
+
+
+def maker_of(file_kind: str) -> type[Package]:
+    """The kind of package that makes such files. For a companion it is `Package`, whose defaults apply."""
+    if file_kind in COMPANIONS:
+        return Package
+    name = SECOND_FILE_KINDS.get(file_kind, file_kind)
+    if name not in PACKAGE_KINDS:
+        raise UsageError(f"No installed plugin knows files of the kind {file_kind}. Install the one that made them.")
+    return PACKAGE_KINDS.load(name)

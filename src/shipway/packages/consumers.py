@@ -12,7 +12,7 @@ from shipway.builders.cmake.core import read_cache
 from shipway.builders.cmake.install import core_toolchain
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
 from shipway.engine.job import Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError
 from shipway.packages.base import PackageContext
 from shipway.packages.natives import cmake_commands

@@ -2,13 +2,16 @@
 
 import functools
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
+from typing import ClassVar
 
 from shipway.engine.job import Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError, UsageError, suggest
 from shipway.packages.base import Package, PackageContext, Packaging
 from shipway.packages.packing import Packer, binaries_in, package_step
+from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.verifying import artifact_of, fresh_scratch, single_artifact, stranger_step
 from shipway.project.schema import InvalidSetting
 from shipway.runners.verdict import judge_command
@@ -16,6 +19,10 @@ from shipway.system.files import walk
 
 
 class Executable(Package, frozen=True, kw_only=True, tag="executable"):
+    suffixes: ClassVar[tuple[str, ...]] = (".exe",)
+    test_settings: ClassVar[tuple[str, ...]] = ("arguments",)
+    is_program: ClassVar[bool] = True
+
     program: str | None = None
     """An installed program; by default the package's name."""
     name: str | None = None
@@ -27,6 +34,10 @@ class Executable(Package, frozen=True, kw_only=True, tag="executable"):
         if self.name is not None and (not self.name.strip(".") or set(self.name) & set("/\\:")):
             raise InvalidSetting("name", "must be a file's name, without a folder. Correct it.")
 
+    @classmethod
+    def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:
+        return ()  # A program has no standard place for one.
+
     def plan(self, name: str, context: PackageContext) -> Packaging:
         spec = context.spec
         if not context.installed and not self.output:
@@ -34,7 +45,9 @@ class Executable(Package, frozen=True, kw_only=True, tag="executable"):
         program = self.program or name
         file = (self.name or f"{Path(program).name}-{{platform}}") + spec.platform.executable_suffix
         make = functools.partial(self._make, program, file)
-        made = package_step(f"package:{name}", self, context, make, summary=f"strip the installed {program} as {file}")
+        made = package_step(
+            StepId("package", name), self, context, make, summary=f"strip the installed {program} as {file}"
+        )
 
         def place(job: Job) -> Path:
             return Path(shutil.copy(artifact_of(job, made.name, context), fresh_scratch(job, context)))
@@ -46,7 +59,7 @@ class Executable(Package, frozen=True, kw_only=True, tag="executable"):
         scratch = spec.scratch(f"test.{name}")
         command = context.runner.launched(Command.of(scratch / file, *self.arguments, cwd=scratch))
         test = stranger_step(
-            f"test:{name}",
+            StepId("test", name),
             self,
             context,
             run,

@@ -9,7 +9,7 @@ from shipway.binaries.editing import Links, relink
 from shipway.binaries.reading import read_binary
 from shipway.builders.cmake.core import define_options
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError
 from shipway.packages.base import PackageContext
 from shipway.packages.packing import Packer, binaries_in

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,8 @@ from shipway.binaries.stripping import strip
 from shipway.builders.cmake.build_target import target_built, target_command
 from shipway.builders.cmake.core import read_cache
 from shipway.engine.job import Job
-from shipway.engine.step import Command, Step
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages.base import Package, PackageContext
 from shipway.project.placeholders import fill, fill_early
@@ -25,7 +25,6 @@ from shipway.system.hashes import digest_of, sha256_of, signature
 from shipway.system.text import listed
 
 _LOADER_VARIABLES = {"linux": "LD_LIBRARY_PATH", "macos": "DYLD_LIBRARY_PATH", "windows": "PATH"}
-_FOR_TESTS_ONLY = ("has_tests", "consumer", "arguments", "no_deps", "tests")
 
 
 @dataclass
@@ -154,13 +153,6 @@ def _is_shared_library(path: str) -> bool:
     return path.endswith((".so", ".dylib", ".dll")) or ".so." in Path(path).name
 
 
-def _marked_incomplete(name: str) -> str:
-    if name.endswith(".whl"):  # As a build tag, which has to start with a digit.
-        parts = name.split("-")
-        return "-".join([*parts[:2], "0incomplete", *parts[-3:]])
-    return re.sub(r"(\.(oci\.tar|tar\.\w+|tgz|zip|jar|aar|nupkg|exe))?$", r"-incomplete\1", name, count=1)
-
-
 def _with_python(words: Sequence[str]) -> list[str]:
     return ["{python}" if words[0] == "python" else words[0], *words[1:]]
 
@@ -173,7 +165,7 @@ def _signing_command(words: Sequence[str], context: PackageContext, file: str) -
 
 
 def package_step(
-    name: str,
+    step_id: StepId,
     package: Package,
     context: PackageContext,
     make: Callable[[Packer], Path | None],
@@ -188,7 +180,7 @@ def package_step(
 ) -> Step:
     """`make` returns the artifact, which it has put into `Packer.folder`, or None if it declines to make one."""
     spec, core = context.spec, context.core
-    folder, scratch = context.artifacts(name), spec.scratch(name.replace(":", "."))
+    folder, scratch = context.artifacts(step_id), spec.scratch(step_id.file_name)
     if package.build_target and not core:
         raise UsageError(f"{context.key}.build-target needs a CMake build, and {spec.target} has none. Use `command`.")
 
@@ -204,7 +196,7 @@ def package_step(
                 remove(scratch)
                 return
             if context.is_incomplete:
-                artifact = artifact.rename(artifact.with_name(_marked_incomplete(artifact.name)))
+                artifact = artifact.rename(artifact.with_name(package.marked_incomplete(artifact.name)))
             companions = set(folder.iterdir()) - {artifact}
             if package.sign:
                 packer.sign(package.sign, artifact)
@@ -222,13 +214,14 @@ def package_step(
     own = [Command.of(*_with_python(package.command), cwd=spec.root)] if package.command else []
     own += [target_command(core, package.build_target)] if core and package.build_target else []
     signing = [_signing_command(words, context, "{file}") for words in (package.sign_binaries, package.sign) if words]
-    chosen = {key: getattr(package, key) for key in package.__struct_fields__ if not key.startswith("test_")}
-    deciding = canonical({key: value for key, value in chosen.items() if key not in (*_FOR_TESTS_ONLY, "env", "audit")})
+    ignored = ("has_tests", "env", "audit", *package.test_settings)
+    fields = [key for key in package.__struct_fields__ if key not in ignored and not key.startswith("test_")]
+    deciding = canonical({key: getattr(package, key) for key in fields})
     preset = core and core.configure_preset and core.configure_preset.environment
     keys = [os.environ.get(variable) for variable in package.credentials]
     unseen = digest_of(preset, context.reproducible, context.project_name, context.is_incomplete, keys)
     return Step(
-        name=name,
+        id=step_id,
         action=action,
         needs=(*context.deps, *context.installed, *(["build"] if core and package.output else []), *needs),
         summary=f"take {package.output}" if package.output else summary,

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from shipway.audit.policy import audit
 from shipway.engine.job import Job
-from shipway.engine.step import Command, Step, file_name
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
 from shipway.packages.base import Package, PackageContext, Packaging, Product, TestEnvironment
 from shipway.project.schema import canonical
@@ -19,9 +20,9 @@ def artifact_of(job: Job, made: str, context: PackageContext) -> Path:
     return context.spec.root / next(iter(job.before[made].artifacts))
 
 
-def audit_step(made: str, package: Package, context: PackageContext, *, needs_binaries: bool) -> Step:
-    """`made` is the step that makes the artifact."""
-    spec = context.spec
+def audit_step(made_by: StepId, package: Package, context: PackageContext, *, needs_binaries: bool) -> Step:
+    """The audit of the artifact that the step `made_by` makes."""
+    spec, made = context.spec, made_by.name
     settings = package.audit_for(spec)
     gpus = requested_architectures(context.core) if context.core else []
 
@@ -45,9 +46,8 @@ def audit_step(made: str, package: Package, context: PackageContext, *, needs_bi
         job.note(f"{artifact.name}: no findings in {result.binaries} binaries.")
         job.result.digest = digest_of(job.before[made].digest)
 
-    name = f"audit:{made.partition(':')[2]}"
     return Step(
-        name=name,
+        id=made_by.in_phase("audit"),
         action=action,
         needs=(made,),
         summary="check the binaries inside",
@@ -56,7 +56,7 @@ def audit_step(made: str, package: Package, context: PackageContext, *, needs_bi
 
 
 def stranger_step(
-    name: str,
+    step_id: StepId,
     package: Package,
     context: PackageContext,
     test: Callable[[Job], None],
@@ -82,14 +82,14 @@ def stranger_step(
         test(job)
 
     return Step(
-        name=name,
+        id=step_id,
         role="test",
         action=action,
         needs=tuple(dict.fromkeys((*context.tools, *context.models, *(runner.needs if emulated else ()), *needs))),
         summary=summary,
         commands=tuple(commands),
         env_spec=EnvironmentSpec(variables={**context.env, **package.env}, runs_tests=True, isolated=True),
-        values={"junit": str(spec.folder / f"{file_name(name)}.xml"), **(values or {})},
+        values={"junit": str(spec.folder / f"{step_id.file_name}.xml"), **(values or {})},
         timeout=context.timeout,
         cannot_run=runner.cannot_run if emulated else spec.cannot_run,
         settings=f"{settings} {package.may_have_no_tests(context)}",
@@ -116,7 +116,7 @@ def single_artifact(
         job.values = {**job.values, "file": str(place(job))}
 
     return Packaging(
-        steps=[made, audit_step(made.name, package, context, needs_binaries=needs_binaries), test],
-        products=[Product(package.kind, made.name)],
-        test_environments=[TestEnvironment(suffix="", needs=test.needs, enter=enter)],
+        steps=[made, audit_step(made.id, package, context, needs_binaries=needs_binaries), test],
+        products=[Product(package.kind, made.id)],
+        test_environments=[TestEnvironment(needs=test.needs, enter=enter)],
     )

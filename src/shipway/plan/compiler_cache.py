@@ -4,23 +4,25 @@ import dataclasses
 import re
 from collections.abc import Mapping
 
+from shipway.deps.base import packages_from
 from shipway.formats.report import CacheUse
 from shipway.plan.graph_builder import GraphBuilder
 from shipway.settings import Target
 from shipway.toolchains.compiler_cache import DEPS, LAUNCHERS, CompilerCache
 
-_COMPILES = re.compile(r"configure|build|(build|package):.+")
+_COMPILES = ("configure", "build", "package")
 
 
 def add_compiler_cache(graph: GraphBuilder, target: Target, stated: Mapping[str, str]) -> CacheUse | None:
     """Returns what the report says of the cache before anything is compiled."""
     name = graph.project.settings.compiler_cache
-    steps = [step for step in graph.steps if _COMPILES.fullmatch(step)]
+    steps = [name for name, step in graph.steps.items() if step.id.phase in _COMPILES]
     if name == "none" or not steps:
         return None
     if obstacle := _obstacle(graph, target, stated):
         return CacheUse(tool=name, warnings=(obstacle,))
-    provider = (name in target.deps and graph.provider("deps", name)) or graph.built_in(f"cache.{name}", DEPS[name])
+    own = graph.provider("deps", name) if name in target.deps else None
+    provider = own or graph.built_in(f"cache.{name}", packages_from(*DEPS[name], host=True))
     cache = CompilerCache(name, graph.spec.root, graph.fetcher.store)
     launcher = graph.add(cache.step(provider))
     # The tool itself may be a dep that is built from source.

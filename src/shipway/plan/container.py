@@ -2,12 +2,12 @@
 
 import dataclasses
 import os
-import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from shipway import __file__ as package_file
+from shipway.builders.cmake.ctest import GPU_TESTS
 from shipway.containers import Container
 from shipway.containers.building import Build
 from shipway.containers.commands import Mount
@@ -16,8 +16,10 @@ from shipway.containers.steps import IMAGE, build_step, pull_step, python_step, 
 from shipway.deps.steps import SUBMODULES
 from shipway.deps.wheel_choice import RUNNING_PYTHON
 from shipway.engine.executor import Placement
-from shipway.engine.job import Job, Result
+from shipway.engine.job import Job
+from shipway.engine.result import Result
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.plan.graph_builder import GraphBuilder, texts_of
 from shipway.plan.targets import Unbuildable
@@ -25,12 +27,11 @@ from shipway.system.files import STATE_FOLDER, remove
 from shipway.system.tools import cmake_folder, script
 from shipway.toolchains.python.interpreters import Interpreter, running_base
 
-_STAYS_ON_THE_HOST = re.compile(r"(fetch|link|audit):.*|source")
-_INTERPRETER = re.compile(r"fetch:python(3\.\d+)")
+_STAYS_ON_THE_HOST = ("fetch", "link", "audit", "source")
 
 
 def contain(graph: GraphBuilder, container: Container) -> None:
-    """The last thing that happens to a draft."""
+    """Move the commands of a finished graph into the container."""
     if graph.spec.host.os != "linux":
         raise Unbuildable(
             f"{graph.spec.target} runs in a container, where the tools of a {graph.spec.host} host do not work. "
@@ -41,43 +42,44 @@ def contain(graph: GraphBuilder, container: Container) -> None:
             f"{graph.spec.target} runs in a container, where Shipway's cross toolchain does not work. "
             "Name a toolchain file for the image's cross compiler, or take the container off the target."
         )
-    planned, mover = dict(graph.steps), _Mover(graph, container)
-    for name, step in planned.items():
-        if match := _INTERPRETER.fullmatch(name):
-            mover.python(match[1], mover.image_for(match[1]))
-        elif not step.placement and not _STAYS_ON_THE_HOST.fullmatch(name):
+    mover = _Mover(graph, container)
+    for step in list(graph.steps.values()):
+        if step.provides_python:
+            mover.python(step.provides_python, mover.image_for(step.provides_python))
+        elif not step.placement and step.id.phase not in _STAYS_ON_THE_HOST:
             mover.move(step)
 
 
 class _Mover:
     def __init__(self, graph: GraphBuilder, container: Container) -> None:
         self.graph, self.container = graph, container
-        self.images: dict[str, str] = {}
+        self.pythons = {name: step.provides_python for name, step in graph.steps.items() if step.provides_python}
+        self.images: dict[StepId, str] = {}
         """What `plan` calls each image, by the step that provides it."""
 
-    def image_for(self, python: str | None) -> str:
+    def image_for(self, python: str | None) -> StepId:
         graph, container = self.graph, self.container
         own = container.python_images.get(python or "")
-        name = f"{IMAGE}:{python}" if own else IMAGE
-        if name not in self.images:
+        image = dataclasses.replace(IMAGE, variant=python) if own and python else IMAGE
+        if image not in self.images:
             reference = own or container.image
             if reference:
-                graph.add(pull_step(name, reference, container.gpus, graph.spec, graph.fetcher))
+                graph.add(pull_step(image, reference, container.gpus, graph.spec, graph.fetcher))
             else:
                 graph.add(build_step(self._build(), container.gpus, graph.spec, graph.fetcher))
-                if SUBMODULES in graph.steps:
-                    graph.order(SUBMODULES, name)
-            self.images[name] = (reference or f"the image of {container.dockerfile}") + (
+                if SUBMODULES.name in graph.steps:
+                    graph.order(SUBMODULES.name, image.name)
+            self.images[image] = (reference or f"the image of {container.dockerfile}") + (
                 ", with the host's GPUs" if container.gpus else ""
             )
-        return name
+        return image
 
-    def python(self, version: str, image: str) -> str:
-        is_usual = image == (f"{IMAGE}:{version}" if version in self.container.python_images else IMAGE)
+    def python(self, version: str, image: StepId) -> str:
+        is_usual = image.variant == (version if version in self.container.python_images else "")
         interpreter = Interpreter(version, self.graph.spec.host)
-        name = interpreter.step_name + ("" if is_usual else f":{image.removeprefix('fetch:.')}")
-        step = python_step(name, interpreter, self.graph.fetcher)
-        self.graph.add(dataclasses.replace(step, needs=(image,), placement=self._placement(image, None)))
+        variant = "" if is_usual else f"image:{image.variant}" if image.variant else "image"
+        step = python_step(StepId("fetch", interpreter.name, variant), interpreter, self.graph.fetcher)
+        name = self.graph.add(dataclasses.replace(step, needs=(image.name,), placement=self._placement(image, None)))
         self.graph.pin_requests += [
             request
             for request in interpreter.pin_requests
@@ -86,11 +88,11 @@ class _Mover:
         return name
 
     def move(self, step: Step) -> None:
-        versions = (match[1] for need in step.needs if (match := _INTERPRETER.fullmatch(need)))
+        versions = (self.pythons[need] for need in step.needs if need in self.pythons)
         image = self.image_for(next(versions, None))
         python = self.python(RUNNING_PYTHON, image) if _may_use_python(step) else None
         cannot_run = step.cannot_run
-        if step.role == "test" and step.name.endswith(":gpu") and not self.container.gpus:
+        if step.id == GPU_TESTS and not self.container.gpus:
             cannot_run = cannot_run or "The container gets no GPU. Set `gpus = true` in the target's `container`."
 
         def action(job: Job) -> None:
@@ -100,7 +102,7 @@ class _Mover:
         self.graph.steps[step.name] = dataclasses.replace(
             step,
             action=action,
-            needs=tuple(dict.fromkeys(filter(None, (image, *step.needs, python)))),
+            needs=tuple(dict.fromkeys(filter(None, (image.name, *step.needs, python)))),
             placement=self._placement(image, python),
             cannot_run=cannot_run,
         )
@@ -113,11 +115,11 @@ class _Mover:
         generated += [graph.fetcher.lock.path, *([graph.core.build, *graph.core.foreign] if graph.core else [])]
         return Build(dockerfile=dockerfile, context=context, arguments=self.container.build_args, generated=generated)
 
-    def _placement(self, image: str, python: str | None) -> Placement:
+    def _placement(self, image: StepId, python: str | None) -> Placement:
         def find(before: Mapping[str, Result]) -> ContainerExecutor:
             own = (sys.executable, str(running_base()))
             return ContainerExecutor(
-                ready=ready_after(before[image]),
+                ready=ready_after(before[image.name]),
                 mounts=_mounts(self.graph, before),
                 home=self.graph.spec.folder / "home",
                 passed=self.container.pass_env,

@@ -5,8 +5,9 @@ import platform
 from collections.abc import Mapping, Sequence
 
 from shipway.builders.cmake.presets import ConfigurePreset
-from shipway.deps.base import Source
+from shipway.deps.base import Dep, packages_from
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.plan.graph_builder import GraphBuilder
 from shipway.project.platforms import Platform, host_platform
 from shipway.project.target_spec import TargetSpec
@@ -14,7 +15,7 @@ from shipway.runners.emulators import Runner
 from shipway.settings import Target
 from shipway.toolchains import android, zig
 
-LEFT_OUT = "test:native:left-out"
+LEFT_OUT = StepId("test", "native", "left-out")
 # What Shipway's cross toolchain builds for when the settings do not say.
 _USUAL_FLOORS = {"linux": "2.28", "macos": "13.0"}
 
@@ -53,7 +54,8 @@ def add_toolchain(graph: GraphBuilder, target: Target, stated: Mapping[str, str]
         ndk = _own_or_built_in(graph, target, "ndk", android.NDK)
         steps.append(graph.add(android.toolchain_step(spec, graph.fetcher.store, ndk)))
     else:
-        tools = {name: _own_or_built_in(graph, target, name, dep) for name, dep in zig.TOOLS.items()}
+        usual = {name: packages_from(kind, package, host=True) for name, (kind, package) in zig.TOOLS.items()}
+        tools = {name: _own_or_built_in(graph, target, name, dep) for name, dep in usual.items()}
         steps.append(graph.add(zig.toolchain_step(spec, target.static, graph.fetcher.store, tools)))
     if runner.launcher:
         sysroot = (graph.built_in("cross.sysroot", runner.sysroot),) if runner.sysroot else ()
@@ -61,14 +63,14 @@ def add_toolchain(graph: GraphBuilder, target: Target, stated: Mapping[str, str]
     return tuple(steps)
 
 
-def _own_or_built_in(graph: GraphBuilder, target: Target, name: str, dep: Source) -> str:
+def _own_or_built_in(graph: GraphBuilder, target: Target, name: str, dep: Dep) -> str:
     return (name in target.deps and graph.provider("deps", name)) or graph.built_in(f"cross.{name}", dep)
 
 
 def left_out_step(spec: TargetSpec, what: str) -> Step:
     """A test that never runs, so that no artifact of such a build counts as tested, and --strict refuses it."""
     reason = f"This build leaves out {what}, so its artifacts are marked incomplete. Build them on {spec.platform}."
-    return Step(name=LEFT_OUT, role="test", action=lambda job: None, cannot_run=reason)
+    return Step(id=LEFT_OUT, role="test", action=lambda job: None, cannot_run=reason)
 
 
 def platform_defines(runner: Runner, sdks: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:

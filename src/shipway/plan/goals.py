@@ -18,16 +18,16 @@ def goals(plan: Plan, task: str, options: Options) -> list[str]:
             raise UsageError(f"--only {pattern} is no step of {plan.spec.target}. {suggest(pattern, names)}")
     if options.only:
         return [name for pattern in options.only for name in matching(names, pattern)]
-    packaging = [name for pattern in ("install", "package", "audit") for name in matching(names, pattern)]
-    packer = [step.name for step in plan.steps if step.role == "make" and step.name not in plan.model_steps]
-    fetching = [name for name in names if name.startswith("fetch:")]
+    packaging = [step.name for step in plan.steps if step.id.phase in ("install", "package", "audit")]
+    making = [step.name for step in plan.steps if step.role == "make" and step.name not in plan.model_steps]
+    fetching = [step.name for step in plan.steps if step.id.phase == "fetch"]
     return {
         # A mirror has to serve a whole run.
         "fetch": [name for name in fetching if options.mirror or name not in plan.model_steps],
         "models": list(plan.model_steps),
         "env": [*plan.dep_steps, *plan.model_steps],
-        "build": ["build"] if plan.core else packer,
-        "package": packaging or (["build"] if plan.core else packer),
+        "build": ["build"] if plan.core else making,
+        "package": packaging or (["build"] if plan.core else making),
     }.get(task, names)
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.dep_build import dep_build_step
 from shipway.deps.assembly import Assembly
-from shipway.deps.base import DepBuild, Source
+from shipway.deps.base import Dep, DepBuild
 from shipway.deps.fetching import Fetcher, PinRequest
-from shipway.deps.kinds import System
+from shipway.deps.installed import System
 from shipway.deps.steps import fetch_step, override_of
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import UsageError, suggest
 from shipway.project import placeholders
 from shipway.project.target_spec import TargetSpec
@@ -93,13 +94,13 @@ class GraphBuilder:
                 self._provide(assembly, group)
         return self._providers[name]
 
-    def built_in(self, name: str, dep: Source) -> str:
+    def built_in(self, name: str, dep: Dep) -> str:
         """The step for a dep that Shipway brings itself. The dot in its name keeps it apart from the project's."""
         if name not in self._providers:
             self._provide(
                 Assembly(name, dep, self.spec.host if dep.host else self.spec.platform, self.spec.host), "deps"
             )
-        return f"fetch:{name}"
+        return StepId("fetch", name).name
 
     def _provide(self, assembly: Assembly, group: str) -> None:
         name, dep = assembly.name, assembly.dep
@@ -112,7 +113,7 @@ class GraphBuilder:
         else:
             key = self.project.key(group, name, "parts")
             raise UsageError(f"{key} has no part for {assembly.platform}. Add one, or limit the dep's `platforms`.")
-        self._providers[name] = f"{'build' if dep.cmake else 'fetch'}:{name}"
+        self._providers[name] = StepId("build" if dep.cmake else "fetch", name).name
         fetched = self.add(fetch_step(assembly, group, self.fetcher), providing=name)
         if group == "models":
             self.model_steps.append(fetched)
@@ -128,7 +129,7 @@ class GraphBuilder:
         for step in self.steps.values():
             for need in set(step.needs) - self.steps.keys():
                 if need.startswith("package:"):
-                    made = [name for name in self.steps if name.startswith("package:") and name != step.name]
+                    made = [name for name in self.steps if self.steps[name].id.phase == "package" and name != step.name]
                     raise UsageError(
                         f"{step.name} copies from {need}, which {self.spec.target} does not make. "
                         f"Add it to the target's `packages`, or correct the name. {suggest(need, made)}"

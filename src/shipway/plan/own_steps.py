@@ -11,7 +11,8 @@ from shipway.builders.commands import gathering_step, share_of, start_share
 from shipway.deps.wheel_choice import OLDEST_PYTHON, RUNNING_PYTHON
 from shipway.engine.graph import matching
 from shipway.engine.job import Job
-from shipway.engine.step import Command, Step, file_name
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId, file_name
 from shipway.errors import ShipwayError, UsageError, suggest
 from shipway.packages.base import TestEnvironment
 from shipway.plan.graph_builder import GraphBuilder, without_models
@@ -71,14 +72,14 @@ def declared_outputs(graph: GraphBuilder, name: str, own: OwnStep, values: Mappi
     return [Path(os.path.normpath(graph.spec.root / text)) for text in texts]
 
 
-def add_own_steps(graph: GraphBuilder, steps: Mapping[str, OwnStep], around: StepContext) -> None:
+def add_own_steps(graph: GraphBuilder, steps: Mapping[str, OwnStep], context: StepContext) -> None:
     planned = {
-        graph.add(_step(graph, name, own, test_environment, around), providing=name): name
+        graph.add(_step(graph, name, own, test_environment, context), providing=name): name
         for name, own in steps.items()
-        for test_environment in _test_environments(own, around)
+        for test_environment in _test_environments(own, context)
     }
-    if around.builders:
-        graph.add(gathering_step(graph.spec, around.builders))
+    if context.builders:
+        graph.add(gathering_step(graph.spec, context.builders))
     graph.check_needs()
     for step, name in planned.items():
         for other in _named(graph, name, "after", steps[name].after, planned):
@@ -109,15 +110,21 @@ def _placeholders(own: OwnStep) -> set[str]:
 def _implied(own: OwnStep, has_core: bool) -> list[str]:
     """What a step waits for unless it stands before that, so that it never sees the files of an earlier run."""
     used = _placeholders(own)
-    wants_build = (own.is_test or "build" in used) and "configure" not in own.after
-    return ["build"] * wants_build + ["install"] * ("install" in used or (own.is_test and not has_core))
+    implied = []
+    if (own.is_test or "build" in used) and "configure" not in own.after:
+        implied.append("build")
+    if "install" in used or (own.is_test and not has_core):
+        implied.append("install")
+    return implied
 
 
-def _test_environments(own: OwnStep, around: StepContext) -> list[TestEnvironment] | list[None]:
+def _test_environments(own: OwnStep, context: StepContext) -> list[TestEnvironment] | list[None]:
     if own.package is None:
         return [None]
     return (
-        around.test_environments[own.package][:1] if own.model or own.outputs else around.test_environments[own.package]
+        context.test_environments[own.package][:1]
+        if own.model or own.outputs
+        else context.test_environments[own.package]
     )
 
 
@@ -137,15 +144,16 @@ def _output(graph: GraphBuilder, name: str) -> Path:
 
 
 def _step(
-    graph: GraphBuilder, name: str, own: OwnStep, test_environment: TestEnvironment | None, around: StepContext
+    graph: GraphBuilder, name: str, own: OwnStep, test_environment: TestEnvironment | None, context: StepContext
 ) -> Step:
     spec = graph.spec
-    step_name = name + (test_environment.suffix if test_environment and not (own.model or own.outputs) else "")
-    share = share_of(spec, name) if name in around.builders else None
+    variant = test_environment.variant if test_environment and not (own.model or own.outputs) else ""
+    step_id = StepId("own", name, variant)
+    share = share_of(spec, name) if name in context.builders else None
     values = {"install": share.as_posix()} if share else {}
-    output, outputs = _output(graph, step_name), declared_outputs(graph, name, own, {**around.values, **values})
+    output, outputs = _output(graph, step_id.name), declared_outputs(graph, name, own, {**context.values, **values})
     outputs += [share] if share else []
-    values |= {"output": str(output), "junit": str(spec.folder / f"{file_name(step_name)}.xml")}
+    values |= {"output": str(output), "junit": str(spec.folder / f"{step_id.file_name}.xml")}
     values |= {f"models.{name}": output.as_posix()} if own.model else {}
     program = "{python}" if own.run[0] == "python" else own.run[0]
     cwd = Path(own.cwd) if own.cwd.startswith("{") else spec.root / own.cwd
@@ -153,9 +161,9 @@ def _step(
     # Only a program that the target built, or the Python of its wheel, is for the target's platform.
     has_python = bool(test_environment and test_environment.has_python)
     is_the_targets = program.startswith(("{build}", "{install}", "{file}")) or (has_python and program == "{python}")
-    runner = around.runner if is_the_targets and own.is_test else None
+    runner = context.runner if is_the_targets and own.is_test else None
     command = runner.launched(command) if runner else command
-    inherited = around.env if own.is_test else without_models(around.env)
+    inherited = context.env if own.is_test else without_models(context.env)
     env_spec = EnvironmentSpec(
         variables={**inherited, **own.env},
         credentials=own.credentials,
@@ -166,9 +174,15 @@ def _step(
     outputs += [output] if own.model or "output" in used else []
 
     needs = [
-        *(test_environment.needs if test_environment else (*graph.tools, *around.models) if own.model else around.deps)
+        *(
+            test_environment.needs
+            if test_environment
+            else (*graph.tools, *context.models)
+            if own.model
+            else context.deps
+        )
     ]
-    needs += around.models if own.is_test else ()
+    needs += context.models if own.is_test else ()
     needs += runner.needs if runner else ()
     version = own.python or RUNNING_PYTHON
     interpreter = Interpreter(own.python, spec.host) if own.python else None
@@ -184,7 +198,7 @@ def _step(
         if runner:
             runner.enter(job)
         if share:
-            earlier = [step for step in job.before if step in around.builders]
+            earlier = [step for step in job.before if step in context.builders]
             start_share(spec, name, earlier)
             job.result.values = {"holds": " ".join(earlier)}
         if test_environment:
@@ -206,14 +220,14 @@ def _step(
     built = {"build", "install"} & used
     uses_own_python = has_python or interpreter or own.requirements
     return Step(
-        name=step_name,
+        id=step_id,
         role="test" if own.is_test else "make",
         action=action,
         needs=tuple(dict.fromkeys(needs)),
         commands=(command,),
         env_spec=env_spec,
         values=values | ({"python": "{python}"} if uses_own_python else {"python": sys.executable}),
-        timeout=own.timeout or around.timeout,
+        timeout=own.timeout or context.timeout,
         cannot_run=runner.cannot_run if runner else spec.cannot_run if has_python or (own.is_test and built) else None,
         settings=repr((own.junit, own.is_test, own.model, own.outputs, sys.version)),
         inputs=own.inputs,

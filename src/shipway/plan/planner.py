@@ -19,12 +19,13 @@ from shipway.builders.cmake.install import install_step
 from shipway.builders.cmake.reproducible import reproducible_defines
 from shipway.builders.cmake.upstream import source_step
 from shipway.deps.fetching import Fetcher, PinRequest
-from shipway.deps.kinds import System
+from shipway.deps.installed import System
 from shipway.deps.scripts import scripts_step
 from shipway.deps.steps import link_step, submodules_step
 from shipway.engine.graph import in_order
 from shipway.engine.job import COMMIT_TIME, Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError, UsageError, suggest
 from shipway.formats.report import CacheUse
 from shipway.packages.base import PackageContext, Product
@@ -107,7 +108,7 @@ def refusing(spec: TargetSpec, values: Mapping[str, str], problem: str) -> Plan:
         raise ShipwayError(problem)
 
     return Plan(
-        spec=spec, steps=[Step(name="configure", action=refuse, summary=problem)], values=values, problem=problem
+        spec=spec, steps=[Step(id=StepId("configure"), action=refuse, summary=problem)], values=values, problem=problem
     )
 
 
@@ -178,7 +179,7 @@ class _Planner:
             graph.pin_requests += packaging.pin_requests
             products += packaging.products
             test_environments[name] = packaging.test_environments
-        around = StepContext(
+        step_context = StepContext(
             values=self.values,
             env=target.env,
             timeout=target.timeout,
@@ -188,7 +189,7 @@ class _Planner:
             builders=self.builders,
             runner=self.runner,
         )
-        add_own_steps(graph, self.own_steps, around)
+        add_own_steps(graph, self.own_steps, step_context)
         self._add_links(links)
         self._note_writes()
         if self.left_out:

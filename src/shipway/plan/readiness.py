@@ -14,7 +14,7 @@ def obstacle(plan: Plan, fetcher: Fetcher) -> str | None:
     try:
         for name, dep in plan.installed.items():
             dep.find(name, fetcher.local_roots)
-        if any(step.name.startswith(IMAGE) for step in plan.steps):
+        if any(step.id.subject == IMAGE.subject for step in plan.steps):
             find_engine(os.environ, plan.spec.root)
     except ShipwayError as error:
         return str(error)

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.deps.fetching import Fetcher
-from shipway.deps.kinds.git import Git
 from shipway.deps.mirror import Mirror
 from shipway.deps.store import Store
 from shipway.engine.job import COMMIT_TIME
 from shipway.formats.manifest import DIST
 from shipway.formats.manifest import FILE_NAME as MANIFEST
-from shipway.packages.wheel.kind import Wheel
 from shipway.plan.options import Options
 from shipway.plan.origin import Origin
 from shipway.plan.planner import Plan, plan_target
@@ -74,9 +72,8 @@ class Workspace:
         if self.options.version is not None:
             return Found(normalise(self.options.version, "--version"))
         project = self.project
-        wheels = [each for each in project.settings.packages.values() if isinstance(each, Wheel)]
-        bindings = [project.root / wheel.path for wheel in wheels]
-        refs = {name: dep.ref for name, dep in project.settings.deps.items() if isinstance(dep, Git)}
+        bindings = [project.root / path for each in project.settings.packages.values() for path in each.source_folders]
+        refs = {name: dep.git_ref for name, dep in project.settings.deps.items() if dep.git_ref is not None}
         return find_version(project.settings.version, self.tags_of(self.commit), project.source, bindings, refs)
 
     @property

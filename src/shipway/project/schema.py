@@ -6,12 +6,13 @@ import tomllib
 import types
 import typing
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import msgspec
 
 from shipway.errors import UsageError, suggest
 from shipway.project.platforms import Platform, find_platform
+from shipway.registry import Registry
 
 T = TypeVar("T")
 
@@ -27,9 +28,11 @@ _SCALARS: dict[Any, str] = {
 class Table(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
     """A table of settings.
 
-    In a union, a table with a tag is chosen by its `kind` key, and one without by the presence of its first own key.
     `__post_init__` raises `InvalidSetting` for what types alone cannot say.
     """
+
+    entry_point_group: ClassVar[str | None] = None
+    """Set on a base class whose kinds are in the registry. A setting of that type takes any of them."""
 
 
 class InvalidSetting(Exception):
@@ -143,23 +146,44 @@ def _marker(table: type[Table]) -> str:
     return next(name for name in table.__struct_encode_fields__ if name not in inherited)
 
 
+def kinds_of(table: type[Table]) -> Registry[Table] | None:
+    """The registry of a table's kinds, if it is the base class of a group of them."""
+    group = vars(table).get("entry_point_group")
+    return Registry(group, table) if group else None
+
+
 def _choose_table(value: dict[str, object], tables: Sequence[type[Table]], key: str) -> type[Table]:
-    if tables[0].__struct_config__.tag is not None:
-        by_kind = {str(table.__struct_config__.tag): table for table in tables}
-        if "kind" not in value:
-            raise InvalidSetting(join_key(key, "kind"), f"is missing. Set it to one of {', '.join(by_kind)}.")
-        kind = str(value["kind"])
-        if kind not in by_kind:
-            raise InvalidSetting(join_key(key, "kind"), f'cannot be "{kind}". {suggest(kind, by_kind)}')
-        return by_kind[kind]
-    if len(tables) == 1:
-        return tables[0]
-    by_marker = {_marker(table): table for table in tables}
+    """A table with a tag is chosen by its `kind` key, and one without by the presence of its first own key."""
+    kinds = kinds_of(tables[0])
+    if kinds is None:
+        return tables[0] if len(tables) == 1 else _choose_by_key(value, {_marker(each): each for each in tables}, key)
+    if tables[0].__struct_config__.tag_field:
+        return _choose_by_tag(value, kinds, join_key(key, "kind"))
+    # Import only the kinds that the table names, and look for plugins only if no built-in kind has all its keys.
+    others = {_marker(each): each for each in tables[1:]}
+    named = {name: kinds.load(name) for name in kinds.built_in if name in value}
+    named |= {marker: table for marker, table in others.items() if marker in value}
+    if len(named) == 1 and value.keys() <= _fields(*named.values()).keys():
+        return next(iter(named.values()))
+    plugins = {name: kinds.load(name) for name in kinds.names if name in value and name not in named}
+    return _choose_by_key(value, plugins or {name: kinds.load(name) for name in kinds.built_in} | others, key)
+
+
+def _choose_by_tag(value: dict[str, object], kinds: Registry[Table], key: str) -> type[Table]:
+    if "kind" not in value:
+        raise InvalidSetting(key, f"is missing. Set it to one of {', '.join(kinds.names)}.")
+    kind = str(value["kind"])
+    if kind not in kinds:
+        raise InvalidSetting(key, f'cannot be "{kind}". {suggest(kind, kinds.names)}')
+    return kinds.load(kind)
+
+
+def _choose_by_key(value: dict[str, object], by_marker: dict[str, type[Table]], key: str) -> type[Table]:
     present = [marker for marker in by_marker if marker in value]
     if len(present) > 1:
         raise InvalidSetting(key, f"has both {present[0]} and {present[1]}. Keep one of them.")
     if not present:
-        _refuse_unknown(value, {name for table in tables for name in _fields(table)}, key)
+        _refuse_unknown(value, {name for table in by_marker.values() for name in _fields(table)}, key)
         raise InvalidSetting(key, f"does not say what it is. Add one of the keys {', '.join(by_marker)}.")
     return by_marker[present[0]]
 

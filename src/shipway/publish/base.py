@@ -1,5 +1,6 @@
 """The settings that every kind of publisher has, and what a kind must be able to do."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,23 +9,11 @@ from typing import ClassVar, Literal
 from shipway.audit.policy import bytes_in
 from shipway.errors import suggest
 from shipway.formats.manifest import Item, Manifest
+from shipway.packages.base import COMPANIONS, PACKAGE_KINDS
 from shipway.project.schema import InvalidSetting, Table
 from shipway.project.version_text import numeric
+from shipway.registry import SECOND_FILE_KINDS
 
-KINDS = (
-    "aar",
-    "archive",
-    "executable",
-    "image",
-    "jar",
-    "nuget",
-    "pom",
-    "record",
-    "sdist",
-    "signature",
-    "symbols",
-    "wheel",
-)
 State = Literal["missing", "same", "different"]
 
 
@@ -79,7 +68,23 @@ class Difference:
     remarks: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class CiAccess:
+    """What the CI job that publishes has to be given."""
+
+    secrets: tuple[str, ...] = ()
+    permissions: tuple[str, ...] = ()
+    """The scopes that the service's own token must be able to write, by GitHub's names."""
+
+
 class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
+    """A kind of destination for a release."""
+
+    entry_point_group: ClassVar[str | None] = "shipway.publishers"
+    password_variable: ClassVar[str | None] = None
+    """The variable that holds its password or token, unless the settings name another."""
+    token_permission: ClassVar[str] = "packages"
+    """The scope that GitHub's own token needs, where that is the password."""
     usual_kinds: ClassVar[tuple[str, ...] | None] = None
     """The kinds of artifact that it takes unless the settings choose. None means all files of the release."""
     can_overwrite: ClassVar[bool] = False
@@ -98,8 +103,9 @@ class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
         if self.max_size is not None:
             bytes_in(self.max_size)
         for kind in self.kinds:
-            if kind not in KINDS:
-                raise InvalidSetting("kinds", f'cannot have "{kind}". {suggest(kind, KINDS)}')
+            if kind not in (*COMPANIONS, *SECOND_FILE_KINDS) and kind not in PACKAGE_KINDS:
+                known = (*COMPANIONS, *SECOND_FILE_KINDS, *PACKAGE_KINDS.names)
+                raise InvalidSetting("kinds", f'cannot have "{kind}". {suggest(kind, known)}')
         self.check()
 
     def check(self) -> None:
@@ -109,6 +115,20 @@ class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
     def secrets(self) -> tuple[str, ...]:
         """The variables that the settings name for its credentials. No step sees them."""
         return ()
+
+    @property
+    def password_variables(self) -> tuple[str, ...]:
+        return self.secrets or ((self.password_variable,) if self.password_variable else ())
+
+    @property
+    def user_variables(self) -> tuple[str, ...]:
+        """The variable that holds its user's name, if it needs one and the settings give none."""
+        return ()
+
+    def ci_access(self, *, has_identity_tokens: bool) -> CiAccess:
+        """`has_identity_tokens` says whether the service can prove a job's identity, for trusted publishing."""
+        permissions = (self.token_permission,) if "GITHUB_TOKEN" in self.password_variables else ()
+        return CiAccess((*self.password_variables, *self.user_variables), permissions)
 
     @property
     def usual_size_limit(self) -> int | None:
@@ -130,6 +150,6 @@ class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
         """A record, such as manifest.json, that the destination has of this version."""
         return None
 
+    @abstractmethod
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
         """Ask the destination what it has, and change nothing."""
-        raise NotImplementedError

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from shipway.errors import UsageError
 from shipway.formats.manifest import FILE_NAME, SUMS, Item, Manifest, read_manifest
+from shipway.packages.base import maker_of
 from shipway.system.files import empty_folder, ignore_in_git, write_atomically
 from shipway.system.removal import ANY_CONTENT
 from shipway.system.replacing import replace_folder, users_files
@@ -27,7 +28,7 @@ def write_folder(
     for item, source in files:
         (folder / item.path).parent.mkdir(exist_ok=True)
         shutil.copy(source, folder / item.path)
-        if item.kind == "executable":  # A CI service's artifact store drops the bit.
+        if maker_of(item.kind).is_program:  # A CI service's artifact store drops the bit.
             (folder / item.path).chmod(0o755)
     described = []
     for name, content in records.items():

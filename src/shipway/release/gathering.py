@@ -11,12 +11,11 @@ from shipway.formats import manifest
 from shipway.formats.manifest import Built, Item, read_manifest
 from shipway.formats.report import FORMAT as REPORT_FORMAT
 from shipway.formats.report import Evidence, Report, is_tested, read_versioned
+from shipway.packages.base import maker_of
 from shipway.system.files import walk
 from shipway.system.hashes import sha256_of
 
 REPORT = "report.json"
-# Every target makes its own copy of these, and a release needs one.
-_FOR_ALL_PLATFORMS = ("sdist", "pom")
 _AUDITS = ("not-run", "blocked", "none", "passed", "failed")
 
 
@@ -60,7 +59,7 @@ class Gathered:
                 size=file.stat().st_size,
                 target=report.target,
                 platform=report.platform,
-                package=f"{artifact.step}::".split(":")[1],
+                package=artifact.package,
                 tested=artifact.tested,
                 required=tuple(sorted(artifact.required)),
                 audit=artifact.audit,
@@ -82,7 +81,7 @@ class Gathered:
         for index, (other, its_file) in enumerate(self.files):
             if other.name != item.name:
                 continue
-            is_shared = item.kind in _FOR_ALL_PLATFORMS or item.name.endswith("-any.whl")
+            is_shared = maker_of(item.kind).serves_all_platforms(item.name)
             if other.target != item.target and is_shared and item.package == other.package:
                 if _rank(item) > _rank(other):
                     self.files[index] = item, file

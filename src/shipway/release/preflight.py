@@ -41,7 +41,7 @@ def access_problems(workspace: Workspace, plans: Sequence[Plan]) -> Iterator[str
     """Of the publishers that will get a file."""
     project = workspace.project
     files = [("record", "", "")]
-    files += [(each.kind, each.package, plan.spec.target) for plan in plans for each in plan.products]
+    files += [(each.kind, each.made_by.subject, plan.spec.target) for plan in plans for each in plan.products]
     for name, publisher in project.settings.publish.items():
         if any(flow.takes(publisher, *file) for file in files):
             root = workspace.fetcher.local_roots[-1]

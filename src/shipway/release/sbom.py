@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shipway.formats.manifest import Item, Manifest
+from shipway.packages.base import maker_of
 from shipway.release.sbom_materials import Material
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def _artifact(item: Item, version: str) -> "Component":
 
     reference = f"artifact:{item.path}"
     return Component(
-        type=ComponentType.CONTAINER if item.kind == "image" else ComponentType.FILE,
+        type=ComponentType.CONTAINER if maker_of(item.kind).is_container_image else ComponentType.FILE,
         name=item.path,
         version=version,
         bom_ref=reference,

@@ -1,12 +1,12 @@
 """Name what a release was built and tested with, by package URLs that hold no host."""
 
 import dataclasses
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from shipway.deps.python_index import project_of
+from shipway.deps.base import DEP_KINDS, Source
+from shipway.deps.python_index import purl_of
 from shipway.deps.wheel_choice import OLDEST_PYTHON, applies, minor, most_portable
 from shipway.formats.manifest import Manifest
 from shipway.project.lock import ANY_PLATFORM, Pin, PinnedFile
@@ -48,38 +48,27 @@ def materials_of(manifest: Manifest, pins: Sequence[Pin]) -> list[Material]:
 
 
 def _contents(pin: Pin, platforms: Collection[Platform]) -> Iterator[tuple["PackageURL", str | None]]:
-    from packageurl import PackageURL
-
-    kind, _, asked = pin.source.partition(" ")
-    if kind == "git":
-        name = asked.partition("@")[0].rstrip("/").removesuffix(".git").rpartition("/")[2]
-        yield PackageURL("generic", name=name or pin.name, version=pin.revision), None
-    markers = {file.marker for file in pin.files}
-    fitting = {marker for marker in markers if any(applies(marker, on, py) for on in platforms for py in _PYTHONS)}
+    """The package URL and the SHA-256 of all that a pin holds."""
+    if pin.source.startswith("python>="):  # The requirements of a build or a test, for every platform.
+        markers = {file.marker for file in pin.files}
+        fitting = {marker for marker in markers if any(applies(marker, on, py) for on in platforms for py in _PYTHONS)}
+        used = (file for file in pin.files if file.marker in fitting and _fits(file.name, platforms))
+        yield from ((purl_of(file), file.sha256) for file in used)
+        return
+    name = pin.source.partition(" ")[0]
+    kind = DEP_KINDS.load(name) if name in DEP_KINDS else Source
+    if commit := kind.purl(pin, None):
+        yield commit, None
     for file in pin.files:
-        if not kind.startswith("python>=") or (file.marker in fitting and _fits(file.name, platforms)):
-            yield _purl(kind, asked, pin, file), file.sha256
+        yield kind.purl(pin, file) or _generic_purl(pin, file), file.sha256
 
 
 def _fits(name: str, platforms: Collection[Platform]) -> bool:
     return not name.endswith(".whl") or any(most_portable([name], platform, None) for platform in platforms)
 
 
-def _purl(kind: str, asked: str, pin: Pin, file: PinnedFile) -> "PackageURL":
+def _generic_purl(pin: Pin, file: PinnedFile) -> "PackageURL":
     from packageurl import PackageURL
 
-    if kind == "pypi" or kind.startswith("python>="):
-        return PackageURL("pypi", None, project_of(file), file.version, {"file_name": file.name})
-    if kind == "conda" and (parts := re.fullmatch(r"(.+)/(.+)-[^-]+-([^-]+)\.(conda|tar\.bz2)", file.name)):
-        # The lock does not say which of several channels had the file, nor name one that is only a host.
-        channel = asked.partition(":")[0]
-        known = {} if "+" in channel or channel == "channel" else {"channel": channel}
-        qualifiers = {"subdir": parts[1], "build": parts[3], "type": parts[4], **known}
-        return PackageURL("conda", None, parts[2], file.version, qualifiers)
-    if kind == "nuget":
-        return PackageURL("nuget", None, asked.partition(" ")[0], file.version)
-    if kind == "huggingface":
-        owner, _, name = asked.partition("@")[0].rpartition("/")
-        return PackageURL("huggingface", owner or None, name, pin.revision, subpath=file.name)
     qualifiers = {"file_name": file.base_name, "checksum": f"sha256:{file.sha256}"}
     return PackageURL("generic", None, pin.name, file.version or None, qualifiers)

@@ -10,9 +10,10 @@ from shipway.archives.unpack import unpack
 from shipway.builders.cmake.relocation import mover, relocate
 from shipway.engine.graph import in_order, with_needs
 from shipway.engine.job import COMMIT_TIME, Job
-from shipway.engine.step import Step, file_name
+from shipway.engine.step import Step
 from shipway.errors import ShipwayError, UsageError
 from shipway.formats.report import Artifact, Report
+from shipway.packages.base import maker_of
 from shipway.plan import cross
 from shipway.plan.planner import Plan, plan_target
 from shipway.plan.targets import Targets
@@ -59,7 +60,7 @@ class _Restorer:
 
     def restoring(self) -> Plan:
         plan, made = self.plan, {artifact.step for artifact in self.report.artifacts}
-        steps = {step.name: step for step in plan.steps if step.name != cross.LEFT_OUT}
+        steps = {step.name: step for step in plan.steps if step.id != cross.LEFT_OUT}
         builders = () if plan.core or "install" not in steps else steps["install"].needs
         absent = {product.step for product in plan.products} - made
         for step in plan.steps:
@@ -69,9 +70,9 @@ class _Restorer:
                 needs = tuple(need for need in step.needs if need not in builders)
                 steps[step.name] = self._replacement(step) or dataclasses.replace(step, needs=needs)
         if self.report.left_out:
-            steps[cross.LEFT_OUT] = cross.left_out_step(plan.spec, self.report.left_out)
+            steps[cross.LEFT_OUT.name] = cross.left_out_step(plan.spec, self.report.left_out)
         kept = in_order([step for name, step in steps.items() if name not in absent])
-        goals = [step.name for step in kept if step.role == "test" or step.name.startswith(("package:", "audit:"))]
+        goals = [step.name for step in kept if step.role == "test" or step.id.phase in ("package", "audit")]
         return dataclasses.replace(
             plan,
             steps=with_needs(kept, goals),
@@ -87,7 +88,7 @@ class _Restorer:
                 restore(job)
                 job.result.idle = True
 
-            return Step(name=step.name, role="fetch", action=action, needs=needs, summary=f"take it from {self.place}")
+            return Step(id=step.id, role="fetch", action=action, needs=needs, summary=f"take it from {self.place}")
 
         if step.name == "configure":
             return restored(lambda job: None, ("build",))
@@ -133,12 +134,12 @@ class _Restorer:
 
     def _package(self, artifacts: list[Artifact], job: Job) -> None:
         spec = self.plan.spec
-        name = file_name(job.step.name.partition(":")[2])
+        name = job.step.id.artifact_folder
         folder = empty_folder(spec.folder / "artifacts" / name)
         for artifact in artifacts:
             file = self._checked(self.place / "artifacts" / name / Path(artifact.path).name, artifact.sha256)
             copy = Path(shutil.copy(file, folder))
-            copy.chmod(0o755 if artifact.kind == "executable" else 0o644)
+            copy.chmod(0o755 if maker_of(artifact.kind).is_program else 0o644)
             relative = copy.relative_to(spec.root).as_posix()
             job.result.artifacts[relative] = artifact.sha256
             if artifact is not artifacts[0]:

@@ -5,7 +5,8 @@ import html
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shipway.engine.step import Step, file_name
+from shipway.engine.step import Step
+from shipway.engine.step_spec import file_name
 from shipway.errors import ShipwayError
 from shipway.formats.report import Report, StepReport
 from shipway.plan.planner import Plan

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from shipway.deps.store import Contents, Entry, Store, manifest_of
-from shipway.engine.job import Result
+from shipway.engine.result import Result
 from shipway.engine.scheduler import held_back
 from shipway.engine.step import Step
 from shipway.engine.worker import Outcome, Worker
@@ -142,7 +142,9 @@ def _skipped(worker: Worker, step: Step, before: dict[str, Result]) -> Outcome:
     job = worker.job(step, before)
     if step.role == "fetch":
         step.action(job)
-    result = job.result if step.role == "fetch" else worker.step_cache.recall(job, worker.step_cache.fingerprint(job))
+    result = (
+        job.result if step.role == "fetch" else worker.step_cache.recall(step, job, worker.step_cache.fingerprint(job))
+    )
     if not isinstance(result, Result) or (step.role == "fetch" and not result.idle) or not job.log_path.is_file():
         raise WouldWork
     log = job.log_path.relative_to(worker.root).as_posix()

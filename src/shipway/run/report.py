@@ -5,12 +5,10 @@ import os
 from collections.abc import Iterator, Mapping
 
 from shipway.engine.graph import with_needs
-from shipway.engine.step import file_name
 from shipway.engine.worker import Outcome
 from shipway.errors import ShipwayError
 from shipway.formats.report import SUCCESSFUL, Artifact, CacheUse, Evidence, Report, is_tested
 from shipway.output.ci_services import is_pull_request
-from shipway.packages.base import Product
 from shipway.plan.planner import Plan
 from shipway.runners.junit import Case, count, read_cases, shows_a_failure, write_cases
 from shipway.system.files import remove
@@ -63,10 +61,8 @@ def _artifacts(plan: Plan, outcomes: Mapping[str, Outcome], hashes: Hashes) -> I
     tests = [step.name for step in plan.steps if step.role == "test" and (not step.applies or step.applies(results))]
     # A test that uses no artifact is a test of the core, and so speaks for all of them.
     subjects = {test: makers & {step.name for step in with_needs(plan.steps, [test])} for test in tests}
-    # The test of an image is no test of the archive that went into it.
-    inside = {
-        step.name: makers & set(step.needs) for step in plan.steps if Product("image", step.name) in plan.products
-    }
+    # The test of a package is no test of another that went into it, as an archive goes into an image.
+    inside = {step.name: makers & set(step.needs) for step in plan.steps if step.name in makers}
     subjects = {test: made.difference(*(inside.get(each, ()) for each in made)) for test, made in subjects.items()}
     for product in plan.products:
         made = outcomes.get(product.step)
@@ -77,10 +73,11 @@ def _artifacts(plan: Plan, outcomes: Mapping[str, Outcome], hashes: Hashes) -> I
         is_used = any(subjects[test] for test in required)
         evidence = tuple(_evidence(plan, outcomes[test]) for test in required if test in outcomes)
         if not is_used:  # The core's tests alone do not show that an artifact works.
-            required.append(product.step.replace("package:", "test:", 1))
-        audit = outcomes.get(product.step.replace("package:", "audit:", 1))
+            required.append(product.made_by.in_phase("test").name)
+        audit_id = product.made_by.in_phase("audit")
+        audit = outcomes.get(audit_id.name)
         audited = audit.report.status.replace("cached", "passed") if audit else "not-run"
-        has_audit = any(step.name == product.step.replace("package:", "audit:", 1) for step in plan.steps)
+        has_audit = any(step.id == audit_id for step in plan.steps)
         for path in made.result.artifacts:
             if (sha256 := hashes.file(str(plan.spec.root / path)).removesuffix("+x")) != MISSING:
                 # The evidence is for the bytes that were made, should anything have changed them since.
@@ -92,6 +89,7 @@ def _artifacts(plan: Plan, outcomes: Mapping[str, Outcome], hashes: Hashes) -> I
                     tested=is_tested(set(required), own),
                     evidence=own,
                     step=product.step,
+                    package=product.made_by.subject,
                     required=tuple(required),
                     audit=audited if has_audit else "none",
                     bundled=tuple(made.result.bundled) if path not in made.result.kinds else (),
@@ -142,7 +140,7 @@ def remove_leftovers(plan: Plan) -> None:
     if plan.problem:
         return
     stems = {step.file_name for step in plan.steps}
-    packages = {file_name(product.step.partition(":")[2]) for product in plan.products}
+    packages = {product.made_by.artifact_folder for product in plan.products}
     folder = plan.spec.folder
     for path in [*folder.glob("*.xml"), *folder.glob("*.log")]:
         if path.stem not in stems:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from shipway.deps.fetching import Missing
 from shipway.deps.store import Contents, Entry, Store
 from shipway.engine.executor import Executor
-from shipway.engine.job import Result
+from shipway.engine.result import Result
 from shipway.engine.step import Step
 from shipway.engine.worker import Worker
 from shipway.errors import ShipwayError
@@ -76,7 +76,7 @@ def _foresee(worker: Worker, step: Step, before: dict[str, Result]) -> tuple[Res
     """Its last result, and why that no longer holds."""
     job = worker.job(step, before)
     if step.role != "fetch":
-        recalled = worker.step_cache.recall(job, worker.step_cache.fingerprint(job))
+        recalled = worker.step_cache.recall(step, job, worker.step_cache.fingerprint(job))
         return (recalled, None) if isinstance(recalled, Result) else (worker.step_cache.last_result(job), recalled)
     with tempfile.TemporaryDirectory() as folder:  # For its log, since the last run's should stay.
         job.folder, job.executor = Path(folder), _Idle()

@@ -6,18 +6,18 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from shipway.deps.base import Source
-from shipway.deps.kinds import Conda
+from shipway.deps.base import Source, packages_from
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import CannotRun, Job
-from shipway.engine.step import Command, Step
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.project.target_spec import TargetSpec
 from shipway.runners.adb import on_device
 from shipway.system.environment import Exports, extend
 from shipway.system.files import matching, write_atomically
 from shipway.system.hashes import digest_of
 
-EMULATOR_STEP = "fetch:cross.emulator"
+EMULATOR_STEP = StepId("fetch", "cross.emulator")
 # Python ships Microsoft's runtime, which has functions that NumPy needs and Wine's lacks. A mix crashes on exceptions.
 _MICROSOFT_RUNTIME = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_1"
 _CORTEX_A72 = (
@@ -57,7 +57,7 @@ class Runner:
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return (EMULATOR_STEP,) if self.launcher else ()
+        return (EMULATOR_STEP.name,) if self.launcher else ()
 
     def launched(self, command: Command) -> Command:
         return Command.of(*self.launcher, *command.arguments, cwd=command.cwd)
@@ -79,7 +79,7 @@ class Runner:
             job.result.idle = True
 
         summary = f"the variables with which {self.launcher[-1]} runs programs for {self.spec.platform}"
-        return Step(name=EMULATOR_STEP, role="fetch", action=action, needs=needs, summary=summary)
+        return Step(id=EMULATOR_STEP, role="fetch", action=action, needs=needs, summary=summary)
 
 
 class _Emulator(Runner):
@@ -141,8 +141,11 @@ class Qemu(_Emulator):
         wanted = tuple(map(int, (self.spec.floor or "2.28").split(".")))
         # Take the oldest glibc that the target's floor allows, so that the tests show what such a system would do.
         glibc = next((each for each in (17, 28, 34) if (2, each) >= wanted), 39)
-        return Conda(
-            conda=(f"sysroot_{platform.conda} 2.{glibc}.*", "libgcc", "libstdcxx"),
+        return packages_from(
+            "conda",
+            f"sysroot_{platform.conda} 2.{glibc}.*",
+            "libgcc",
+            "libstdcxx",
             dependencies=False,
             pick={f"{platform.machine}-conda-linux-gnu/sysroot": ".", "lib/lib*.so.*": "usr/lib64/"},
         )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shipway.engine.job import Job, exit_text
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError
 from shipway.runners.junit import Case, count, read_cases, write_cases
 from shipway.system.hashes import signature

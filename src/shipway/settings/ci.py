@@ -4,9 +4,9 @@ import re
 from typing import Literal
 
 from shipway.deps.base import check_variable
+from shipway.errors import suggest
 from shipway.project.schema import InvalidSetting, Table
-
-Provider = Literal["github", "azure"]
+from shipway.registry import is_kind, kind_names
 
 
 def _check_positive(key: str, number: int | None) -> None:
@@ -107,8 +107,8 @@ class CiRelease(Table, frozen=True, kw_only=True):
 
 
 class Ci(Table, frozen=True, kw_only=True):
-    provider: Provider = "github"
-    """The CI service."""
+    provider: str = "github"
+    """The CI service: github, azure, or one that a plugin adds."""
     branches: tuple[str, ...] = ("main",)
     """Pushes to these start a run."""
     pull_requests: Literal["all", "affected", "none"] = "all"
@@ -135,6 +135,9 @@ class Ci(Table, frozen=True, kw_only=True):
     """The release workflow."""
 
     def __post_init__(self) -> None:
+        if not is_kind("shipway.ci", self.provider):
+            remedy = suggest(self.provider, kind_names("shipway.ci"))
+            raise InvalidSetting("provider", f'cannot be "{self.provider}". {remedy}')
         _check_positive("timeout-minutes", self.timeout_minutes)
         if self.nightly is not None and not re.fullmatch(r"[\w*/,-]+( [\w*/,-]+){4}", self.nightly):
             raise InvalidSetting("nightly", 'is not a cron line. Write its five fields, in UTC, like "17 3 * * *".')

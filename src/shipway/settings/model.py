@@ -6,14 +6,14 @@ from typing import Literal
 from shipway.audit.policy import bytes_in
 from shipway.containers import Container
 from shipway.deps.base import Defines, check_variable
-from shipway.deps.kinds import Dep
+from shipway.deps.parts import AnyDep
 from shipway.deps.wheel_choice import check_python, check_requirements
-from shipway.engine.step import ALL_FILES
-from shipway.packages import AnyPackage
+from shipway.engine.step_spec import ALL_FILES
+from shipway.packages.base import Package
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting, Table
 from shipway.project.version import VersionSetting
-from shipway.publish import AnyPublisher
+from shipway.publish.base import Publisher
 from shipway.settings.ci import Ci
 
 
@@ -167,17 +167,17 @@ class Settings(Table, frozen=True, kw_only=True):
     """More platforms for which to pin the host's tools."""
     vars: dict[str, str | int | bool] = {}
     """Values for {vars.NAME}."""
-    deps: dict[str, Dep] = {}
+    deps: dict[str, AnyDep] = {}
     """Toolchains, SDKs and upstream sources."""
-    models: dict[str, Dep] = {}
+    models: dict[str, AnyDep] = {}
     """Test models."""
     targets: dict[str, Target] = {}
     """One for each nox session."""
-    packages: dict[str, AnyPackage] = {}
+    packages: dict[str, Package] = {}
     """What is shipped."""
     steps: dict[str, OwnStep] = {}
     """The project's own steps."""
-    publish: dict[str, AnyPublisher] = {}
+    publish: dict[str, Publisher] = {}
     """Where a release goes."""
     ci: Ci = Ci()
     """When and where a CI service runs the targets."""
@@ -198,7 +198,7 @@ class Settings(Table, frozen=True, kw_only=True):
             *(each.credentials for each in self.targets.values()),
             *(each.credentials for each in self.packages.values()),
             *(each.credentials for each in self.steps.values()),
-            *(each.secrets for each in self.publish.values()),
+            *(each.password_variables for each in self.publish.values()),
         ]
         return [name for names in (*named, *(part.secrets for part in parts)) for name in names]
 

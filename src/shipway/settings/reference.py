@@ -18,7 +18,7 @@ from typing import Any, Literal
 import msgspec
 
 from shipway.project.platforms import PLATFORMS, Platform
-from shipway.project.schema import Table, is_table, options_of
+from shipway.project.schema import Table, is_table, kinds_of, options_of
 from shipway.settings.model import Settings
 
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
@@ -36,6 +36,13 @@ def _descriptions(table: type[Table]) -> dict[str, str]:
     return found
 
 
+def _choices(expected: Any) -> Iterator[Any]:
+    """The options of a union, with the built-in kinds in place of their base class."""
+    for option in options_of(expected):
+        kinds = kinds_of(option) if is_table(option) else None
+        yield from map(kinds.load, kinds.built_in) if kinds else [option]
+
+
 def _name(table: type[Table]) -> str:
     return f"{table.__module__.split('.')[1]}.{table.__name__}"
 
@@ -49,7 +56,7 @@ def _default(field: msgspec.structs.FieldInfo) -> Any:
 
 def _schema(expected: Any, tables: dict[str, Any]) -> dict[str, Any]:
     choices: list[dict[str, Any]] = []
-    for option in options_of(expected):
+    for option in _choices(expected):
         origin, arguments = typing.get_origin(option), typing.get_args(option)
         if origin is tuple:  # One value stands for a list of one.
             item = _schema(arguments[0], tables)
@@ -79,7 +86,8 @@ def _table_schema(table: type[Table], tables: dict[str, Any]) -> dict[str, Any]:
         schema = {"allOf": [schema]} if "$ref" in schema else schema
         default = {} if _default(field) is None else {"default": _default(field)}
         properties[field.encode_name] = {"description": _descriptions(table)[field.name], **schema, **default}
-        required += [field.encode_name] * field.required
+        if field.required:
+            required.append(field.encode_name)
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
@@ -93,7 +101,7 @@ def schemas() -> dict[str, dict[str, Any]]:
 
 def _type_text(expected: Any) -> str:
     words = []
-    for option in options_of(expected):
+    for option in _choices(expected):
         origin, arguments = typing.get_origin(option), typing.get_args(option)
         if origin in (tuple, dict):
             words.append(f"{'list' if origin is tuple else 'table'} of ({_type_text(arguments[origin is dict])})")
@@ -107,7 +115,7 @@ def _type_text(expected: Any) -> str:
 
 
 def _nested(expected: Any, key: str) -> Iterator[tuple[type[Table], str]]:
-    for option in options_of(expected):
+    for option in _choices(expected):
         origin, arguments = typing.get_origin(option), typing.get_args(option)
         if origin in (tuple, dict):
             yield from _nested(arguments[origin is dict], key + (".NAME" if origin is dict else "[]"))
@@ -123,9 +131,9 @@ def _sections(table: type[Table], key: str, seen: set[type[Table]]) -> Iterator[
     base = typing.cast(type[Table], table.__base__)
     yield from _sections(base, key, seen)
     own = [field for field in msgspec.structs.fields(table) if field.name not in base.__struct_fields__]
-    kinds = [each.__struct_config__.tag for each in table.__subclasses__()]
+    kinds = sorted(str(each.__struct_config__.tag) for each in table.__subclasses__())
     if table.__subclasses__():
-        which = ", of every kind" if base is Table else f", for {', '.join(map(str, kinds))}"
+        which = ", of every kind" if base is Table else f", for {', '.join(kinds)}"
     elif table.__struct_config__.tag:
         which = f', with `kind = "{table.__struct_config__.tag}"`'
     else:
@@ -150,8 +158,9 @@ def files() -> dict[str, str]:
         "# Settings reference\n\nEvery key, written from the model by `python -m shipway.settings.reference docs`. "
         "`models.NAME` has the keys of\n`deps.NAME`. [Settings](settings.md) and the pages that it links explain them."
     )
+    described = schemas()  # It imports every kind, which the page's headings count on.
     page = "\n\n".join([head, *_sections(Settings, "tool.shipway", set())]) + "\n"
-    return {"reference.md": page} | {name: json.dumps(schema, indent=1) + "\n" for name, schema in schemas().items()}
+    return {"reference.md": page} | {name: json.dumps(schema, indent=1) + "\n" for name, schema in described.items()}
 
 
 if __name__ == "__main__":

@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
-from shipway.deps.kinds import System
+from shipway.deps.installed import System
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.project.target_spec import TargetSpec
 from shipway.system.environment import Exports
 from shipway.system.hashes import digest_of
@@ -55,4 +56,4 @@ def toolchain_step(spec: TargetSpec, store: Store, ndk: str) -> Step:
         job.result.digest, job.result.idle = key, not entry.is_new
 
     summary = f"write a toolchain file that uses the NDK's for {spec.platform.android_abi}"
-    return Step(name="fetch:cross.toolchain", role="fetch", action=action, needs=(ndk,), summary=summary)
+    return Step(id=StepId("fetch", "cross.toolchain"), role="fetch", action=action, needs=(ndk,), summary=summary)

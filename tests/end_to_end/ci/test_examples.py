@@ -52,7 +52,7 @@ def shipped(project, target):
     return {each["kind"] for each in project.report(target)["artifacts"] if each["tested"]}
 
 
-@pytest.mark.parametrize("name", [path.name for path in sorted(EXAMPLES.glob("*/"))])
+@pytest.mark.parametrize("name", [path.parent.name for path in sorted(EXAMPLES.glob("*/shipway.toml"))])
 def test_the_generated_files_are_current(name):
     assert "up to date" in Project(EXAMPLES / name).run("ci", "--check").out
 

@@ -41,7 +41,7 @@ def roots(project, tmp_path):
         for provider in ("github", "azure"):
             each.run("ci", "--provider", provider)
         made.append(each.root)
-    return [*made, REPOSITORY, *REPOSITORY.glob("examples/*/")]
+    return [*made, REPOSITORY, *(path.parent for path in REPOSITORY.glob("examples/*/shipway.toml"))]
 
 
 def files(roots, pattern):

@@ -13,6 +13,7 @@ from shipway.engine.job import Job
 from shipway.engine.jobserver import JobServer
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.output.display import Display
 from shipway.system.environment import Exports
@@ -116,7 +117,7 @@ def test_buildah_builds_an_image_that_is_then_found_by_its_content(project, buil
     job = Job(
         tools=Exports(),
         secrets=(),
-        step=Step(name="image", role="fetch", action=print),
+        step=Step(id=StepId("fetch", "image"), role="fetch", action=print),
         folder=tmp_path,
         environment=os.environ | {"SHIPWAY_CONTAINER_ENGINE": "buildah"},
         values={},

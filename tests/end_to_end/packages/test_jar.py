@@ -13,7 +13,7 @@ import pytest
 import trustme
 
 from shipway.deps.store import manifest_of
-from shipway.packages.jar.tool import FILES
+from shipway.packages.jni import MODULES
 from shipway.system.files import remove
 from shipway.system.tools import cmake_folder
 from support.binaries import output
@@ -188,7 +188,7 @@ def test_glue_compiles_for_another_system_with_the_hosts_jdk(tmp_path, jdk, syst
         file(WRITE folders "${JNI_INCLUDE_DIRS}")
     """
     answer.write({"java/CMakeLists.txt": lists})
-    defines = [f"-DCMAKE_SYSTEM_NAME={system}", f"-DCMAKE_MODULE_PATH={FILES}", f"-DSHIPWAY_JAVA_HOME={jdk}"]
+    defines = [f"-DCMAKE_SYSTEM_NAME={system}", f"-DCMAKE_MODULE_PATH={MODULES}", f"-DSHIPWAY_JAVA_HOME={jdk}"]
     subprocess.run([cmake_folder() / "cmake", "-S", "java", "-B", "cross", *defines], cwd=answer.root, check=True)
     includes = [f"-I{folder}" for folder in ("include", *answer.read("java/folders").split(";"))]
     zig = [sys.executable, "-m", "ziglang", "cc", "-target", triple, "-fvisibility=hidden", *includes]

@@ -16,7 +16,7 @@ from shipway.deps.url_list import mirror_list
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import read_manifest
 from shipway.formats.report import Report, read_versioned
-from shipway.packages.wheel.pyproject import read_requirements
+from shipway.packages.python_project import read_requirements
 from shipway.project import cmake_lists, placeholders
 from shipway.project.lock import Lock
 from shipway.project.patterns import matcher

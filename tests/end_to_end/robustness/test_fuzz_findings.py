@@ -8,7 +8,7 @@ from shipway.audit.cmake_config import promises
 from shipway.binaries import macho_commands
 from shipway.deps.url_list import mirror_list
 from shipway.errors import ShipwayError
-from shipway.packages.wheel.pyproject import read_requirements
+from shipway.packages.python_project import read_requirements
 from shipway.project.patterns import matcher
 from shipway.project.toml import MAX_TEXT_BYTES, read_toml
 from shipway.runners.tap import read_tap

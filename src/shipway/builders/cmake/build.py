@@ -14,7 +14,8 @@ from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.parallel import LEVEL, VARIABLES, sharing_jobs, tool_in
 from shipway.engine.job import CommandFailed, Job, exit_text
 from shipway.engine.listing import Changes, Listing
-from shipway.engine.step import Command, Step
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import FOLDER, digest_of, touched_since
@@ -36,7 +37,7 @@ def build_command(core: CMakeBuild) -> Command:
 
 def build_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
     return Step(
-        name="build",
+        id=StepId("build"),
         action=lambda job: _build(core, job),
         needs=needs,
         commands=(build_command(core),),

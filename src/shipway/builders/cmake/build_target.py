@@ -11,7 +11,7 @@ from shipway.builders.cmake.ninja import read_log
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
 from shipway.engine.job import Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.system import state
 
 _one_at_a_time = threading.Lock()

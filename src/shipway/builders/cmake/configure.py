@@ -16,7 +16,8 @@ from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.toolchain import compiler_candidates, hidden_compiler_settings
 from shipway.engine.job import Job
 from shipway.engine.listing import Listing
-from shipway.engine.step import Command, Step
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
 from shipway.system.environment import EnvironmentSpec, relevant
 from shipway.system.files import ignore_in_git
@@ -51,7 +52,7 @@ def _is_users(path: Path) -> tuple[bool, bool]:
 
 def configure_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
     return Step(
-        name="configure",
+        id=StepId("configure"),
         action=lambda job: _configure(core, job),
         needs=needs,
         commands=(configure_command(core),),

@@ -10,8 +10,10 @@ from typing import Any
 
 from shipway.builders.cmake.core import CMakeBuild, set_variables, with_options
 from shipway.builders.cmake.ledger import Ledger
-from shipway.engine.job import Job, Result
-from shipway.engine.step import Command, Step, file_name
+from shipway.engine.job import Job
+from shipway.engine.result import Result
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.runners.emulators import Runner, dep_library_folders
 from shipway.runners.gpu import find_gpu
 from shipway.runners.junit import write_cases
@@ -19,7 +21,7 @@ from shipway.runners.verdict import judge_results
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import digest_of
 
-NATIVE_TESTS, GPU_TESTS = "test:native", "test:native:gpu"
+NATIVE_TESTS, GPU_TESTS = StepId("test", "native"), StepId("test", "native", "gpu")
 _GPU_LABEL, _GPU_COUNT = "^gpu$", "gpu tests"
 _REMEDY = "Add tests with enable_testing() and add_test(), or set `has-tests = false` if the target has none."
 
@@ -50,10 +52,10 @@ def test_steps(
     """The tests that need a GPU are a step of their own, which a run has only if there are any."""
     selection = _selection(core, core.test_preset.arguments if core.test_preset else ())
 
-    def step(name: str, action: Callable[[Job], None], labels: list[str]) -> Step:
-        junit = core.spec.folder / f"{file_name(name)}.xml"
+    def step(step_id: StepId, action: Callable[[Job], None], labels: list[str]) -> Step:
+        junit = core.spec.folder / f"{step_id.file_name}.xml"
         return Step(
-            name=name,
+            id=step_id,
             role="test",
             action=action,
             needs=needs,
@@ -73,13 +75,15 @@ def test_steps(
         _test(core, runner, job, gpu=True)
 
     def applies(before: Mapping[str, Result]) -> bool:
-        found = before[NATIVE_TESTS].values.get(_GPU_COUNT) if NATIVE_TESTS in before else None
+        found = before[NATIVE_TESTS.name].values.get(_GPU_COUNT) if NATIVE_TESTS.name in before else None
         return bool(accelerators) if found is None else found != "0"
 
     gpu = step(GPU_TESTS, on_gpu, ["-L", _GPU_LABEL])
     return [
-        step(NATIVE_TESTS, lambda job: _test(core, runner, job, gpu=False), ["-LE", _GPU_LABEL] * bool(accelerators)),
-        dataclasses.replace(gpu, needs=(*needs, NATIVE_TESTS), applies=applies),
+        step(
+            NATIVE_TESTS, lambda job: _test(core, runner, job, gpu=False), ["-LE", _GPU_LABEL] if accelerators else []
+        ),
+        dataclasses.replace(gpu, needs=(*needs, NATIVE_TESTS.name), applies=applies),
     ]
 
 

@@ -14,7 +14,8 @@ from shipway.deps.fetching import Fetcher
 from shipway.deps.steps import hand_over
 from shipway.deps.store import Contents
 from shipway.engine.job import Job
-from shipway.engine.step import Command, Step
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
 from shipway.system import state
 from shipway.system.environment import EnvironmentSpec, merged
@@ -94,7 +95,7 @@ def dep_build_step(
         job.result.idle = not entry.is_new
 
     return Step(
-        name=f"build:{name}",
+        id=StepId("build", name),
         role="fetch",
         action=action,
         needs=needs,

@@ -6,7 +6,8 @@ from pathlib import Path
 from shipway.builders.cmake.core import CMakeBuild, read_cache
 from shipway.builders.cmake.toolchain import toolchain_defines
 from shipway.engine.job import Job
-from shipway.engine.step import Command, Step
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.files import empty_folder, remove, walk
 from shipway.system.hashes import digest_of
@@ -19,7 +20,7 @@ def install_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
     base += ["--config", core.configuration] if core.configuration else []
     variants = [["--component", name] for name in core.components] or [[]]
     return Step(
-        name="install",
+        id=StepId("install"),
         action=lambda job: _install(core, job),
         needs=needs,
         commands=tuple(Command.of(*base, *options, cwd=core.spec.root) for options in variants),

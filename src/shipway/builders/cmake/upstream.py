@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.system import state
 from shipway.system.files import is_link, remove
 from shipway.system.hashes import digest_of
@@ -39,4 +40,6 @@ def source_step(dep: str, copy: Path, needs: tuple[str, ...]) -> Step:
         listing = state.load(state_file, dict[str, str])
         return listing is not None and not differing(job, listing)
 
-    return Step(name="source", action=action, needs=needs, summary=f"copy {{deps.{dep}}} to {copy}", intact=intact)
+    return Step(
+        id=StepId("source"), action=action, needs=needs, summary=f"copy {{deps.{dep}}} to {copy}", intact=intact
+    )

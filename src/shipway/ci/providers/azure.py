@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from shipway.ci.matrix import Row, hosted_runner, is_hosted
+from shipway.ci.matrix import Row, is_hosted
+from shipway.ci.provider import CiProvider
+from shipway.ci.service import CiService
 from shipway.ci.user_text import shell_command
 from shipway.ci.workflow import BUNDLES, RESULTS, Job, Workflow
 from shipway.ci.yaml_text import document, entries, flow, indented, item, nested
@@ -16,26 +18,34 @@ from shipway.settings.ci import CiCheck, SetupAction
 
 _Step = Mapping[str, object]
 _HOSTED_POOL = "Azure Pipelines"
-_LINUX = (hosted_runner("azure", "linux"),)
+_SERVICE = CiService(
+    name="azure",
+    hosted_runners={"linux-x64": "ubuntu-24.04", "macos-x64": "macOS-15", "windows-x64": "windows-2025"},
+    expression=re.compile(r"\$(\{\{|\(|\[)"),  # Template expressions, macros and runtime expressions.
+    action=re.compile(r"[^/]*"),
+)
+_LINUX = (_SERVICE.runner_for("linux"),)
 _SOURCES = "$(Build.SourcesDirectory)"
 _STAGE = "$(Build.ArtifactStagingDirectory)"
 # A pull request is checked out as a merge, whose first parent is the branch that it is for.
 _SINCE = "${SYSTEM_PULLREQUEST_PULLREQUESTID:+--since=HEAD~1}"
 
 
-def files(ci: Workflow, release: Workflow) -> dict[str, str]:
-    if ci.ci.release.when_published:
-        key = ci.project.key("ci", "release", "when-published")
-        raise UsageError(f"{key} is an event that Azure Pipelines does not have. Start releases with `tags`.")
-    install: list[_Step] = [
-        {"task": "UsePythonVersion@0", "inputs": {"versionSpec": ci.ci.python}},
-        {"bash": ci.install_command},
-    ]
-    return {"azure-pipelines.yml": _pipeline(ci, install), "azure-release.yml": _pipeline(release, install)}
+class AzurePipelines(CiProvider):
+    service = _SERVICE
 
+    def files(self, ci: Workflow, release: Workflow) -> dict[str, str]:
+        if ci.ci.release.when_published:
+            key = ci.project.key("ci", "release", "when-published")
+            raise UsageError(f"{key} is an event that Azure Pipelines does not have. Start releases with `tags`.")
+        install: list[_Step] = [
+            {"task": "UsePythonVersion@0", "inputs": {"versionSpec": ci.ci.python}},
+            {"bash": ci.install_command},
+        ]
+        return {"azure-pipelines.yml": _pipeline(ci, install), "azure-release.yml": _pipeline(release, install)}
 
-def matrix_line(job: Job, rows: Sequence[Row]) -> str:
-    return f"##vso[task.setvariable variable={job.name};isOutput=true]{json.dumps(_matrix(job, rows))}"
+    def matrix_line(self, job: Job, rows: Sequence[Row]) -> str:
+        return f"##vso[task.setvariable variable={job.name};isOutput=true]{json.dumps(_matrix(job, rows))}"
 
 
 def _pipeline(workflow: Workflow, install: Sequence[_Step]) -> str:
@@ -234,7 +244,7 @@ def _check(workflow: Workflow, name: str, check: CiCheck, install: Sequence[_Ste
         "job": name,
         "pool": {"vmImage": "$(CI_IMAGE)"},
         "timeoutInMinutes": workflow.ci.timeout_minutes,
-        "strategy": {"matrix": {system: {"CI_IMAGE": hosted_runner("azure", system)} for system in check.platforms}},
+        "strategy": {"matrix": {system: {"CI_IMAGE": _SERVICE.runner_for(system)} for system in check.platforms}},
     }
     return _job(
         head, [_checkout(workflow, history=workflow.needs_history), *install, {"bash": shell_command(check.run)}]

@@ -8,6 +8,7 @@ import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shipway.deps.base import Source, leaves_folder, without_host
 from shipway.deps.fetching import Fetch, Fetcher, Missing, Resolution
@@ -21,6 +22,9 @@ from shipway.project.schema import InvalidSetting
 from shipway.system import process
 from shipway.system.files import empty_folder, remove
 from shipway.system.git import git_environment
+
+if TYPE_CHECKING:
+    from packageurl import PackageURL
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 # The same bytes on every host, whatever the user's own git settings are; and no endless wait on a silent server.
@@ -57,8 +61,20 @@ class Git(Source, frozen=True, kw_only=True):
         return f"git {Path(self.git).name if local else without_host(self.git)}@{self.ref}"
 
     @property
+    def git_ref(self) -> str | None:
+        return self.ref
+
+    @property
     def stated(self) -> Resolution | None:
         return Resolution(revision=self.ref) if _COMMIT.fullmatch(self.ref) else None
+
+    @classmethod
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
+        from packageurl import PackageURL
+
+        address = pin.source.removeprefix("git ").partition("@")[0]
+        name = address.rstrip("/").removesuffix(".git").rpartition("/")[2]
+        return None if file else PackageURL("generic", name=name or pin.name, version=pin.revision)
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         url = self._url(fetch)

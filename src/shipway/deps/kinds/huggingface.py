@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import quote
 
 import msgspec
@@ -19,6 +19,9 @@ from shipway.project.lock import Pin, PinnedFile
 from shipway.project.patterns import matcher
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
+
+if TYPE_CHECKING:
+    from packageurl import PackageURL
 
 
 class _Lfs(msgspec.Struct):
@@ -57,6 +60,15 @@ class HuggingFace(Source, frozen=True, kw_only=True):
     @property
     def _repository(self) -> str:
         return ("datasets/" if self.repo_type == "dataset" else "") + self.huggingface
+
+    @classmethod
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
+        from packageurl import PackageURL
+
+        if file is None:
+            return None
+        owner, _, name = pin.source.removeprefix("huggingface ").partition("@")[0].rpartition("/")
+        return PackageURL("huggingface", owner or None, name, pin.revision, subpath=file.name)
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         path = f"api/{self.repo_type}s/{self.huggingface}/revision/{quote(self.revision, safe='')}?blobs=true"

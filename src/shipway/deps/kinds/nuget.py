@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from shipway.archives.unpack import unpack
@@ -17,6 +17,9 @@ from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
 from shipway.system.files import walk
 from shipway.system.text import listed
+
+if TYPE_CHECKING:
+    from packageurl import PackageURL
 
 _VERSION = re.compile(r"(\d+(?:\.\d+){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?")
 # Only the first of these lists SemVer 2 versions, which nightlies often are.
@@ -49,6 +52,14 @@ class NuGet(Source, frozen=True, kw_only=True):
     @property
     def identity(self) -> str:
         return f"nuget {self.nuget} {self.version or ('newest prerelease' if self.prerelease else 'newest')}"
+
+    @classmethod
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
+        from packageurl import PackageURL
+
+        if file is None:
+            return None
+        return PackageURL("nuget", None, pin.source.split(" ")[1], file.version)
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         with naming_unset_token(self.token):

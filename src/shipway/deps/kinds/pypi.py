@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from shipway.archives.unpack import unpack
 from shipway.deps import python_index
 from shipway.deps.base import Source
 from shipway.deps.fetching import Fetch, Resolution
 from shipway.deps.layout import pick
+from shipway.deps.python_index import purl_of
 from shipway.deps.wheel_choice import OLDEST_PYTHON, applies, check_python, check_requirements, most_portable
 from shipway.errors import ShipwayError
 from shipway.net.http import Address
@@ -17,6 +18,9 @@ from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
 from shipway.system.environment import Exports
 from shipway.system.files import remove, walk
+
+if TYPE_CHECKING:
+    from packageurl import PackageURL
 
 
 class PyPI(Source, frozen=True, kw_only=True):
@@ -47,6 +51,10 @@ class PyPI(Source, frozen=True, kw_only=True):
         words = ["pypi", ", ".join(sorted(self.pypi))]
         words += ["with dependencies"] if self._with_dependencies else []
         return " ".join(words + ([f"for Python {self.python}"] if self.python else []))
+
+    @classmethod
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
+        return purl_of(file) if file else None
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         assert platform

@@ -5,12 +5,14 @@ import functools
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 
 from shipway.archives.unpack import unpack
-from shipway.audit.policy import AuditSettings
+from shipway.audit.policy import AuditResult, AuditSettings
 from shipway.containers import check_build_args
 from shipway.containers.building import Build
 from shipway.containers.engines import Engine
@@ -19,11 +21,14 @@ from shipway.containers.layout import COMMIT_LABEL, SUFFIX, VERSION_LABEL, proce
 from shipway.engine.executor import HOST, Placement
 from shipway.engine.job import CannotRun, Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages.base import Package, PackageContext, Packaging, Product, TestEnvironment
 from shipway.packages.image.audit import audit_image
 from shipway.packages.image.file import repack
+from shipway.packages.image.versions import image_versions
 from shipway.packages.packing import Packer, package_step
+from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.verifying import artifact_of, stranger_step
 from shipway.project.schema import InvalidSetting, canonical, join_key
 from shipway.runners.junit import write_cases
@@ -40,6 +45,9 @@ _REMEDY = "Give the package a `test-command` or the image a CMD, or set `has-tes
 
 
 class Image(Package, frozen=True, kw_only=True, tag="image"):
+    suffixes: ClassVar[tuple[str, ...]] = (SUFFIX,)
+    is_container_image: ClassVar[bool] = True
+
     name: str | None = None
     """The file, without its suffix."""
     dockerfile: str = "Dockerfile"
@@ -65,6 +73,14 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
             if value:
                 raise InvalidSetting(key, "is about binaries. Set it on the package that the image copies in.")
 
+    @classmethod
+    def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:
+        return image_versions(file, version)
+
+    @classmethod
+    def audit_file(cls, file: Path, settings: AuditSettings) -> AuditResult:
+        return audit_image(file, settings, platform=None)
+
     def plan(self, name: str, context: PackageContext) -> Packaging:
         spec = context.spec
         if spec.platform.os != "linux":
@@ -73,7 +89,7 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
             raise UsageError(f"{context.key}.dockerfile is {self.dockerfile}, which is not a file. Correct it.")
         file = (self.name or f"{context.project_name}-{{version}}-{{platform}}") + SUFFIX
         made = package_step(
-            f"package:{name}",
+            StepId("package", name),
             self,
             context,
             functools.partial(self._make, file),
@@ -84,14 +100,14 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
         if not self.output:
             made = dataclasses.replace(made, placement=_HERE, intact=functools.partial(self._is_unchanged, context))
         audit = Step(
-            name=f"audit:{name}",
+            id=StepId("audit", name),
             action=functools.partial(self._audit, made.name, context),
             needs=(made.name,),
             summary="check its layers, its platform and its program",
             settings=canonical(self.audit),
         )
         test = stranger_step(
-            f"test:{name}",
+            StepId("test", name),
             self,
             context,
             functools.partial(self._test, made.name, context),
@@ -106,9 +122,9 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
         def enter(job: Job) -> None:
             job.values = {**job.values, "file": str(artifact_of(job, made.name, context))}
 
-        test_environments = [TestEnvironment(suffix="", needs=test.needs, enter=enter)]
+        test_environments = [TestEnvironment(needs=test.needs, enter=enter)]
         return Packaging(
-            steps=[made, audit, test], products=[Product(self.kind, made.name)], test_environments=test_environments
+            steps=[made, audit, test], products=[Product(self.kind, made.id)], test_environments=test_environments
         )
 
     def _make(self, file: str, packer: Packer) -> Path:

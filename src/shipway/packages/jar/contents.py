@@ -1,30 +1,16 @@
 """Add the native libraries to a JAR's files, and pack those so that the bytes depend on nothing else."""
 
 import re
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from shipway.archives.pack import write_zip
 from shipway.binaries.reading import read_binary
-from shipway.packages.jar.tool import FILES
-from shipway.packages.packing import Packer, binaries_in
-from shipway.toolchains.jdk import java_home
+from shipway.packages.packing import binaries_in
 
 _INDEX = "libraries.txt"
 _JNI_SYMBOL = re.compile(r"_?(Java_|JNI_OnLoad)")
 _FIRST = ("META-INF", "META-INF/MANIFEST.MF")
-
-
-def jni_defines(packer: Packer, built: Path, stated: Mapping[str, str]) -> dict[str, str]:
-    """What lets the glue's find_package(JNI) serve any target. `built` may hold headers that javac wrote."""
-    # A copy, since Shipway's own folder would otherwise be hashed into the library's build id.
-    modules = shutil.copytree(FILES, packer.scratch / "jni")
-    return {
-        "CMAKE_MODULE_PATH": ";".join(filter(None, [modules.as_posix(), stated.get("CMAKE_MODULE_PATH")])),
-        "SHIPWAY_JAVA_HOME": java_home(packer.job).as_posix(),
-        "SHIPWAY_JAVAC_HEADERS": ";".join(sorted({path.parent.as_posix() for path in built.rglob("*.h")})),
-    }
 
 
 def write_index(folder: Path) -> None:

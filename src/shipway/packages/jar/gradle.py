@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 from shipway.engine.job import Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError
 from shipway.formats.pom import Pom
-from shipway.packages.jar.tool import FILES, QUICK_START, Tool
+from shipway.packages.jar.tool import QUICK_START, Tool
 from shipway.system.files import empty_folder
 
 _OPTIONS = (
@@ -62,7 +62,7 @@ class Gradle(Tool):
         return Command.of(self.program, *_OPTIONS, "--init-script", script, *tasks, cwd=self.folder)
 
     def _run(self, job: Job, command: Command, jar: str = "") -> int:
-        shutil.copyfile(FILES / "shipway.gradle", self.scratch / "shipway.gradle")
+        shutil.copyfile(Path(__file__).with_name("shipway.gradle"), self.scratch / "shipway.gradle")
         # Without one, Gradle would look above the copy, and find the project's own.
         above = [folder for folder in (self.folder, *self.folder.parents) if folder.is_relative_to(self.sources.top)]
         if not any((folder / name).is_file() for folder in above for name in _SETTINGS):

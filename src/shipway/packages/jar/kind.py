@@ -5,6 +5,7 @@ import functools
 import posixpath
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,15 +13,19 @@ from shipway.archives.unpack import unpack
 from shipway.builders.cmake.core import define_texts
 from shipway.deps.base import Defines, leaves_folder
 from shipway.engine.job import Job
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages.base import Package, PackageContext, Packaging
-from shipway.packages.jar.contents import jni_defines, write_index, write_jar
+from shipway.packages.jar.contents import write_index, write_jar
 from shipway.packages.jar.gradle import Gradle
 from shipway.packages.jar.maven import Maven
 from shipway.packages.jar.tool import Tool, version_of
+from shipway.packages.jar.versions import jar_versions, pom_versions
+from shipway.packages.jni import jni_defines
 from shipway.packages.licences import add_licences, licence_files
 from shipway.packages.natives import stage_natives
 from shipway.packages.packing import Packer, binaries_in, package_step
+from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.verifying import artifact_of, fresh_scratch, single_artifact, stranger_step
 from shipway.project.schema import InvalidSetting
 from shipway.runners.junit import write_cases
@@ -32,6 +37,8 @@ _MAVEN_FILTER = re.compile(r"-D\s*(test|groups|excludedGroups|surefire\.(in|ex)c
 
 
 class Jar(Package, frozen=True, kw_only=True, tag="jar"):
+    suffixes: ClassVar[tuple[str, ...]] = (".jar",)
+    needed_programs: ClassVar[tuple[str, ...]] = ("javac",)
     copies_sources: ClassVar[bool] = True
 
     path: str = "."
@@ -62,6 +69,14 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
         for key in filter(chosen.get, chosen) if self.output else ():
             raise InvalidSetting(key, "has no effect on a JAR that the project packs itself. Remove it, or `output`.")
 
+    @classmethod
+    def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:
+        return pom_versions(file, version) if file.suffix == ".pom" else jar_versions(file, version)
+
+    @classmethod
+    def serves_all_platforms(cls, file_name: str) -> bool:
+        return file_name.endswith(".pom")
+
     def plan(self, name: str, context: PackageContext) -> Packaging:
         spec, path = context.spec, posixpath.normpath(self.path.replace("\\", "/"))
         kinds = [kind for kind in (Gradle, Maven) if any((spec.root / path / n).is_file() for n in kind.build_files)]
@@ -77,7 +92,7 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
         builder, tester = (kinds[0](context, path, spec.scratch(f"{step}.{name}")) for step in ("package", "test"))
         defines = {**context.defines, **define_texts(self.defines)} if self.glue else {}
         made = package_step(
-            f"package:{name}",
+            StepId("package", name),
             self,
             context,
             functools.partial(self._make, builder, defines),
@@ -90,7 +105,7 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
             made = dataclasses.replace(made, inputs=(path, *filter(None, [self.glue]), *self.inputs))
         place = functools.partial(_placed, made.name, context)
         test = stranger_step(
-            f"test:{name}",
+            StepId("test", name),
             self,
             context,
             lambda job: self._test(tester, place(job), job),

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from shipway.engine.job import Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError
 from shipway.formats.pom import Pom
 from shipway.packages.jar.tool import QUICK_START, Tool, version_of

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from shipway.engine.job import CommandFailed, Job, exit_text
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError
 from shipway.formats.pom import Pom, maven_version
 from shipway.packages.base import PackageContext
@@ -14,7 +14,6 @@ from shipway.packages.source_copy import SourceCopy
 from shipway.system.process import find_program
 from shipway.toolchains.jdk import java_variables
 
-FILES = Path(__file__).with_name("jar_files")
 # The optimising compiler costs a short run more than it saves.
 QUICK_START = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1"
 

@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 
 from shipway.engine.job import Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages.base import PackageContext
 from shipway.system import process

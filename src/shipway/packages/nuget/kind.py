@@ -3,9 +3,11 @@
 import functools
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
 
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError, UsageError
 from shipway.formats.nuget_names import ID_RULE, is_id, nuget_version, with_rid
 from shipway.formats.nupkg import Identity, open_package, read_identity, write_package
@@ -15,6 +17,7 @@ from shipway.packages.natives import stage_natives
 from shipway.packages.nuget import dotnet
 from shipway.packages.nuget.verify import NuGetTest
 from shipway.packages.packing import Packer, package_step
+from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.verifying import single_artifact
 from shipway.project.schema import InvalidSetting
 
@@ -22,6 +25,9 @@ _SYMBOLS = (".snupkg", ".symbols.nupkg")
 
 
 class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
+    suffixes: ClassVar[tuple[str, ...]] = (".nupkg",)
+    needed_programs: ClassVar[tuple[str, ...]] = ("dotnet",)
+    test_settings: ClassVar[tuple[str, ...]] = ("tests",)
     takes_build_numbers: ClassVar[bool] = False
 
     path: str = "."
@@ -41,6 +47,13 @@ class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
         if self.libraries and self.output:
             raise InvalidSetting("libraries", "has no effect on a file that the project packs itself. Remove it.")
 
+    @classmethod
+    def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:
+        identity, spelled = read_identity(file), nuget_version(version)
+        in_name = file.stem.removesuffix("-incomplete").lower().removeprefix(f"{identity.id.lower()}.")
+        yield StatedVersion("its name", in_name, spelled.partition("+")[0])
+        yield StatedVersion("its .nuspec", identity.version, spelled)
+
     def plan(self, name: str, context: PackageContext) -> Packaging:
         spec, root = context.spec, context.spec.root
         if not context.installed and not self.output:
@@ -58,7 +71,7 @@ class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
         is_nested = tester and folder in tester.parent.parents
         nested = tester.parent.relative_to(folder).as_posix() if tester and is_nested else ""
         made = package_step(
-            f"package:{name}",
+            StepId("package", name),
             self,
             context,
             functools.partial(self._make, library, nested),
@@ -68,7 +81,9 @@ class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
             files=[*licence_files(root), *([library, *dotnet.inherited_files(library, root)] if library else [])],
         )
         test = NuGetTest(package=self, context=context, made=made.name, library=library, project=tester, tests=tests)
-        return single_artifact(made, test.step(f"test:{name}"), self, context, needs_binaries=True, place=test.in_feed)
+        return single_artifact(
+            made, test.step(StepId("test", name)), self, context, needs_binaries=True, place=test.in_feed
+        )
 
     def _make(self, library: Path | None, nested: str, packer: Packer) -> Path:
         job, rid = packer.job, packer.context.spec.platform.rid

@@ -10,7 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from shipway.audit.contents import LIBRARY_NAME
 from shipway.engine.job import Job
-from shipway.engine.step import Command, Step, file_name
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
 from shipway.formats.nupkg import Identity, read_identity
 from shipway.packages.base import Package, PackageContext
@@ -69,12 +70,12 @@ class NuGetTest:
     tests: str
     """Where `project` is, or was looked for."""
 
-    def step(self, name: str) -> Step:
+    def step(self, step_id: StepId) -> Step:
         spec = self.context.spec
-        scratch = spec.scratch(file_name(name))
+        scratch = spec.scratch(step_id.file_name)
         folder = Path(os.path.relpath(self.project.parent, spec.root)).as_posix() if self.project else None
         step = stranger_step(
-            name,
+            step_id,
             self.package,
             self.context,
             self._test,

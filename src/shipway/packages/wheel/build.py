@@ -9,13 +9,14 @@ from shipway.builders.cmake.parallel import sharing_jobs
 from shipway.deps.python_index import uv, uv_variables
 from shipway.engine.executor import HOST
 from shipway.engine.job import Job
-from shipway.engine.step import Command, Step, file_name
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
 from shipway.packages.base import Package, PackageContext
 from shipway.packages.packing import Packer, package_step
+from shipway.packages.python_project import PythonProject
 from shipway.packages.source_copy import SourceCopy
 from shipway.packages.wheel.cross import ForeignPython
-from shipway.packages.wheel.pyproject import PythonProject
 from shipway.packages.wheel.repair import repair, repair_command, repair_tools
 from shipway.packages.wheel.stamp import EMBEDS_VERSION, announce_version, stamp_wheel
 from shipway.toolchains.python.environments import shared_environment
@@ -51,17 +52,17 @@ class WheelBuild:
         version = self.interpreter.version
         return {"python": version, "python_tag": f"cp{version.replace('.', '')}"}
 
-    def wheel_step(self, name: str) -> Step:
+    def wheel_step(self, step_id: StepId) -> Step:
         spec = self.context.spec
-        build = self.command(self.project.folder, "wheel", spec.scratch(file_name(name)), self.defines)
+        build = self.command(self.project.folder, "wheel", spec.scratch(step_id.file_name), self.defines)
         return package_step(
-            name,
+            step_id,
             self.package,
             self.context,
             self._make_wheel,
             commands=(
                 build,
-                repair_command(self.package, spec, "{python}", "{file}", self.context.artifacts(name), []),
+                repair_command(self.package, spec, "{python}", "{file}", self.context.artifacts(step_id), []),
             ),
             needs=(*self.needs, repair_tools(spec).step_name),
             values=self._names | {"python": "{python}"},

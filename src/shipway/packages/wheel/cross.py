@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.deps.assembly import Assembly
+from shipway.deps.base import packages_from
 from shipway.deps.fetching import Fetch, Fetcher
-from shipway.deps.kinds import Conda
 from shipway.deps.wheel_choice import minor
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.project.target_spec import TargetSpec
 
 CMAKE_SCRIPT = Path(__file__).with_suffix(".cmake")
@@ -44,7 +45,7 @@ class ForeignPython:
     @property
     def assembly(self) -> Assembly:
         build = "*_cpython" if minor(self.version) < 13 else f"*_cp3{minor(self.version)}"
-        whole = Conda(conda=(f"python {self.version}.* {build}",), dependencies=self.runnable)
+        whole = packages_from("conda", f"python {self.version}.* {build}", dependencies=self.runnable)
         return Assembly(self.name, whole, self.spec.platform, self.spec.host)
 
     def step(self, fetcher: Fetcher) -> Step:
@@ -55,7 +56,7 @@ class ForeignPython:
             job.result.digest, job.result.idle = provided.digest, not fetch.worked
 
         summary = f"conda-forge's Python {self.version} for {self.spec.platform}"
-        return Step(name=self.step_name, role="fetch", action=action, summary=summary)
+        return Step(id=StepId("fetch", self.name), role="fetch", action=action, summary=summary)
 
     def root(self, job: Job) -> Path:
         return Path(job.values[self.name])

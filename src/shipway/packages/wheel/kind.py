@@ -2,28 +2,34 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import ClassVar, Literal
 
 from shipway.builders.cmake.core import define_texts
 from shipway.deps.base import Defines
 from shipway.deps.wheel_choice import RUNNING_PYTHON, check_python, check_requirements, minor
+from shipway.engine.step_spec import StepId
 from shipway.errors import UsageError
 from shipway.packages.base import Package, PackageContext, Packaging, Product, TestEnvironment
+from shipway.packages.python_project import PythonProject, read_requirements
+from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.verifying import audit_step
 from shipway.packages.wheel.build import WheelBuild
 from shipway.packages.wheel.cross import ForeignPython
-from shipway.packages.wheel.pyproject import PythonProject, read_requirements
 from shipway.packages.wheel.repair import repair_tools
 from shipway.packages.wheel.sdist import Sdist
 from shipway.packages.wheel.stamp import NAME_RULE, is_name
 from shipway.packages.wheel.verify import WheelTest
+from shipway.packages.wheel.versions import sdist_versions, wheel_versions
 from shipway.project.schema import InvalidSetting
 from shipway.toolchains.python.interpreters import Interpreter
 from shipway.toolchains.python.requirements import Requirements
 
 
 class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
+    suffixes: ClassVar[tuple[str, ...]] = (".whl", ".tar.gz")
+    test_settings: ClassVar[tuple[str, ...]] = ("tests", "no_deps")
     takes_build_numbers: ClassVar[bool] = False
     copies_sources: ClassVar[bool] = True
 
@@ -68,6 +74,21 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
     def source_folders(self) -> tuple[str, ...]:
         return (self.path,)
 
+    @classmethod
+    def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:
+        return wheel_versions(file, version) if file.suffix == ".whl" else sdist_versions(file, version)
+
+    @classmethod
+    def serves_all_platforms(cls, file_name: str) -> bool:
+        return file_name.endswith(("-any.whl", ".tar.gz"))
+
+    @classmethod
+    def marked_incomplete(cls, file_name: str) -> str:
+        if not file_name.endswith(".whl"):
+            return super().marked_incomplete(file_name)
+        parts = file_name.split("-")
+        return "-".join([*parts[:2], "0incomplete", *parts[-3:]])  # A build tag has to start with a digit.
+
     def plan(self, name: str, context: PackageContext) -> Packaging:
         spec = context.spec
         project = PythonProject(spec.root / self.path)
@@ -96,8 +117,8 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
         # The dependencies of a wheel that the project packs itself are known only once it is there.
         source = "none" if self.no_deps else "index" if project.dependencies is None or self.output else "pinned"
 
-        def suffix(python: str) -> str:
-            return f":{python}" if len(pythons) > 1 else ""
+        def variant(python: str) -> str:
+            return python if len(pythons) > 1 else ""
 
         def build(python: str) -> WheelBuild:
             return WheelBuild(
@@ -126,14 +147,15 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
         products, test_environments = [], []
         paths = (f"{self.path}/tests",) if self.tests is None else self.tests
         for python in pythons:
-            made = f"package:{name}{suffix(builders[python])}"
+            made = StepId("package", name, variant(builders[python]))
             if python in distinct:
                 steps += [build(python).wheel_step(made), audit_step(made, self, context, needs_binaries=False)]
                 products.append(Product("wheel", made))
-            tester = test(python, made)
-            steps.append(tester.wheel_step(f"test:{name}{suffix(python)}", project.folder, paths, self.test_command))
+            tester = test(python, made.name)
+            test_id = StepId("test", name, variant(python))
+            steps.append(tester.wheel_step(test_id, project.folder, paths, self.test_command))
             test_environments.append(
-                TestEnvironment(suffix=suffix(python), needs=steps[-1].needs, enter=tester.enter, has_python=True)
+                TestEnvironment(variant=variant(python), needs=steps[-1].needs, enter=tester.enter, has_python=True)
             )
         pin_requests = [each.request for each in requirements]
         if spec.is_native and (self.sdist or (self.sdist is None and not self.output)):
@@ -141,17 +163,17 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
                 raise UsageError(
                     f"{context.key}.sdist is with-core, and {spec.target} has no CMake build. Set it to true."
                 )
-            made, builder = f"package:{name}:sdist", build(pythons[0])
+            made, builder = StepId("package", name, "sdist"), build(pythons[0])
             if self.build_requirements:  # Whoever builds the sdist gets only what it declares.
                 declared = Requirements(f"{name}:sdist", tuple(project.build_requirements), oldest, pythons[:1])
                 builder = dataclasses.replace(builder, requirements=declared)
                 steps.append(declared.step(context.fetcher))
                 pin_requests.append(declared.request)
-            tester = test(pythons[0], made)
+            tester = test(pythons[0], made.name)
             sdist = Sdist(
                 builder=builder, tester=tester, is_required=bool(self.sdist), with_core=self.sdist == "with-core"
             )
-            steps += sdist.steps(f"test:{name}:sdist")
+            steps += sdist.steps(made)
             products.append(Product("sdist", made))
         for python in self.pythons:
             own = interpreters[python].pin_requests

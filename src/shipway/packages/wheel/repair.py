@@ -10,7 +10,7 @@ from pathlib import Path
 from shipway.binaries.system_libraries import GPU_DRIVERS, SYSTEM_LIBRARIES
 from shipway.deps.wheel_choice import OLDEST_PYTHON, RUNNING_PYTHON
 from shipway.engine.job import CommandFailed
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError
 from shipway.packages.base import Package
 from shipway.packages.packing import Packer, binaries_in

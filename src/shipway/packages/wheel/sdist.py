@@ -9,8 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shipway.archives.unpack import unpack
-from shipway.engine.job import CommandFailed, Job, Result
-from shipway.engine.step import Step, file_name
+from shipway.engine.job import CommandFailed, Job
+from shipway.engine.result import Result
+from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.output.excerpt import first_error
 from shipway.packages.packing import Packer, package_step
@@ -43,14 +45,14 @@ class Sdist:
     """If not, it is made only if it builds on its own."""
     with_core: bool
 
-    def steps(self, test_name: str) -> list[Step]:
+    def steps(self, step_id: StepId) -> list[Step]:
         made, alone = self.tester.made, self._alone
         package = replace(self.builder.package, output=None, command=(), build_target=None)
-        scratch = alone.context.spec.scratch(file_name(made))
+        scratch = alone.context.spec.scratch(step_id.file_name)
         trial = [] if self.is_required else [need for need in self.tester.needs if need != made]
         core = self.builder.context.core if self.with_core else None
-        packer = package_step(
-            made,
+        packing = package_step(
+            step_id,
             package,
             self.builder.context,
             self._make,
@@ -61,13 +63,13 @@ class Sdist:
             settings=f"{EMBEDS_VERSION} {core and self.builder.defines}",
         )
         if core:
-            packer = dataclasses.replace(packer, inputs=(".",))
+            packing = dataclasses.replace(packing, inputs=(".",))
 
         def applies(before: Mapping[str, Result]) -> bool:
             return made not in before or not before[made].declined
 
         testing = stranger_step(
-            test_name,
+            step_id.in_phase("test"),
             package,
             alone.context,
             self._test,
@@ -79,7 +81,7 @@ class Sdist:
         testing = dataclasses.replace(
             testing, env_spec=EnvironmentSpec(variables=self._variables, runs_tests=True, isolated=True)
         )
-        return [packer, dataclasses.replace(testing, applies=applies)]
+        return [packing, dataclasses.replace(testing, applies=applies)]
 
     @property
     def _alone(self) -> WheelBuild:

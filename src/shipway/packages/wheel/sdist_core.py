@@ -8,9 +8,9 @@ from pathlib import Path
 
 from shipway.archives.pack import write_tar
 from shipway.archives.unpack import unpack
-from shipway.engine.step import ALL_FILES
+from shipway.engine.step_spec import ALL_FILES
 from shipway.packages.packing import Packer
-from shipway.packages.wheel.pyproject import PythonProject
+from shipway.packages.python_project import PythonProject
 from shipway.project.patterns import matcher
 from shipway.project.placeholders import names_a_path
 from shipway.system.files import copy_files, walk

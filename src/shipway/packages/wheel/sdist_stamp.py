@@ -11,7 +11,7 @@ from shipway.archives.pack import write_tar
 from shipway.archives.unpack import unpack
 from shipway.errors import ShipwayError
 from shipway.packages.packing import Packer
-from shipway.packages.wheel.pyproject import PythonProject
+from shipway.packages.python_project import PythonProject
 from shipway.packages.wheel.stamp import Identity, renamed, stamp_metadata
 from shipway.project.toml import read_text
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from shipway.deps.fetching import Fetch
 from shipway.engine.job import Job
-from shipway.engine.step import Command, Step, file_name
+from shipway.engine.step import Step
+from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
 from shipway.packages.base import Package, PackageContext
 from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
@@ -58,7 +59,7 @@ class WheelTest:
         foreign = [self.foreign.step_name] if self.foreign else []
         return self.interpreter.step_name, *foreign, self.requirements.step_name, self.made
 
-    def wheel_step(self, name: str, folder: Path, paths: tuple[str, ...], custom: tuple[str, ...]) -> Step:
+    def wheel_step(self, step_id: StepId, folder: Path, paths: tuple[str, ...], custom: tuple[str, ...]) -> Step:
         spec = self.context.spec
         optional = self.package.may_have_no_tests(self.context)
         files = [spec.root / path for path in paths]
@@ -66,7 +67,7 @@ class WheelTest:
         words = custom or ("{python}", "-m", "pytest", *options)
         if self.foreign and words[0] in ("python", "pytest"):
             words = ("{python}", *(words[1:] if words[0] == "python" else ("-m", *words)))
-        command = Command.of(*words, cwd=spec.scratch(file_name(name)) / "work")
+        command = Command.of(*words, cwd=spec.scratch(step_id.file_name) / "work")
         command = self.context.runner.launched(command) if words[0] == "{python}" else command
 
         def action(job: Job) -> None:
@@ -85,7 +86,7 @@ class WheelTest:
                 judge_command(job, importing, remedy=_REMEDY)
 
         return stranger_step(
-            name,
+            step_id,
             self.package,
             self.context,
             action,

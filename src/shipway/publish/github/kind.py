@@ -27,6 +27,8 @@ _MOST_NOTES = 125_000
 
 
 class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
+    password_variable: ClassVar[str | None] = "GITHUB_TOKEN"
+    token_permission: ClassVar[str] = "contents"
     can_overwrite: ClassVar[bool] = True
 
     repository: str | None = None

@@ -20,10 +20,15 @@ _REMEDY = "Set MAVEN_USERNAME and MAVEN_PASSWORD"
 
 
 class Maven(PackageIndex, frozen=True, kw_only=True, tag="maven"):
+    password_variable: ClassVar[str | None] = "MAVEN_PASSWORD"
     usual_kinds: ClassVar[tuple[str, ...]] = ("jar", "aar", "pom", "signature")
 
     def can_take(self, item: Item) -> bool:
         return item.kind != "signature" or re.search(r"\.(jar|aar|pom)\.", item.name) is not None
+
+    @property
+    def user_variables(self) -> tuple[str, ...]:
+        return () if self.user else ("MAVEN_USERNAME",)
 
     def check_access(self, project: str, root: Path) -> None:
         """A login that is stored for the POM's own repository shows only once there is a POM."""

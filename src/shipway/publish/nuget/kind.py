@@ -17,6 +17,7 @@ _KEY_VARIABLES = ("NUGET_API_KEY", "NUGET_AUTH_TOKEN")
 
 
 class NuGet(PackageIndex, frozen=True, kw_only=True, tag="nuget"):
+    password_variable: ClassVar[str | None] = "NUGET_API_KEY"
     usual_kinds: ClassVar[tuple[str, ...]] = ("nuget", "symbols")
 
     def can_take(self, item: Item) -> bool:

@@ -25,6 +25,7 @@ _NAME = re.compile(rf"{_PART}(/{_PART})*")
 
 
 class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
+    password_variable: ClassVar[str | None] = "REGISTRY_PASSWORD"
     usual_kinds: ClassVar[tuple[str, ...] | None] = ("image",)
     can_overwrite: ClassVar[bool] = True
 
@@ -52,6 +53,10 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
     @property
     def secrets(self) -> tuple[str, ...]:
         return (self.token,) if self.token else ()
+
+    @property
+    def user_variables(self) -> tuple[str, ...]:
+        return () if self.user else ("REGISTRY_USERNAME",)
 
     def check_access(self, project: str, root: Path) -> None:
         self._repository(project)

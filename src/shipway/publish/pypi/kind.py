@@ -13,7 +13,7 @@ from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.net.http import Address, HttpError, redact
 from shipway.net.upload import ask_once, check_url, form, send_safely, wait_until
-from shipway.publish.base import Difference, Release, Upload
+from shipway.publish.base import CiAccess, Difference, Release, Upload
 from shipway.publish.package_index import PackageIndex, checked_url, distinct, host_of, stored_login
 from shipway.publish.pypi.metadata import read_distribution, refusals, upload_fields
 from shipway.publish.pypi.simple_index import SimpleIndex
@@ -33,6 +33,7 @@ class Destination:
 
 
 class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
+    password_variable: ClassVar[str | None] = "TWINE_PASSWORD"
     usual_kinds: ClassVar[tuple[str, ...]] = ("wheel", "sdist")
 
     index_url: str | None = None
@@ -48,6 +49,11 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
             return PUBLIC_SIZE_LIMIT if self.destination().is_public else None
         except ShipwayError:  # `problems` tells it.
             return None
+
+    def ci_access(self, *, has_identity_tokens: bool) -> CiAccess:
+        if has_identity_tokens and not self.token and not self.url:
+            return CiAccess(permissions=("id-token",))
+        return super().ci_access(has_identity_tokens=has_identity_tokens)
 
     def destination(self) -> Destination:
         from twine import repository

@@ -11,11 +11,10 @@ from pathlib import Path
 import msgspec
 
 from shipway.builders.cmake.toolchain import OWN_LAUNCHER
-from shipway.deps.kinds import Conda
-from shipway.deps.kinds.pypi import PyPI
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.formats.report import CacheUse
 from shipway.output.ci_services import is_pull_request
@@ -27,8 +26,8 @@ from shipway.toolchains.compiler_cache.sccache import Sccache
 from shipway.toolchains.compiler_cache.tool import Tool, Unusable
 from shipway.toolchains.python.interpreters import running_base
 
-DEPS = {"ccache": Conda(conda=("ccache 4.*",), host=True), "sccache": PyPI(pypi=("sccache==0.16.*",), host=True)}
-"""The default dep for each tool. A dep of the same name in the target's `deps` takes its place."""
+DEPS = {"ccache": ("conda", "ccache 4.*"), "sccache": ("pypi", "sccache==0.16.*")}
+"""The kind and package of each tool's default dep. One of its name in the target's `deps` takes its place."""
 LAUNCHERS = tuple(f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA", "OBJC", "OBJCXX"))
 
 _TOOLS: dict[str, type[Tool]] = {"ccache": Ccache, "sccache": Sccache}
@@ -70,7 +69,9 @@ class CompilerCache:
             job.result.digest, job.result.idle = key, not entry.is_new
 
         summary = f"write a launcher that compiles through {self._name}"
-        return Step(name="fetch:cache.launcher", role="fetch", action=action, needs=(provider,), summary=summary)
+        return Step(
+            id=StepId("fetch", "cache.launcher"), role="fetch", action=action, needs=(provider,), summary=summary
+        )
 
     @contextlib.contextmanager
     def compiling(self, job: Job, root: Path, variables: Mapping[str, str]) -> Iterator[None]:

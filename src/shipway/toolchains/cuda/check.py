@@ -8,6 +8,7 @@ from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.presets import ConfigurePreset
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import digest_of
@@ -20,7 +21,7 @@ _RELEVANT_PREFIXES = ("CMAKE_CUDA_", "CMAKE_TOOLCHAIN_FILE", "CMAKE_GENERATOR_TO
 def cuda_check_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
     preset = core.configure_preset
     return Step(
-        name="check:cuda",
+        id=StepId("check", "cuda"),
         action=lambda job: _check(core, job),
         needs=needs,
         summary="check that nvcc, its host compiler, the architectures and the deps' CUDA and TensorRT fit together",

@@ -10,6 +10,7 @@ from shipway.builders.cmake.core import CMakeBuild, set_variables
 from shipway.deps.sourcing import bare_environment, changes, source
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.system import state
 from shipway.system.environment import Exports, extend, merged, respelled
@@ -41,7 +42,7 @@ def msvc_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step | None:
         return None
     wanted = [each for each in (preset.architecture, preset.toolset) if each] if preset else []
     return Step(
-        name="fetch:msvc.environment",
+        id=StepId("fetch", "msvc.environment"),
         role="fetch",
         action=lambda job: _provide(core, job),
         needs=needs,

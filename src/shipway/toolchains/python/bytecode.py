@@ -10,7 +10,7 @@ from pathlib import Path
 
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.system.files import walk
 from shipway.system.hashes import Hashes
 

@@ -9,7 +9,7 @@ from shipway.deps.fetching import Fetch, Fetcher
 from shipway.deps.python_index import index_variables, uv, uv_variables
 from shipway.deps.store import Contents
 from shipway.engine.job import Job
-from shipway.engine.step import Command
+from shipway.engine.step_spec import Command
 from shipway.system.environment import Exports, extend
 from shipway.system.files import remove
 from shipway.system.hashes import digest_of

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.deps.assembly import Assembly
+from shipway.deps.base import packages_from
 from shipway.deps.fetching import Fetch, Fetcher, PinRequest
-from shipway.deps.kinds import Conda
 from shipway.deps.wheel_choice import RUNNING_PYTHON, minor
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.project.platforms import Platform
 from shipway.system.hashes import digest_of
 
@@ -35,7 +36,7 @@ class Interpreter:
     def assembly(self) -> Assembly:
         # Without python-gil, the solver may take a free-threaded build.
         specs = (f"python {self.version}.*", *(["python-gil"] if minor(self.version) >= 13 else []))
-        return Assembly(self.name, Conda(conda=specs), self.host, self.host)
+        return Assembly(self.name, packages_from("conda", *specs), self.host, self.host)
 
     @property
     def pin_requests(self) -> list[PinRequest]:
@@ -63,7 +64,9 @@ class Interpreter:
             job.result.idle = not fetch.worked
 
         summary = f"Python {self.version} with its headers: this machine's, else conda-forge's"
-        return Step(name=self.step_name, role="fetch", action=action, summary=summary)
+        return Step(
+            id=StepId("fetch", self.name), role="fetch", provides_python=self.version, action=action, summary=summary
+        )
 
 
 def running_base() -> Path:

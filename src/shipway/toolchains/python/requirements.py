@@ -11,6 +11,7 @@ from shipway.deps.fetching import Fetch, Fetcher, PinRequest, Resolution, each_o
 from shipway.deps.wheel_choice import applies, best_here, is_for_a_known_platform, most_portable
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.net.http import Address
 from shipway.project.lock import Pin, PinnedFile
@@ -64,7 +65,7 @@ class Requirements:
             job.result.idle = not fetch.worked
 
         summary = f"Python packages: {', '.join(self.requirements)}"
-        return Step(name=self.step_name, role="fetch", action=action, summary=summary)
+        return Step(id=StepId("fetch", self.name), role="fetch", action=action, summary=summary)
 
     def _network_remark(self, files: list[Path]) -> str | None:
         """Say what a mirror cannot serve: direct URLs, and sdists, whose build requirements only their build knows."""

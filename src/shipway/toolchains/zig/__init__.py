@@ -7,19 +7,18 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from shipway.deps.kinds import Conda
-from shipway.deps.kinds.pypi import PyPI
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import Job
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.project.target_spec import TargetSpec
 from shipway.system.environment import Exports
 from shipway.system.hashes import digest_of
 from shipway.toolchains.python.interpreters import running_base
 
-TOOLS = {"zig": PyPI(pypi=("ziglang==0.17.1",), host=True), "llvm": Conda(conda=("llvm-tools 21.*",), host=True)}
-"""The default dep for each tool. A dep of the same name in the target's `deps` takes its place."""
+TOOLS = {"zig": ("pypi", "ziglang==0.17.1"), "llvm": ("conda", "llvm-tools 21.*")}
+"""The kind and package of each tool's default dep. One of its name in the target's `deps` takes its place."""
 
 _HERE = Path(__file__).parent
 _TRIPLES = {
@@ -74,7 +73,7 @@ def toolchain_step(spec: TargetSpec, static: bool, store: Store, needs: Mapping[
             job.result.remark = "zig builds its runtime for a new platform on first use, which may take minutes."
 
     return Step(
-        name="fetch:cross.toolchain",
+        id=StepId("fetch", "cross.toolchain"),
         role="fetch",
         action=action,
         needs=tuple(needs.values()),

@@ -1,26 +1,44 @@
 """GitHub Actions: ci.yml and release.yml."""
 
 import json
+import re
 from collections.abc import Sequence
 
-from shipway.ci.matrix import Row, hosted_runner, is_hosted
+from shipway.ci.matrix import Row, is_hosted
+from shipway.ci.provider import CiProvider
 from shipway.ci.providers.github import steps
 from shipway.ci.providers.github.steps import download, expression, opening, run, upload
+from shipway.ci.service import CiService
 from shipway.ci.user_text import shell_command
 from shipway.ci.workflow import Job, Workflow, if_set
 from shipway.ci.yaml_text import document, entries, flow, nested
 from shipway.formats.manifest import DIST
 from shipway.settings.ci import CiCheck
 
-_LINUX = hosted_runner("github", "linux")
+_SERVICE = CiService(
+    name="github",
+    hosted_runners={
+        "linux-x64": "ubuntu-24.04",
+        "macos-arm64": "macos-15",
+        "windows-x64": "windows-2025",
+        "linux-aarch64": "ubuntu-24.04-arm",
+        "macos-x64": "macos-15-intel",
+    },
+    expression=re.compile(r"\$\{\{"),
+    action=re.compile(r".*/.*", re.DOTALL),
+    has_identity_tokens=True,
+)
+_LINUX = _SERVICE.runner_for("linux")
 
 
-def files(ci: Workflow, release: Workflow) -> dict[str, str]:
-    return {".github/workflows/ci.yml": _workflow(ci), ".github/workflows/release.yml": _workflow(release)}
+class GitHubActions(CiProvider):
+    service = _SERVICE
 
+    def files(self, ci: Workflow, release: Workflow) -> dict[str, str]:
+        return {".github/workflows/ci.yml": _workflow(ci), ".github/workflows/release.yml": _workflow(release)}
 
-def matrix_line(job: Job, rows: Sequence[Row]) -> str:
-    return f"{job.name}={json.dumps([_row(job, row) for row in rows])}"
+    def matrix_line(self, job: Job, rows: Sequence[Row]) -> str:
+        return f"{job.name}={json.dumps([_row(job, row) for row in rows])}"
 
 
 def _workflow(workflow: Workflow) -> str:
@@ -121,7 +139,7 @@ def _release(workflow: Workflow) -> list[str]:
 
 
 def _check(workflow: Workflow, name: str, check: CiCheck) -> list[str]:
-    runners = [hosted_runner("github", system) for system in dict.fromkeys(check.platforms)]
+    runners = [_SERVICE.runner_for(system) for system in dict.fromkeys(check.platforms)]
     head = {
         "runs-on": expression("matrix.runner") if runners[1:] else runners[0],
         "timeout-minutes": workflow.ci.timeout_minutes,

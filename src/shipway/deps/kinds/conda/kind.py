@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from shipway.archives.unpack import unpack
 from shipway.deps.base import Source, leaves_folder, without_host
@@ -23,6 +23,9 @@ from shipway.project.platforms import PLATFORMS, Platform
 from shipway.project.schema import InvalidSetting
 from shipway.system.environment import Exports
 from shipway.system.files import is_link, walk
+
+if TYPE_CHECKING:
+    from packageurl import PackageURL
 
 # Stated, not detected, so that every host solves to the same packages.
 _VIRTUAL = {
@@ -56,6 +59,19 @@ class Conda(Source, frozen=True, kw_only=True):
         names = [each.rstrip("/").rpartition("/")[2] if without_host(each) else "channel" for each in self.channels]
         specs = [*sorted(self.conda), *(f"__{name} {version}" for name, version in sorted(self.virtual.items()))]
         return f"conda {'+'.join(names)}: {', '.join(specs)}" + ("" if self.dependencies else " (alone)")
+
+    @classmethod
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
+        from packageurl import PackageURL
+
+        parts = re.fullmatch(r"(.+)/(.+)-[^-]+-([^-]+)\.(conda|tar\.bz2)", file.name) if file else None
+        if not (file and parts):
+            return None
+        # The lock does not say which of several channels had the file, nor name one that is only a host.
+        channel = pin.source.removeprefix("conda ").partition(":")[0]
+        known = {} if "+" in channel or channel == "channel" else {"channel": channel}
+        qualifiers = {"subdir": parts[1], "build": parts[3], "type": parts[4], **known}
+        return PackageURL("conda", None, parts[2], file.version, qualifiers)
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         assert platform

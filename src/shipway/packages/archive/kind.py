@@ -4,18 +4,22 @@ import functools
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from shipway.archives.pack import write_tar, write_zip
 from shipway.archives.unpack import is_archive, unpack
 from shipway.builders.cmake.core import read_cache
 from shipway.deps.base import leaves_folder
+from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages import consumers
+from shipway.packages.archive.versions import archive_versions
 from shipway.packages.base import Package, PackageContext, Packaging
 from shipway.packages.licences import add_licences, licence_files
 from shipway.packages.packing import Packer, package_step
+from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.verifying import single_artifact, stranger_step
 from shipway.project.patterns import matcher
 from shipway.project.schema import InvalidSetting, join_key
@@ -23,6 +27,9 @@ from shipway.system.files import remove, walk
 
 
 class Archive(Package, frozen=True, kw_only=True, tag="archive"):
+    suffixes: ClassVar[tuple[str, ...]] = (".tar.gz", ".tgz", ".zip")
+    test_settings: ClassVar[tuple[str, ...]] = ("consumer",)
+
     name: str | None = None
     """The file and its top folder."""
     format: Literal["tar.gz", "zip"] | None = None
@@ -45,6 +52,10 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
             if leaves_folder(destination):
                 raise InvalidSetting(join_key("files", source), "leads out of the archive. Use a path within it.")
 
+    @classmethod
+    def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:
+        return archive_versions(file, version)
+
     def plan(self, name: str, context: PackageContext) -> Packaging:
         spec = context.spec
         if not context.installed and not self.output:
@@ -55,7 +66,7 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
         stem = self.name or f"{context.project_name}-{{version}}-{{platform}}"
         suffix = self.format or ("zip" if spec.platform.os == "windows" else "tar.gz")
         made = package_step(
-            f"package:{name}",
+            StepId("package", name),
             self,
             context,
             functools.partial(self._make, stem, suffix),
@@ -65,7 +76,7 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
         )
         optional = self.may_have_no_tests(context)
         test = stranger_step(
-            f"test:{name}",
+            StepId("test", name),
             self,
             context,
             functools.partial(consumers.test, made.name, context, consumer, optional),

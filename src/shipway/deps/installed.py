@@ -1,4 +1,4 @@
-"""What may not be downloaded, found where it is installed."""
+"""A dep that may not be downloaded, and is found where it is installed."""
 
 import glob
 import itertools
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shipway.deps.base import Source, leaves_folder
+from shipway.deps.base import Dep, leaves_folder
 from shipway.errors import ShipwayError
 from shipway.project.schema import InvalidSetting
 from shipway.system import process
@@ -16,7 +16,7 @@ from shipway.system.files import matching
 from shipway.system.secrets import without_secrets
 
 
-class System(Source, frozen=True, kw_only=True):
+class System(Dep, frozen=True, kw_only=True):
     system: str
     """A file by which to know its folder, such as include/NvInfer.h."""
     variables: tuple[str, ...] = ()

@@ -1,0 +1,32 @@
+"""What a step leaves for the steps after it, and for the report."""
+
+import msgspec
+
+from shipway.formats.report import CacheUse, Counts
+from shipway.project.lock import Pin
+from shipway.system.environment import Exports
+
+
+class Result(msgspec.Struct):
+    digest: str = ""
+    """Stands for the step's outputs. Left empty, it is worked out from `Step.outputs`."""
+    values: dict[str, str] = {}
+    exports: Exports = Exports()
+    tests: Counts | None = None
+    runner: str = "native"
+    filtered: bool = False
+    """Whether a filter kept some tests from running."""
+    artifacts: dict[str, str] = {}
+    """The SHA-256 of each, by its path in the project."""
+    remark: str | None = None
+    """Worth telling even though the step succeeded."""
+    kinds: dict[str, str] = {}
+    """For an artifact that is not of its package's kind, such as a signature."""
+    declined: bool = False
+    """A packaging step found that its artifact should not be made, and says why in its remark."""
+    bundled: list[str] = []
+    """The libraries in the artifact that are not the project's own."""
+    floating: list[Pin] = []
+    compiler_cache: CacheUse | None = None
+    idle: bool = False
+    """A fetch found everything in its cache."""

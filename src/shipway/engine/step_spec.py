@@ -1,0 +1,96 @@
+"""The data that describes a step: its identity, commands, variables, inputs and outputs."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from shipway.system.environment import EnvironmentSpec
+
+ALL_FILES = (".",)
+
+Phase = Literal["fetch", "link", "source", "check", "configure", "build", "install", "package", "audit", "test", "own"]
+
+
+@dataclass(frozen=True)
+class StepId:
+    """Which step it is. Its name, such as test:python:3.12, is printed from the fields and never parsed."""
+
+    phase: Phase
+    """`own` is for the steps that a project declares, whose names show no phase."""
+    subject: str = ""
+    """The dep, package or own step that it is about."""
+    variant: str = ""
+    """Tells apart the steps of one subject, such as one for each Python."""
+
+    @property
+    def name(self) -> str:
+        phase = "" if self.phase == "own" else self.phase
+        return ":".join(filter(None, (phase, self.subject, self.variant)))
+
+    @property
+    def file_name(self) -> str:
+        return file_name(self.name)
+
+    @property
+    def artifact_folder(self) -> str:
+        """The name of the folder for what a packaging step makes."""
+        return file_name(self.in_phase("own").name)
+
+    def in_phase(self, phase: Phase) -> "StepId":
+        """The step for the same subject and variant in another phase, such as a package's audit."""
+        return dataclasses.replace(self, phase=phase)
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program with its arguments and working folder. Placeholders in them are filled in when it runs."""
+
+    arguments: tuple[str, ...]
+    cwd: Path
+
+    @classmethod
+    def of(cls, *arguments: str | Path, cwd: Path) -> "Command":
+        return cls(tuple(map(str, arguments)), cwd)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepSpec:
+    id: StepId
+    role: Literal["fetch", "make", "test"] = "make"
+    """A fetch keeps its own cache, so it is asked on every run."""
+    needs: tuple[str, ...] = ()
+    """The names of the steps before it. It gets the placeholders and the environment that they export."""
+    summary: str = ""
+    """What `plan` says of the work that is not in `commands`."""
+    commands: tuple[Command, ...] = ()
+    env_spec: EnvironmentSpec = field(default_factory=EnvironmentSpec)
+    values: Mapping[str, str] = field(default_factory=dict)
+    """Placeholders that only this step has."""
+    timeout: float | None = None
+    cannot_run: str | None = None
+    """Why this host cannot run it, and what would help."""
+    provides_python: str | None = None
+    """The version of the host's Python that it provides."""
+
+    settings: str = ""
+    """All else that decides its result."""
+    inputs: tuple[str, ...] = ()
+    """Globs over the project's files."""
+    files: tuple[Path, ...] = ()
+    """Files that it reads, whatever `inputs` or git say."""
+    outputs: tuple[Path, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.id.name
+
+    @property
+    def file_name(self) -> str:
+        return self.id.file_name
+
+
+def file_name(step: str) -> str:
+    """The stem of a step's log and results. Windows allows no colon."""
+    return step.replace(":", ".")
