@@ -1,13 +1,11 @@
 """The `shipway` command, and the one place where an error becomes a message."""
 
 import argparse
-import gc
 import importlib
 import io
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from types import ModuleType
 from typing import NoReturn
 
 from shipway.commands.table import OPTIONS, TASKS
@@ -73,25 +71,10 @@ def _dispatch(arguments: list[str]) -> bool:
         remedy = "Name a target with --target." if "target" in TASKS[name].options else "Leave it out."
         raise UsageError(f"{name} has no use for the argument {unknown[0]}. {remedy}")
     module, _, function = TASKS[name].function.partition(":")
-    task = getattr(imported(f"shipway.commands.{module}"), function)
+    task = getattr(importlib.import_module(f"shipway.commands.{module}"), function)
     from shipway.plan.options import Options
-    from shipway.system import memory
 
-    memory.share_one_heap()
     return bool(task(name, Options(arguments=arguments, **vars(parsed))))
-
-
-def imported(module: str) -> ModuleType:
-    """Without the garbage collector, which would search all that is new again and again, and find nothing."""
-    if module in sys.modules or not gc.isenabled():
-        return importlib.import_module(module)
-    gc.disable()
-    try:
-        return importlib.import_module(module)
-    finally:
-        gc.freeze()
-        gc.unfreeze()  # Now it is all in the oldest generation.
-        gc.enable()
 
 
 class _Parser(argparse.ArgumentParser):
@@ -107,7 +90,8 @@ def _parser(name: str) -> _Parser:
         option, flag = OPTIONS[key], f"--{key}"
         if option.kind == "switch":
             # invoke has a --dry of its own, and people will type it here too.
-            parser.add_argument(flag, *["--dry"] * (key == "dry-run"), action="store_true", help=option.help)
+            flags = [flag, "--dry"] if key == "dry-run" else [flag]
+            parser.add_argument(*flags, action="store_true", help=option.help)
         elif option.kind == "repeated":
             parser.add_argument(flag, action="append", default=[], metavar=option.metavar, help=option.help)
         else:

@@ -8,7 +8,7 @@ from typing import Any
 
 import nox
 
-from shipway.cli import guarded, imported, main
+from shipway.cli import guarded, main
 from shipway.shortcut import facts
 
 __all__ = ["register"]
@@ -23,7 +23,9 @@ def register() -> None:
 def _register() -> bool:
     record = Path.cwd() / ".nox" / ".shipway-sessions"
     if (rows := facts.recall(record) if facts.IS_AVAILABLE else None) is None:
-        rows = imported("shipway.commands.list_sessions").list_sessions(record)
+        from shipway.commands.list_sessions import list_sessions
+
+        rows = list_sessions(record)
     options: dict[str, Any] = {"venv_backend": "none"}
     # The nox that starts a fresh clone may be older than the one that Shipway asks for.
     if "allow_parallel" in inspect.signature(nox.session).parameters:

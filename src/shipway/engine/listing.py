@@ -1,4 +1,4 @@
-"""Some of the project's files with their hashes, in little memory, and how they differ from those of another day."""
+"""Some of the project's files with their hashes, and how they differ from an earlier listing."""
 
 import bisect
 import contextlib
@@ -7,7 +7,6 @@ import hashlib
 import itertools
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +15,6 @@ from shipway.system.files import write_atomically
 from shipway.system.hashes import sha256_of
 
 _FILES_PER_LINE = 1000
-_DIGEST = re.compile(r"([0-9a-f]{64})(\+x)?")
-_DIGEST_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -27,34 +24,8 @@ class Changes:
     """The old hash of each file that has changed or gone, by full path."""
 
 
-class HashList:
-    """A list of what `Hashes` says of files, in a quarter of the memory that its strings take."""
-
-    def __init__(self, contents: Iterable[str] = ()) -> None:
-        self._digests = bytearray()
-        self._suffixes: list[str] = []
-        self._others: dict[int, str] = {}
-        for content in contents:
-            self.append(content)
-
-    def append(self, content: str) -> None:
-        if found := _DIGEST.fullmatch(content):
-            self._digests += bytes.fromhex(found[1])
-        else:
-            self._digests += bytes(_DIGEST_BYTES)
-            self._others[len(self._suffixes)] = content
-        self._suffixes.append("+x" if found and found[2] else "")
-
-    def __getitem__(self, index: int) -> str:
-        at = index * _DIGEST_BYTES
-        return self._others.get(index) or self._digests[at : at + _DIGEST_BYTES].hex() + self._suffixes[index]
-
-    def __iter__(self) -> Iterator[str]:
-        return map(self.__getitem__, range(len(self._suffixes)))
-
-
 class Listing:
-    def __init__(self, root: Path, names: list[str], hashes: HashList) -> None:
+    def __init__(self, root: Path, names: list[str], hashes: list[str]) -> None:
         """`names` are sorted, and relative to the root."""
         self._root, self._names, self._hashes = root, names, hashes
         self._prefix = os.path.join(root, "")  # noqa: PTH118
@@ -104,7 +75,7 @@ class Listing:
         if len(added) == at:  # All are new.
             return Changes(self, outdated)
         added += range(at, len(self._names))
-        names, hashes = [self._names[index] for index in added], HashList(self._hashes[index] for index in added)
+        names, hashes = [self._names[index] for index in added], [self._hashes[index] for index in added]
         return Changes(Listing(self._root, names, hashes), outdated)
 
     def _full(self, name: str) -> str:

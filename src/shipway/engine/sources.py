@@ -11,7 +11,7 @@ from itertools import chain, compress, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from shipway.engine.listing import HashList, Listing
+from shipway.engine.listing import Listing
 from shipway.project.patterns import is_glob, matcher
 from shipway.system import git
 from shipway.system.files import is_link
@@ -32,7 +32,7 @@ class _Selection(NamedTuple):
 
     names: list[str]
     stamps: "array[int]"
-    contents: HashList
+    contents: list[str]
     present: Listing
 
 
@@ -109,14 +109,14 @@ class Sources:
         with self._mutex:
             if patterns not in self._selections:
                 names = sorted(chain(self._matching(patterns), self._named(patterns))) if patterns else []
-                names, stamps, contents, is_there = [name for name, _ in groupby(names)], array("q"), HashList(), []
+                names, stamps, contents, is_there = [name for name, _ in groupby(names)], array("q"), [], []
                 for stamp, content in map(self._first_sight, names):
                     stamps.append(stamp)
                     contents.append(content)
                     is_there.append(content != MISSING)
                 present = Listing(self._root, names, contents)
                 if not all(is_there):
-                    present = Listing(self._root, [*compress(names, is_there)], HashList(compress(contents, is_there)))
+                    present = Listing(self._root, [*compress(names, is_there)], [*compress(contents, is_there)])
                 self._selections[patterns] = _Selection(names, stamps, contents, present)
             return self._selections[patterns]
 

@@ -57,11 +57,6 @@ class PythonProject:
         return self.uses_scikit_build and not re.search(r"['\"]-G(?! ?Ninja)", str(self._get("tool", "scikit-build")))
 
     @property
-    def steers_cmake(self) -> bool:
-        """Whether its settings could choose other compilers or flags, or another CMakeLists.txt."""
-        return bool(re.search("CMAKE_|'(args|env|toolchain-file|source-dir)'", str(self._get("tool", "scikit-build"))))
-
-    @property
     def is_self_contained(self) -> bool:
         """Whether neither pyproject.toml nor CMakeLists.txt has a path that leads above the folder."""
         text = str([self._get("project"), self._get("tool", "scikit-build")]) + read_script(

@@ -35,15 +35,3 @@ def project_version(source: Path) -> str | None:
     arguments = _project_arguments(source)
     version = arguments[arguments.index("VERSION") + 1] if "VERSION" in arguments[:-1] else ""
     return version if re.fullmatch(r"\d+(\.\d+)*", version) else None
-
-
-def plainly_enabled_languages(source: Path) -> set[str]:
-    """The languages that `project()` enables, or none if anything before it could change how they are set up."""
-    start = re.match(
-        r"(?i)\s*cmake_minimum_required\s*\([^)]*\)\s*project\s*\(", read_script(source / "CMakeLists.txt")
-    )
-    words = _project_arguments(source)[1:] if start else ["NONE"]
-    for keyword in ("VERSION", "DESCRIPTION", "HOMEPAGE_URL", "COMPAT_VERSION", "SPDX_LICENSE"):
-        if keyword in words:
-            del words[words.index(keyword) : words.index(keyword) + 2]
-    return set(words or ["C", "CXX"]) - {"LANGUAGES", "NONE"}

@@ -30,7 +30,7 @@ from shipway.run.targets import announce, checkout_of, report_of, require_runnab
 from shipway.run.why import ReadOnlyStore, WouldWork
 from shipway.shortcut import facts, replay
 from shipway.shortcut.watching import Unrepeatable, Watch, watching
-from shipway.system import git, memory
+from shipway.system import git
 from shipway.system.files import matching
 from shipway.system.text import printable
 
@@ -73,7 +73,6 @@ def leave_shortcut(task: str, options: Options) -> None:
     # In CI, a run also writes to the service's own files.
     if facts.IS_AVAILABLE and not (options.force or options.bundle or service_of(os.environ)):
         with contextlib.suppress(Unrepeatable, WouldWork, ShipwayError, OSError, struct.error):
-            memory.release()  # What the run knew of a big tree would be in memory twice.
             _rehearse(task, options)
 
 
@@ -103,7 +102,7 @@ def _rehearse(task: str, options: Options) -> None:
 
 
 def _idle_run(workspace: Workspace, task: str, plan: Plan) -> Report:
-    """As yet without the commit."""
+    """The report of a run that skips every step. The caller fills in the commit."""
     steps: Sequence[Step] = steps_for(plan, task, workspace.options)
     worker = worker_for(workspace, task, plan, steps)
     outcomes: dict[str, Outcome] = {}

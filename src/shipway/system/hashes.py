@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Collection
 from pathlib import Path
 
+from shipway.system import state
 from shipway.system.files import walk
-from shipway.system.hash_table import HashTable
 
 MISSING = "missing"
 FOLDER = "folder"
@@ -17,6 +17,7 @@ FOLDER = "folder"
 # Windows has no change time that an editor cannot set back, so only big files are trusted by their times there.
 _TRUSTED_SIZE = 16 << 20 if os.name == "nt" else 0
 _PIECE = 1 << 18
+_SPARE_RECORDS = 20_000
 
 Signature = tuple[int, int, int, int]
 
@@ -69,7 +70,11 @@ def unsettled_seconds(status: os.stat_result) -> float:
 
 class Hashes:
     def __init__(self, state_file: Path | None = None) -> None:
-        self._known = HashTable(state_file)
+        self._state_file = state_file
+        self._saved = (state.load(state_file, dict[str, str]) if state_file else None) or {}
+        """The hashes from earlier runs that this one has not asked for yet, by a file's size, times, inode and path."""
+        self._used: dict[str, str] = {}
+        self._has_news = False
 
     def file(self, path: str) -> str:
         """The file's content and execute bit, through any link."""
@@ -84,7 +89,8 @@ class Hashes:
         if not stat.S_ISREG(status.st_mode):
             return FOLDER if stat.S_ISDIR(status.st_mode) else "special"
         facts = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} {path}"
-        if digest := self._known.get(facts):
+        if digest := self._used.get(facts) or self._saved.pop(facts, None):
+            self._used[facts] = digest
             return digest
         is_trusted = not unsettled_seconds(status) and status.st_size >= _TRUSTED_SIZE
         try:
@@ -92,7 +98,7 @@ class Hashes:
         except OSError as error:
             return _without_content(path, error)
         if is_trusted:
-            self._known.add(facts, digest)
+            self._used[facts], self._has_news = digest, True
         return digest
 
     def entry(self, path: str) -> str:
@@ -112,7 +118,11 @@ class Hashes:
         return digest_of(self.listing(path)) if path.is_dir() else self.file(str(path))
 
     def save(self) -> None:
-        self._known.save()
+        """Keep the unused hashes too, for the steps that this run left out, until there are too many."""
+        if self._state_file and self._has_news:
+            unused = self._saved if len(self._saved) <= len(self._used) + _SPARE_RECORDS else {}
+            state.save(self._state_file, unused | self._used)
+            self._has_news = False
 
 
 def _without_content(path: str, error: OSError) -> str:

@@ -208,30 +208,6 @@ def test_a_commit_gives_the_same_bytes_in_another_folder_at_another_time(answer,
     assert any(f"cp{RUNNING_PYTHON.replace('.', '')}" in name for name in digests[0])
 
 
-def test_the_cores_compiler_detection_gives_the_binding_what_its_own_would(answer):
-    shown = """
-        get_cmake_property(names VARIABLES)
-        list(FILTER names INCLUDE REGEX "^CMAKE_(C_|AR|STRIP|LINKER|EXEC|SIZEOF|SYSTEM_[NV]|NM|OBJ|READ|RANLIB)")
-        foreach(name IN LISTS names)
-          message(STATUS "known: ${name}=${${name}}")
-        endforeach()
-    """
-    answer.write({"python/CMakeLists.txt": answer.read("python/CMakeLists.txt") + shown})
-    # What the core looks for itself is not the binding's.
-    answer.write({"CMakeLists.txt": answer.read("CMakeLists.txt") + "find_program(CMAKE_C_CPPLINT true)"})
-    found = []
-    # A variable that could bear on the compiler makes the binding look for itself.
-    for defines in ("{}", "{ CMAKE_VERBOSE_MAKEFILE = false }"):
-        answer.settings(f"{QUICK}defines = {defines}\n").run("test")
-        log = answer.read(".shipway/main/package.python.log")
-        known = {line for line in log.splitlines() if line.startswith("-- known: ")}
-        found.append(("compiler identification" in log, known, wheels(answer)[0].read_bytes()))
-    (has_looked, shared, first), (has_looked_again, own, second) = found
-    assert (has_looked, has_looked_again, first == second) == (False, True, True)
-    assert len(shared) > 100
-    assert shared <= own
-
-
 def test_pytest_starts_from_bytecode_that_the_cache_checks(answer, warm_cache):
     test = (
         "import os, _pytest.main\ndef test_it():\n    print(os.path.realpath(_pytest.main.__cached__))\n    assert 0\n"

@@ -1,15 +1,10 @@
-from shipway.engine.listing import HashList, Listing
+from shipway.engine.listing import Listing
 
 ONE, TWO = "01" * 32, "fe" * 32
 
 
 def listing(root, files):
-    return Listing(root, list(files), HashList(files.values()))
-
-
-def test_every_kind_of_content_comes_back_as_it_went_in():
-    contents = [ONE, f"{ONE}+x", "00" * 32, "missing", f"-> {TWO}", "unreadable (1, 2, 3, 4)", TWO.upper(), TWO]
-    assert list(HashList(contents)) == contents
+    return Listing(root, list(files), list(files.values()))
 
 
 def test_a_listing_tells_what_was_added_changed_and_removed_since_it_was_saved(tmp_path):

@@ -13,7 +13,7 @@ import msgspec
 from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.ownership import Ownership
-from shipway.engine.listing import Changes, HashList, Listing
+from shipway.engine.listing import Changes, Listing
 from shipway.system import state
 from shipway.system.files import remove
 from shipway.system.hashes import Hashes, touched_since
@@ -90,7 +90,7 @@ class Ledger:
 
     def changes(self, kept: str, sources: Listing) -> Changes:
         if kept == sources.digest:
-            return Changes(Listing(self.core.spec.root, [], HashList()), {})
+            return Changes(Listing(self.core.spec.root, [], []), {})
         return sources.since(self._listing_path(kept) if kept else None)
 
     def changed(self, recorded: dict[str, str]) -> list[str]:

@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shipway.builders.cmake.detection import share_detection
 from shipway.builders.cmake.parallel import sharing_jobs
 from shipway.deps.python_index import uv, uv_variables
-from shipway.engine.executor import HOST
 from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.engine.step_spec import Command, StepId
@@ -97,23 +95,12 @@ class WheelBuild:
             defines |= self.foreign.defines(job, defines.get("CMAKE_PROJECT_TOP_LEVEL_INCLUDES", ""))
         variables |= loader if loader and on_core else {}
         uses_ninja = self.project.builds_with_ninja and "Ninja" in job.environment.get("CMAKE_GENERATOR", "Ninja")
-        if form == "wheel" and uses_ninja and self._shares_detection(job, folder, scratch / "build"):
-            job.note("What CMake found out about the compilers is taken from the core's build.")
         with sharing_jobs(job, "ninja" if uses_ninja else None, is_long=core is None):
             job.run(self.command(folder, form, scratch, defines), variables)
         built = list((scratch / form).glob("*.whl" if form == "wheel" else "*.tar.gz"))
         if len(built) != 1:
             raise ShipwayError(f"Building {folder} gave {len(built)} files, not one {form}. Check its build backend.")
         return built[0]
-
-    def _shares_detection(self, job: Job, folder: Path, build: Path) -> bool:
-        core, package = self.context.core, self.package
-        if core is None or job.executor is not HOST or package.env or package.deps:
-            return False
-        if self.project.steers_cmake or any(name.startswith(("SKBUILD_", "CMAKE_ARGS")) for name in job.environment):
-            return False
-        own = [name for name, value in self.defines.items() if self.context.defines.get(name) != value]
-        return share_detection(core, folder, build, own)
 
     def _enter(self, job: Job) -> None:
         base = self.interpreter.path(job)
