@@ -1,6 +1,5 @@
 """Get pins and verified files: from the lock and the cache where possible, else from a mirror or the network."""
 
-import base64
 import functools
 import os
 import sys
@@ -15,7 +14,7 @@ from shipway.deps.mirror import FILL_AGAIN, Mirror
 from shipway.deps.store import Contents, Store
 from shipway.errors import ShipwayError, UsageError
 from shipway.net.download import HashMismatch, download
-from shipway.net.http import Address, looks_like_html
+from shipway.net.http import Address, basic_login, looks_like_html
 from shipway.project.lock import ANY_PLATFORM, FILE_NAME, Lock, Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.system import state
@@ -316,10 +315,6 @@ def credentials_for(url: str, owner: str, headers: Mapping[str, str]) -> Address
     if parts.username and not headers:
         headers = basic_login(unquote(parts.username), unquote(parts.password or ""))
     return Address(url, headers)
-
-
-def basic_login(user: str, password: str) -> dict[str, str]:
-    return {"Authorization": f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"}
 
 
 def _entry(file: PinnedFile) -> str:

@@ -133,8 +133,10 @@ def _file(entry: dict[str, Any], root: Path, indexes: list[str]) -> tuple[str, t
 
 
 def project_of(file: PinnedFile) -> str:
+    from packaging.utils import canonicalize_name
+
     name = file.name.partition("-")[0] if file.name.endswith(".whl") else file.name.rpartition("-")[0]
-    return re.sub(r"[-_.]+", "-", name).lower()
+    return canonicalize_name(name)
 
 
 def locate(fetch: Fetch, file: PinnedFile, others: Iterable[PinnedFile], python: str) -> Sequence[Address]:

@@ -240,7 +240,7 @@ def _follow_redirects(
         raise httpx2.InvalidURL("")
     credentials = httpx2.Headers(address.headers)
     if "Authorization" not in credentials and (login := login_for(address.url)):
-        credentials["Authorization"] = "Basic " + base64.b64encode(":".join(login).encode()).decode()
+        credentials.update(basic_login(*login))
     url = start = url.copy_with(username="", password="")
     for _ in range(MAX_REDIRECTS + 1):
         outgoing = client.build_request(method, url, headers=headers, content=body)
@@ -326,3 +326,8 @@ def _transport_error(where: str, error: Exception, timeout: float) -> HttpError:
         case httpx2.LocalProtocolError() | UnicodeError():
             return HttpError(f"{where} or its credentials cannot be sent. Remove line breaks and stray characters.")
     return TransientError(f"The reply from {where} was cut off or garbled")
+
+
+def basic_login(user: str, password: str) -> dict[str, str]:
+    """The header for HTTP's Basic authentication."""
+    return {"Authorization": "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()}

@@ -1,13 +1,12 @@
 """The `configure` step: run CMake, keeping only as much of the last run as still holds."""
 
 import contextlib
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
+from shipway.builders.cmake import file_api
 from shipway.builders.cmake.build import settle_if_cut_short
 from shipway.builders.cmake.core import CMakeBuild, define_options, read_cache
 from shipway.builders.cmake.ledger import Causes, Ledger, is_intact
@@ -23,7 +22,6 @@ from shipway.system.environment import EnvironmentSpec, relevant
 from shipway.system.files import ignore_in_git
 from shipway.system.hashes import digest_of
 
-_CLIENT = "client-shipway"
 _LONGEST_TICK = 2
 """In seconds, of any file system's clock."""
 # The build tool compares these with CMake's inputs, so they must keep their new times.
@@ -91,12 +89,9 @@ def _configure(core: CMakeBuild, job: Job) -> None:
     causes.toolchain, causes.environment, causes.options, causes.graph_is_new = toolchain, now, "", True
     started = ledger.save()
 
-    query = core.build / ".cmake/api/v1/query" / _CLIENT
-    query.mkdir(parents=True, exist_ok=True)
-    for kind in ("cmakeFiles-v1", "toolchains-v1"):
-        (query / kind).touch()
-        # CMake names a reply by its content and keeps any file of that name, even a damaged one.
-        ledger.discard(map(str, core.build.glob(f".cmake/api/v1/reply/{kind}-*.json")))
+    file_api.write_queries(core.build)
+    # CMake names a reply by its content and keeps any file of that name, even a damaged one.
+    ledger.discard(map(str, file_api.reply_files(core.build)))
     try:
         job.run(job.step.commands[0])
     finally:
@@ -214,21 +209,13 @@ def _check_platform(core: CMakeBuild) -> None:
         )
 
 
-def _reply(core: CMakeBuild, kind: str) -> Any:
-    """What CMake's file API says. CMake before 3.20 knows nothing of toolchains."""
-    folder = core.build / ".cmake/api/v1/reply"
-    name = json.loads(max(folder.glob("index-*.json")).read_bytes())["reply"][_CLIENT][kind].get("jsonFile")
-    return json.loads((folder / name).read_bytes().decode(errors="surrogateescape")) if name else {}
-
-
 def _scripts(core: CMakeBuild) -> Iterator[str]:
-    for each in _reply(core, "cmakeFiles-v1").get("inputs", ()):
-        if not each.get("isCMake") and not each.get("isGenerated"):
+    for each in file_api.scripts_read(core.build):
+        if not each.get("isGenerated"):
             yield os.path.normpath(core.source / each["path"])
 
 
 def _compilers(core: CMakeBuild) -> list[str]:
-    toolchains = _reply(core, "toolchains-v1").get("toolchains", ())
     cache = read_cache(core.build)
-    tools = [each["compiler"].get("path") for each in toolchains] + [cache.get("CMAKE_LINKER"), cache.get("CMAKE_AR")]
+    tools = [*file_api.compilers_found(core.build), cache.get("CMAKE_LINKER"), cache.get("CMAKE_AR")]
     return sorted({os.path.normpath(path) for path in tools if path and Path(path).is_file()})

@@ -1,10 +1,10 @@
 """The `build:NAME` step: a dep built from source and installed to a prefix in the cache."""
 
-import json
 import os
 import shutil
 from pathlib import Path
 
+from shipway.builders.cmake import file_api
 from shipway.builders.cmake.core import CMakeBuild, define_options, define_texts
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
 from shipway.builders.cmake.toolchain import compiler_candidates, compiler_settings, toolchain_defines
@@ -67,9 +67,7 @@ def dep_build_step(
                 options += [] if generator == "Visual Studio" else ["-G", generator]
                 build, configuration = scratch / "build", ("--config", settings.build_type)
                 job.environment.pop("DESTDIR", None)
-                (build / ".cmake/api/v1/query").mkdir(parents=True)
-                for kind in ("cmakeFiles-v1", "toolchains-v1"):
-                    (build / ".cmake/api/v1/query" / kind).touch()
+                file_api.write_queries(build)
                 job.run(Command.of("cmake", "-S", source, "-B", build, *options, cwd=scratch))
                 with job.jobserver.holding(), job.compiling(scratch), sharing_jobs(job, tool_in(build), is_long=True):
                     job.run(Command.of("cmake", "--build", build, *configuration, cwd=scratch))
@@ -107,11 +105,7 @@ def dep_build_step(
 
 def _outside_reads(build: Path, scratch: Path) -> list[str]:
     """What only CMake can tell: the compilers that a toolchain file chose, and the scripts that it included."""
-    paths: list[str] = []
-    for reply in (build / ".cmake/api/v1/reply").glob("*-v1-*.json"):
-        content = json.loads(reply.read_bytes().decode(errors="surrogateescape"))
-        paths += [each["path"] for each in content.get("inputs", ()) if not each.get("isCMake")]
-        paths += [each["compiler"].get("path", "") for each in content.get("toolchains", ())]
+    paths = [each["path"] for each in file_api.scripts_read(build)] + file_api.compilers_found(build)
     return sorted({path for path in paths if Path(path).is_absolute() and not Path(path).is_relative_to(scratch)})
 
 

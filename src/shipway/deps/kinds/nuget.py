@@ -9,9 +9,10 @@ from urllib.parse import unquote
 
 from shipway.archives.unpack import unpack
 from shipway.deps.base import Source, check_variable, leaves_folder, naming_unset_token
-from shipway.deps.fetching import Fetch, Resolution, basic_login, credentials_for
+from shipway.deps.fetching import Fetch, Resolution, credentials_for
 from shipway.errors import ShipwayError
-from shipway.net.http import Address, HttpError, get_json, redact
+from shipway.formats.nuget_config import read_nuget_config
+from shipway.net.http import Address, HttpError, basic_login, get_json, redact
 from shipway.project.lock import Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
@@ -137,22 +138,7 @@ def version_order(version: str) -> tuple[object, ...]:
 
 
 def configured_feeds(project: Path) -> list[str]:
-    """The v3 feeds of the user's NuGet.Config and of those above the project, the nearest file having the last word."""
-    from xml.etree import ElementTree
-
-    user = Path(os.environ["APPDATA"], "NuGet") if "APPDATA" in os.environ else Path.home() / ".nuget" / "NuGet"
-    folders = [user, *reversed(project.parents), project]
-    sections: dict[str, dict[str, str]] = {"packageSources": {}, "disabledPackageSources": {}}
-    for path in (folder / name for folder in folders for name in ("nuget.config", "NuGet.config", "NuGet.Config")):
-        try:
-            document = ElementTree.parse(path) if path.is_file() else None
-        except ElementTree.ParseError as error:
-            raise ShipwayError(f"{path} is not valid XML: {error}. Correct it.") from None
-        for name, section in sections.items():
-            for element in document.findall(f"{name}/*") if document else ():
-                if element.tag == "clear":
-                    section.clear()
-                elif element.tag == "add":
-                    section[element.get("key", "")] = element.get("value", "")
+    """The enabled v3 feeds in NuGet.Config."""
+    sections = read_nuget_config(project)
     disabled = [key for key, value in sections["disabledPackageSources"].items() if value.lower() == "true"]
     return [url for key, url in sections["packageSources"].items() if key not in disabled and url.endswith(".json")]

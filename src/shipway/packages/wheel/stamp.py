@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from shipway.engine.job import Job
@@ -26,10 +27,6 @@ def is_name(text: str) -> bool:
     return re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", text) is not None
 
 
-def normal_name(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 @dataclass(frozen=True)
 class Identity:
     """Of a distribution. Both parts are normalised."""
@@ -43,7 +40,7 @@ class Identity:
         match = _FILE_NAME.fullmatch(file.name)
         name, version = filter(None, match.groups()) if match else ("", "")
         try:
-            return cls(normal_name(name), str(Version(version)))
+            return cls(canonicalize_name(name), str(Version(version)))
         except InvalidVersion:
             raise ShipwayError(
                 f"{file.name} is not named like a wheel or an sdist, NAME-VERSION and its ending. "
@@ -59,7 +56,7 @@ class Identity:
         if not is_name(name):
             raise ShipwayError(f'The wheel\'s `name` comes to "{name}". {NAME_RULE}')
         knows_better = job.values[IS_GUESS] and self.version != UNKNOWN
-        return Identity(normal_name(name), self.version if knows_better else job.values["version"])
+        return Identity(canonicalize_name(name), self.version if knows_better else job.values["version"])
 
 
 def announce_version(job: Job) -> None:
@@ -107,7 +104,7 @@ def renamed(requirement: str, was: Identity, now: Identity) -> str:
     """An extra that is made of other extras requires the distribution itself."""
     return re.sub(
         r"[\w.-]+(?=\s*\[)",
-        lambda name: now.name if normal_name(name[0]) == was.name else name[0],
+        lambda name: now.name if canonicalize_name(name[0]) == was.name else name[0],
         requirement,
         count=1,
     )
@@ -117,7 +114,7 @@ def _stamp_sbom(path: Path, was: Identity, now: Identity, files: dict[str, str])
     """A wheel that its project has repaired already describes itself there."""
 
     def visit(node: dict[str, object]) -> dict[str, object]:
-        if normal_name(str(node.get("name"))) == was.name and node.get("version") == was.version:
+        if canonicalize_name(str(node.get("name"))) == was.name and node.get("version") == was.version:
             return node | {"name": now.name, "version": now.version}
         return node
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from shipway.deps.fetching import basic_login
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
+from shipway.net.http import basic_login
 from shipway.publish.base import Difference, Release, Upload
 from shipway.publish.maven.modules import Module, modules_of
 from shipway.publish.maven.repository import METADATA, Repository

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
-from shipway.deps.fetching import basic_login, same_origin
+from shipway.deps.fetching import same_origin
 from shipway.errors import ShipwayError
 from shipway.formats.nupkg import read_identity
-from shipway.net.http import Address, HttpError, redact
+from shipway.net.http import Address, HttpError, basic_login, redact
 from shipway.net.upload import ask, ask_once, form, send_safely, sha256_at, wait_until
 from shipway.publish.base import State
 from shipway.system.hashes import sha256_of

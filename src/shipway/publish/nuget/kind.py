@@ -1,13 +1,13 @@
 """The `nuget` kind: a NuGet v3 feed."""
 
 import functools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
+from shipway.formats.nuget_config import read_nuget_config
 from shipway.formats.nupkg import read_identity
 from shipway.publish.base import Difference, Release, Upload
 from shipway.publish.nuget.feed import Feed
@@ -26,7 +26,7 @@ class NuGet(PackageIndex, frozen=True, kw_only=True, tag="nuget"):
     def feed_url(self, project: Path) -> str:
         if self.url:
             return self.url
-        entries = _configuration(project)
+        entries = read_nuget_config(project)
         if not (source := entries["config"].get("defaultpushsource")):
             raise ShipwayError("no NuGet.Config has a defaultPushSource. Set `url` to the feed's index.json.")
         return checked_url(entries["packageSources"].get(source.lower(), source), "NuGet's defaultPushSource")
@@ -65,24 +65,3 @@ class NuGet(PackageIndex, frozen=True, kw_only=True, tag="nuget"):
                     )
                 )
         return Difference(uploads=uploads)
-
-
-def _configuration(project: Path) -> dict[str, dict[str, str]]:
-    """The user's NuGet.Config and those above the project, the nearest having the last word. Keys are in lower case."""
-    from xml.etree import ElementTree
-
-    user = Path(os.environ["APPDATA"], "NuGet") if "APPDATA" in os.environ else Path.home() / ".nuget" / "NuGet"
-    sections: dict[str, dict[str, str]] = {"config": {}, "packageSources": {}}
-    for folder in (user, *reversed(project.parents), project):
-        for path in filter(Path.is_file, (folder / name for name in ("nuget.config", "NuGet.config", "NuGet.Config"))):
-            try:
-                document = ElementTree.parse(path)
-            except ElementTree.ParseError as error:
-                raise ShipwayError(f"{path} is not valid XML: {error}. Correct it.") from None
-            for name, section in sections.items():
-                for element in document.findall(f"{name}/*"):
-                    if element.tag == "clear":
-                        section.clear()
-                    elif element.tag == "add":
-                        section[element.get("key", "").lower()] = element.get("value", "")
-    return sections

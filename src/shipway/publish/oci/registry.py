@@ -1,6 +1,5 @@
 """One repository of a registry, through the OCI distribution API."""
 
-import base64
 import re
 import shutil
 import tempfile
@@ -10,7 +9,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from shipway.containers.layout import INDEX, MANIFEST, VERSION_LABEL, Descriptor, ImageFile
 from shipway.errors import ShipwayError
-from shipway.net.http import Address, HttpError, redact, with_retries
+from shipway.net.http import Address, HttpError, basic_login, redact, with_retries
 from shipway.net.upload import Answer, Body, ask, ask_once, send_safely, sha256_at
 from shipway.publish.oci.login import Login
 
@@ -116,7 +115,7 @@ class Repository:
 
     def _meet(self, challenge: str) -> dict[str, str]:
         fields = {key.lower(): a or b for key, a, b in re.findall(r'(\w+)=(?:"([^"]*)"|([^\s,]+))', challenge)}
-        basic = {"Authorization": "Basic " + base64.b64encode(":".join(self._login()).encode()).decode()}
+        basic = basic_login(*self._login())
         if not challenge.lower().startswith("bearer") or "realm" not in fields:
             return basic
         realm = self._followed(self._base, fields["realm"])

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from shipway.deps.fetching import basic_login
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
-from shipway.net.http import Address, HttpError, redact
+from shipway.net.http import Address, HttpError, basic_login, redact
 from shipway.net.upload import ask_once, check_url, form, send_safely, wait_until
 from shipway.publish.base import CiAccess, Difference, Release, Upload
 from shipway.publish.package_index import PackageIndex, checked_url, distinct, host_of, stored_login

@@ -6,9 +6,8 @@ import re
 import time
 from urllib.parse import quote, urljoin
 
-from shipway.deps.fetching import basic_login
 from shipway.errors import ShipwayError
-from shipway.net.http import Address, HttpError, redact, with_retries
+from shipway.net.http import Address, HttpError, basic_login, redact, with_retries
 from shipway.net.upload import Answer, ask, ask_once
 
 TOKEN_USER = "__token__"
