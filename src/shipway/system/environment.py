@@ -118,7 +118,7 @@ def extend(environment: dict[str, str], exports: Exports) -> None:
         # A toolchain's flags come first, so that the user's own win.
         own = environment.get(name) if name.endswith("FLAGS") else None
         if own:
-            value = own if own.startswith(value) else f"{value} {own}"
+            value = own if f"{own} ".startswith(f"{value} ") or not value else f"{value} {own}"
         environment[name] = value
     for name, folders in exports.paths.items():
         listed = [*folders, *environment.get(_spelled(name), "").split(os.pathsep)]

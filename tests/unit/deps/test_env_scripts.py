@@ -129,3 +129,10 @@ def test_a_scripts_loader_path_does_not_reach_the_test_of_a_package():
     script = Exports({"GTEST_FILTER": "x"}, {"LD_LIBRARY_PATH": ["build"]}, ambient=True)
     assert compose({}, EnvironmentSpec(isolated=True, runs_tests=True), [script]) == {"GTEST_FILTER": "x"}
     assert compose({}, EnvironmentSpec(), [script]) == {"LD_LIBRARY_PATH": "build"}
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"), [("-I/opt/x2", "-I/opt/x -I/opt/x2"), ("-I/opt/x -g", "-I/opt/x -g"), ("-I/opt/x", "-I/opt/x")]
+)
+def test_an_exported_flag_is_left_out_only_if_the_users_flags_start_with_that_whole_word(own, expected):
+    assert compose({"CFLAGS": own}, EnvironmentSpec(), [Exports({"CFLAGS": "-I/opt/x"})]) == {"CFLAGS": expected}
