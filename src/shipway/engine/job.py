@@ -11,6 +11,7 @@ from typing import BinaryIO
 from shipway.engine.executor import HOST, Executor
 from shipway.engine.jobserver import JobServer
 from shipway.engine.result import Result
+from shipway.engine.rewriting import Rewriter
 from shipway.engine.sources import Sources
 from shipway.engine.step_spec import Command, StepSpec
 from shipway.errors import ShipwayError
@@ -19,7 +20,6 @@ from shipway.project.placeholders import fill
 from shipway.system import process
 from shipway.system.environment import Exports
 from shipway.system.hashes import Hashes
-from shipway.system.rewriting import Rewriter
 from shipway.system.secrets import masks_for
 
 # A value that no placeholder can name.

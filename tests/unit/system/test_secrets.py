@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from shipway.system.rewriting import Rewriter
+from shipway.engine.rewriting import Rewriter
 from shipway.system.secrets import marks_a_secret
 from support.project import WITHOUT_COMPILER, need
 from support.steps import only_steps, step
