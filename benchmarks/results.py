@@ -7,7 +7,7 @@ from benchmarks import cases
 from benchmarks.cases import BASELINE, COLD, EMPTY, PLAIN, SAME, SHIPWAY
 from benchmarks.timing import Samples
 
-_MOST_MEGABYTES = 100
+_MOST_MEGABYTES = 250
 
 
 class Goal(NamedTuple):
@@ -23,9 +23,10 @@ GOALS = (
     Goal(COLD, (PLAIN, BASELINE), "the baseline", 0.20),
     Goal(COLD, (PLAIN, cases.TUNED), "the tuned script without a compiler cache", 1.1),
     Goal(COLD, (COLD, cases.TUNED), "the tuned script with an empty one", 1.1),
+    Goal(PLAIN, (PLAIN, BASELINE), "the baseline", 0.18),
     Goal(PLAIN, (PLAIN, cases.TUNED), "the tuned script", 1.1),
-    Goal(SAME, (SAME, EMPTY), "an empty nox session", 1.75),
-    Goal(cases.EMBEDLET, (cases.EMBEDLET, EMPTY), "an empty nox session", 1.75),
+    Goal(SAME, (SAME, EMPTY), "an empty nox session", 1.5),
+    Goal(cases.EMBEDLET, (cases.EMBEDLET, EMPTY), "an empty nox session", 1.5),
     Goal(cases.CORE, (SAME, BASELINE), "the baseline's rerun", 0.08),
     Goal(cases.TEST, (SAME, BASELINE), "the baseline's rerun", 0.03),
     Goal(cases.CLONE, (PLAIN, BASELINE), "the baseline", 0.08),

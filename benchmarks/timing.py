@@ -11,7 +11,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-_POLL_SECONDS = 0.01
+import psutil
+
+_POLL_SECONDS = 0.02
+_POLLS_PER_SEARCH = 10  # A search for children reads all of /proc, which would slow the command.
+# How shipway.system.child_python starts its children.
+_CHILD_PYTHON = "sys.path[:] = json.loads"
 
 
 class Samples:
@@ -20,7 +25,7 @@ class Samples:
         self.log = log
         self.seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
         self.megabytes: dict[tuple[str, str], float] = defaultdict(float)
-        """The most that the command's own process held, without the programs that it started."""
+        """The most that the command held, with the children that run Shipway's own code."""
 
     def run(self, command: Sequence[str | Path], folder: Path, **variables: str) -> tuple[float, float]:
         """Seconds and megabytes. A command that fails ends the benchmark, since its time would mean nothing."""
@@ -50,8 +55,16 @@ class Samples:
 
 
 def _watch(pid: int, peak: list[float], ended: threading.Event) -> None:
-    """The system's count at a process's end would be that of the biggest compiler below it."""
+    """Poll, since the system's count at a process's end would be that of the biggest compiler below it."""
+    children: list[psutil.Process] = []
+    polls = 0
     while not ended.wait(_POLL_SECONDS):
-        with contextlib.suppress(OSError):
+        polls += 1
+        with contextlib.suppress(OSError, psutil.Error):
             if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
-                peak[0] = int(found[1]) * 1024 / 1e6
+                peak[0] = max(peak[0], int(found[1]) * 1024 / 1e6)
+            process = psutil.Process(pid)
+            if polls % _POLLS_PER_SEARCH == 0:
+                children = [each for each in process.children() if _CHILD_PYTHON in " ".join(each.cmdline())]
+            children = [each for each in children if each.is_running()]
+            peak[0] = max(peak[0], sum(each.memory_info().rss for each in (process, *children)) / 1e6)

@@ -85,6 +85,11 @@ class Artifact(msgspec.Struct, frozen=True, kw_only=True):
     audit: str = "not-run"
     bundled: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        # The first reports of format 1 have the package only in the step's name, package:NAME or package:NAME:VARIANT.
+        if not self.package and ":" in self.step:
+            msgspec.structs.force_setattr(self, "package", self.step.split(":")[1])
+
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
