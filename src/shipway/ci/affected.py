@@ -1,4 +1,4 @@
-"""Which targets the changes since a commit could affect. In doubt, all."""
+"""Work out which targets the changes since a commit could affect. When in doubt, all of them count."""
 
 import os
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from shipway.project.schema import canonical
 from shipway.system import git
 
 # CMake reads its own files whatever a target's `inputs` say.
-_is_for_all = matcher(
+_affects_all = matcher(
     (
         *(lock.FILE_NAME, "pyproject.toml", "shipway.toml", "noxfile.py", "tasks.py"),
         *(".git*", "azure-*.yml", "**/CMake*Presets.json", "**/CMakeLists.txt", "**/*.cmake"),
@@ -24,16 +24,16 @@ _is_for_all = matcher(
 _is_prose = matcher(("**/*.md", "**/*.rst"))
 
 
-class _Doubt(Exception):
-    """The text says why every target counts."""
+class _AllAffected(Exception):
+    """The changes cannot be traced to single targets, so all count. The message says why."""
 
 
 def affected(workspace: Workspace, rows: Sequence[Row], since: str) -> dict[str, str]:
-    """Why each affected target is."""
+    """Return the reason why each affected target is affected, by its name."""
     try:
         reasons = _by_inputs(workspace, rows, _changes(workspace.project.root, since))
-    except _Doubt as doubt:
-        return {row.target: str(doubt) for row in rows}
+    except _AllAffected as reason:
+        return {row.target: str(reason) for row in rows}
     packages = workspace.project.settings.packages
     for row in rows:
         gathered = (
@@ -45,17 +45,17 @@ def affected(workspace: Workspace, rows: Sequence[Row], since: str) -> dict[str,
 
 
 def _changes(root: Path, since: str) -> list[str]:
-    """From where this branch left `since`, with what is not committed yet. Paths start at the project."""
+    """List the files changed since this branch left `since`, committed or not, relative to the project."""
     base = git.ask(root, "merge-base", "--end-of-options", since, "HEAD")
     options = ("--name-only", "--no-renames", "--no-relative", "--ignore-submodules=none", "-z")
     changed = git.ask(root, "diff", *options, base, "--") if base else None
     if changed is None:
-        raise _Doubt(f"git cannot compare this checkout with {since}")
+        raise _AllAffected(f"git cannot compare this checkout with {since}")
     prefix = git.ask(root, "rev-parse", "--show-prefix") or ""
     new = git.ask(root, "ls-files", "-z", "--others", "--exclude-standard", "--full-name") or ""
     paths = [path for path in f"{changed}\0{new}".split("\0") if path and "__pycache__/" not in path]
     if outside := [path for path in paths if not path.startswith(prefix)]:
-        raise _Doubt(f"{outside[0]} changed, outside the project")
+        raise _AllAffected(f"{outside[0]} changed, outside the project")
     return [path.removeprefix(prefix) for path in paths]
 
 
@@ -66,8 +66,8 @@ def _by_inputs(workspace: Workspace, rows: Sequence[Row], changes: Sequence[str]
     unlisted = [(each.env_scripts, each.container) for each in settings.targets.values()]
     named = canonical([settings.version, settings.deps, settings.models, unlisted])
     for path in changes:
-        if _is_for_all(path) or root / path in presets or (root / path).is_dir() or f'{path}"' in named:
-            raise _Doubt(f"{path} changed")
+        if _affects_all(path) or root / path in presets or (root / path).is_dir() or f'{path}"' in named:
+            raise _AllAffected(f"{path} changed")
     reasons, claimed = {}, set()
     for row in rows:
         try:
@@ -75,7 +75,7 @@ def _by_inputs(workspace: Workspace, rows: Sequence[Row], changes: Sequence[str]
         except ShipwayError as error:
             reasons[row.target] = f"it cannot be planned here: {error}"
             continue
-        own = [path for path in changes if _names(plan, path)]
+        own = [path for path in changes if _reads_by_name(plan, path)]
         claimed |= set(own)
         reads_all = any(_is_broad(step.inputs) and any(map(matcher(step.inputs), changes)) for step in plan.steps)
         if own or reads_all:
@@ -87,7 +87,7 @@ def _by_inputs(workspace: Workspace, rows: Sequence[Row], changes: Sequence[str]
     for path in changes:
         if path not in claimed and not _is_prose(path):
             # Only a build could tell whether a compiler reads it.
-            raise _Doubt(f"{path} changed, and no target's `inputs` name it")
+            raise _AllAffected(f"{path} changed, and no target's `inputs` name it")
     return reasons
 
 
@@ -95,7 +95,7 @@ def _is_broad(patterns: tuple[str, ...]) -> bool:
     return bool(patterns) and (ALL_FILES[0] in patterns or all(each.startswith("!") for each in patterns))
 
 
-def _names(plan: Plan, path: str) -> bool:
+def _reads_by_name(plan: Plan, path: str) -> bool:
     """Whether a step reads the file by name, rather than as one of all files."""
     file = Path(os.path.normpath(plan.spec.root / path))
     return any(

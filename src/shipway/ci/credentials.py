@@ -10,7 +10,7 @@ from shipway.settings import Settings
 class Credentials:
     secrets: list[str]
     permissions: dict[str, str]
-    """Those of GitHub's own token."""
+    """The permissions that GitHub's own token needs."""
 
 
 def publishing_credentials(settings: Settings, service: CiService) -> Credentials:

@@ -1,4 +1,4 @@
-"""Where a job gets Shipway: where the noxfile does."""
+"""Find the pip arguments with which a CI job installs Shipway. They are those of the project's noxfile."""
 
 import ast
 import re
@@ -12,7 +12,7 @@ _REMEDY = 'Write it like SHIPWAY = ["shipway @ git+https://example.org/shipway.g
 
 
 def pip_arguments(root: Path) -> list[str]:
-    stated = _stated(root / "noxfile.py")
+    stated = _arguments_in_noxfile(root / "noxfile.py")
     if stated is None:
         try:
             return [install_source(root, None)]
@@ -24,11 +24,11 @@ def pip_arguments(root: Path) -> list[str]:
 
 
 def is_local(arguments: list[str]) -> bool:
-    """Whether it names a place that only this machine has."""
+    """Whether pip's arguments name a place that only this machine has."""
     return bool(re.match(r"/|[A-Za-z]:[/\\]|\.\.[/\\]|.*\bfile://", arguments[-1]))
 
 
-def _stated(path: Path) -> list[str] | None:
+def _arguments_in_noxfile(path: Path) -> list[str] | None:
     if not path.is_file():
         return None
     try:

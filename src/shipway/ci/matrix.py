@@ -15,11 +15,13 @@ from shipway.settings.ci import CiTarget
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
+    """One target in a CI matrix, with the runner that builds it."""
+
     target: str
     folder: str
-    """The target's name as a file's."""
+    """The target's name in a form that is safe as a file name."""
     targets: Targets
-    """As the service's own runner for it sees them."""
+    """The project's targets, as the hosted runner for this one sees them."""
     runner: tuple[str, ...]
     timeout: int
     settings: CiTarget
@@ -68,7 +70,7 @@ def _distance(view: Targets, name: str) -> tuple[bool, bool]:
 
 
 def doubts(rows: Sequence[Row]) -> Iterator[str]:
-    """Where --strict is likely to fail on the default runner."""
+    """Yield a warning for each target where --strict is likely to fail on the default runner."""
     for row in rows:
         own, view = row.settings, row.targets
         if own.runner or own.test_runner or own.setup or own.skip or not own.strict:

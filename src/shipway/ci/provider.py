@@ -10,7 +10,7 @@ from shipway.registry import Registry
 
 
 class CiProvider(ABC):
-    """Writes workflows in one service's own language."""
+    """A provider writes workflows in one CI service's own language."""
 
     @property
     @abstractmethod
@@ -18,11 +18,11 @@ class CiProvider(ABC):
 
     @abstractmethod
     def files(self, ci: Workflow, release: Workflow) -> dict[str, str]:
-        """The text of each file by its path in the project. Each starts with `GENERATED_MARK`."""
+        """Return the text of each file by its path in the project. Each text starts with `GENERATED_MARK`."""
 
     @abstractmethod
     def matrix_line(self, job: Job, rows: Sequence[Row]) -> str:
-        """The line of output with which a planning job tells the service the rows of a later job."""
+        """Return the line that a planning job prints to tell the service the rows of a later job."""
 
 
 PROVIDERS: Registry[CiProvider] = Registry("shipway.ci", CiProvider)

@@ -11,7 +11,10 @@ from shipway.settings.ci import SetupAction
 
 
 def shell_command(arguments: Sequence[str]) -> str:
-    """Each `$` is within single quotes, so a pair of them after it hides it from the service and not from bash."""
+    """Quote a command for bash so that the CI service evaluates nothing in it.
+
+    Each `$` is within single quotes, so a pair of them after it hides it from the service and not from bash.
+    """
     return re.sub(r"\$(?=[{(\[])", "$''", shlex.join(arguments))
 
 
@@ -20,7 +23,7 @@ def is_plain(text: str, service: CiService) -> bool:
 
 
 def require_plain_names(project: Project, service: CiService, targets: Sequence[str]) -> None:
-    """Outside a command, the services have no escape that works in every field."""
+    """Refuse settings that the service would evaluate. Outside a command, no escape works in every field."""
     for key, texts in _texts(project, targets):
         for text in texts:
             if not is_plain(text, service):

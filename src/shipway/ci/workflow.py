@@ -22,7 +22,7 @@ RESULTS = (".shipway/*/report.*", ".shipway/*/*.log", ".shipway/*/*.xml")
 
 @dataclass(frozen=True)
 class Input:
-    """What a person may choose when starting a run by hand. It reaches the command only as `variable`."""
+    """A value that a person may choose when starting a run by hand. It reaches the command only as `variable`."""
 
     key: str
     description: str
@@ -71,16 +71,16 @@ class Job:
 
     @property
     def setup(self) -> list[tuple[SetupAction | SetupCommand, list[str]]]:
-        """Each step, and the targets that have it; none if all do."""
+        """Each setup step, with the targets that have it. The list of targets is empty if all do."""
         rows = self.rows if self.name == "build" else ()
         steps: list[tuple[SetupAction | SetupCommand, list[str]]] = []
-        for setup in [row.settings.setup for index, row in enumerate(rows) if not _seen(rows[:index], row)]:
+        for setup in [row.settings.setup for index, row in enumerate(rows) if not _has_same_setup(rows[:index], row)]:
             having = [row.target for row in rows if row.settings.setup == setup]
             steps += [(step, [] if len(having) == len(rows) else having) for step in setup]
         return steps
 
     def secrets(self, ci: Ci) -> dict[str, list[str]]:
-        """Each secret, and the targets that get it; none if all do."""
+        """Return the targets that get each secret. The list is empty if all do."""
         found: dict[str, list[str]] = {}
         for row in self.rows:
             for name in dict.fromkeys((*ci.secrets, *row.settings.secrets)):
@@ -88,16 +88,18 @@ class Job:
         return {name: [] if len(having) == len(self.rows) else having for name, having in found.items()}
 
 
-def _seen(rows: Sequence[Row], row: Row) -> bool:
+def _has_same_setup(rows: Sequence[Row], row: Row) -> bool:
     return any(other.settings.setup == row.settings.setup for other in rows)
 
 
 def if_set(variable: str, option: str) -> str:
-    """One argument whatever the variable holds, and none if it is empty."""
+    """Return shell text that gives `option=value` as one argument, or nothing if the variable is empty."""
     return f'${{{variable}:+"{option}=${variable}"}}'
 
 
 class Workflow:
+    """The jobs and commands of the CI or the release workflow, for a provider to write in its own language."""
+
     def __init__(self, project: Project, service: CiService, rows: Sequence[Row], *, is_release: bool) -> None:
         self.project, self.service, self.is_release = project, service, is_release
         self.ci = project.settings.ci
@@ -149,15 +151,22 @@ class Workflow:
     def release_command(self) -> str:
         release, publishes = self.ci.release, bool(self.project.settings.publish)
         # Never invoke, which would load the project's tasks.py beside the credentials.
-        words = ["shipway", "release", *["--publish"] * publishes, "--from", BUNDLES]
-        words += ["--overwrite"] * (release.overwrite and publishes) + ["--allow-partial"] * release.allow_partial
+        words = ["shipway", "release", *(["--publish"] if publishes else []), "--from", BUNDLES]
+        if release.overwrite and publishes:
+            words.append("--overwrite")
+        if release.allow_partial:
+            words.append("--allow-partial")
         words += [f"--allow-untested={name}" for name in release.allow_untested]
         return " ".join([shell_command(words), *(each.argument for each in self.inputs)])
 
     def _job(self, name: str, rows: Sequence[Row], words: list[str], *, saves_bundle: bool) -> Job:
         strict = {row.settings.strict for row in rows}
-        words += ["${CI_STRICT:+--strict}"] if len(strict) > 1 else ["--strict"] * (True in strict)
-        words += [if_set("CI_JOBS", "--jobs")] * any(row.settings.jobs for row in rows)
+        if len(strict) > 1:
+            words.append("${CI_STRICT:+--strict}")
+        elif True in strict:
+            words.append("--strict")
+        if any(row.settings.jobs for row in rows):
+            words.append(if_set("CI_JOBS", "--jobs"))
         command = " ".join([*words, *(each.argument for each in self.inputs if each.key != "target")])
         keys = {f"CI_{key.upper()}": key for key in ("target", "task", "strict", "jobs")}
         variables = {variable: key for variable, key in keys.items() if re.search(rf"\${{?{variable}\b", command)}
@@ -165,7 +174,7 @@ class Workflow:
 
     def _inputs(self) -> list[Input]:
         usual = {"target": "all", "version": "the project's own", **self.project.settings.variables}
-        keys = dict.fromkeys([*["version"] * self.is_release, *self.ci.inputs])
+        keys = dict.fromkeys(["version", *self.ci.inputs] if self.is_release else self.ci.inputs)
         shown = {key: usual[key] if is_plain(usual[key], self.service) else "as in the settings" for key in keys}
         return [Input(key, f"{key.removeprefix('vars.')} (if empty: {shown[key] or 'none'})") for key in keys]
 

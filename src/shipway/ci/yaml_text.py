@@ -11,7 +11,7 @@ _NOT_TEXT = {"true", "false", "yes", "no", "on", "off", "y", "n", "null"}
 
 
 def flow(value: object) -> str:
-    """A table leaves out its keys whose value is None."""
+    """Write a value on one line, in YAML's flow style. A table leaves out its keys whose value is None."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items() if item is not None) + "}"
     if isinstance(value, list | tuple):
@@ -24,12 +24,12 @@ def flow(value: object) -> str:
 
 
 def entries(table: Mapping[str, object]) -> list[str]:
-    """A line for each key whose value is not None."""
+    """Write a line for each key whose value is not None."""
     return [f"{flow(key)}: {_block(value)}" for key, value in table.items() if value is not None]
 
 
 def item(table: Mapping[str, object]) -> list[str]:
-    """A member of a list, with a line for each key."""
+    """Write a table as a member of a list, with a line for each key."""
     first, *rest = entries(table)
     return [f"- {first}", *indented(rest)]
 
@@ -47,7 +47,7 @@ def document(lines: Iterable[str]) -> str:
 
 
 def _block(value: object) -> str:
-    """Outside brackets, a command or an expression mostly needs no quotes."""
+    """Write a value that stands outside brackets, where a command or an expression mostly needs no quotes."""
     if not isinstance(value, str) or " " not in value or not value.isprintable():
         return flow(value)
     return value if re.match(r"[A-Za-z$]", value) and not re.search(r": | #|[: ]$", value) else flow(value)

@@ -23,7 +23,7 @@ from shipway.system.hashes import digest_of
 from shipway.toolchains.python.interpreters import Interpreter
 
 IMAGE = StepId("fetch", ".image")
-# A value that no placeholder can name.
+# The key under which the image step stores its result. No placeholder can name it.
 _READY = "container image"
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm"}
 _PYTHON_WITH_HEADERS = (
@@ -119,7 +119,10 @@ def _has_gpu(job: Job, spec: TargetSpec) -> bool:
 
 
 def python_step(step_id: StepId, interpreter: Interpreter, fetcher: Fetcher) -> Step:
-    """To be placed in the image. The host's Python may need a newer C library; conda-forge's needs an old one."""
+    """Return the step that finds or fetches a Python. The caller has to place it in the image.
+
+    The host's Python may need a newer C library than the image has, while conda-forge's needs only an old one.
+    """
 
     def action(job: Job) -> None:
         fetch = Fetch(fetcher, interpreter.name, job)
@@ -135,13 +138,13 @@ def python_step(step_id: StepId, interpreter: Interpreter, fetcher: Fetcher) -> 
 
 
 def _own_python(job: Job, program: str) -> str:
-    """Remembered, so that a run which changes nothing starts no container."""
+    """Find the image's own Python. The answer is cached, so that a run which changes nothing starts no container."""
     state_file = job.folder / "state" / f"{job.step.file_name}.found.json"
     key = digest_of(job.executor.identity, job.environment["PATH"])
     if not job.forced and key in (known := state.load(state_file, dict[str, str]) or {}):
         return known[key]
     answer = job.ask(program, "-I", "-c", _PYTHON_WITH_HEADERS, cwd=job.folder)
     path = "" if answer.code else answer.output.strip()
-    if answer.code in (0, 1, 126, 127):  # Anything else is an accident, and no answer.
+    if answer.code in (0, 1, 126, 127):  # Any other code is an accident, which must not be cached.
         state.save(state_file, {key: path})
     return path

@@ -136,7 +136,7 @@ class Aar(Package, frozen=True, kw_only=True, tag="aar"):
         return artifact
 
     def _add_classes(self, packer: Packer, stage: Path) -> Path:
-        """Returns the folder of the JNI headers that javac wrote."""
+        """Compile the Java sources into classes.jar, and return the folder of the JNI headers that javac wrote."""
         job, root = packer.job, packer.context.spec.root
         classes, headers = packer.scratch / "classes", packer.scratch / "headers"
         for folder in (stage, classes, headers):

@@ -28,7 +28,7 @@ from shipway.runners.emulators import Runner
 
 @dataclass(frozen=True, kw_only=True)
 class PackageContext:
-    """What a target offers one of its packages. The tuples name steps."""
+    """What a target offers one of its packages. Each tuple of strings names steps that the package may need."""
 
     spec: TargetSpec
     fetcher: Fetcher
@@ -36,7 +36,7 @@ class PackageContext:
     runner: Runner
     project_name: str
     key: str
-    """Where the package stands in the settings, for messages."""
+    """The package's full key in the settings, for messages."""
     defines: Mapping[str, str]
     env: Mapping[str, str]
     has_tests: bool
@@ -47,20 +47,24 @@ class PackageContext:
     installed: tuple[str, ...]
     deps: tuple[str, ...]
     tools: tuple[str, ...]
-    """The deps that a package's test gets too: those for the host, and no SDK."""
+    """The deps that a package's test gets too: those that run on the host, apart from SDKs."""
     compilers: tuple[str, ...]
-    """Those of them that the whole target builds with."""
+    """The subset of `tools` that the whole target builds with."""
     toolchain: tuple[str, ...]
-    """For a cross build: its compiler and its emulator."""
+    """The steps that provide a cross build's compiler and emulator."""
     models: tuple[str, ...]
     generated: tuple[Path, ...]
-    """The lock, and what the settings say that steps put among the sources."""
+    """The lock file, and the outputs that the settings say steps write among the sources."""
 
     def artifacts(self, step: StepId) -> Path:
+        """Return the folder that holds the artifacts of a step."""
         return self.spec.folder / "artifacts" / step.artifact_folder
 
     def binding_defines(self, *, on_core: bool = True) -> dict[str, str]:
-        """For a binding's CMake build, which may also build the core again. The `install` step stands for them."""
+        """Return the CMake variables for a binding's build, which may also compile the core again.
+
+        A step that needs `install` does not have to list them in its settings, since that step stands for them.
+        """
         defines = core_toolchain(self.core) if self.core else {}
         if self.installed and not self.spec.is_native:
             roots = [self.spec.install.as_posix(), defines.get("CMAKE_FIND_ROOT_PATH", "")]
@@ -75,6 +79,8 @@ class PackageContext:
 
 @dataclass(frozen=True)
 class Product:
+    """One kind of artifact that a package makes, and the step that makes it."""
+
     kind: str
     made_by: StepId
     """The step whose result lists the artifacts."""
@@ -86,12 +92,12 @@ class Product:
 
 @dataclass(frozen=True, kw_only=True)
 class TestEnvironment:
-    """A place where the artifact is installed as a stranger would have it."""
+    """A place where the artifact is installed as a user would have it, for the project's own steps to run in."""
 
     __test__ = False
 
     variant: str = ""
-    """That of the steps that run in it, such as the Python's version where there are several."""
+    """The variant of the steps that run in it, such as the Python version where there are several."""
     needs: tuple[str, ...]
     enter: Callable[[Job], None]
     has_python: bool = False
@@ -99,8 +105,10 @@ class TestEnvironment:
 
 @dataclass(frozen=True, kw_only=True)
 class Packaging:
+    """The plan of one package: its steps, what they make, and where the result can be tested."""
+
     steps: list[Step]
-    """Those that several packages plan alike run once."""
+    """The steps to run. One that several packages plan alike runs once."""
     products: list[Product]
     test_environments: list[TestEnvironment]
     pin_requests: list[PinRequest] = field(default_factory=list)
@@ -111,7 +119,7 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
 
     entry_point_group: ClassVar[str | None] = "shipway.packages"
     suffixes: ClassVar[tuple[str, ...]] = ()
-    """How the names of its artifacts end."""
+    """The endings of its artifacts' file names."""
     needed_programs: ClassVar[tuple[str, ...]] = ()
     """The programs that `doctor` looks for."""
     test_settings: ClassVar[tuple[str, ...]] = ()
@@ -120,7 +128,7 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
     """Whether the artifact needs its execute bit."""
     is_container_image: ClassVar[bool] = False
     takes_build_numbers: ClassVar[bool] = True
-    """Whether its version may be one such as b6123."""
+    """Whether its version may be a build number, such as b6123."""
     copies_sources: ClassVar[bool] = False
     """Whether it is built in a scratch copy of the sources."""
 
@@ -161,16 +169,16 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
         self.check()
 
     def check(self) -> None:
-        """Raise `InvalidSetting` for what the kind cannot take."""
+        """Check the kind's own settings, and raise `InvalidSetting` for one that is wrong."""
 
     @abstractmethod
     def plan(self, name: str, context: PackageContext) -> Packaging:
-        """The steps that make, audit and test the package of this name. Planning runs and writes nothing."""
+        """Plan the steps that make, audit and test the package of this name. Planning runs and writes nothing."""
 
     @classmethod
     @abstractmethod
     def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:
-        """Each place in an artifact that should state `version`, which is in Python's spelling."""
+        """Yield each place in an artifact that should state `version`, which is in Python's spelling."""
 
     @classmethod
     def serves_all_platforms(cls, file_name: str) -> bool:
@@ -179,7 +187,7 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
 
     @classmethod
     def marked_incomplete(cls, file_name: str) -> str:
-        """The artifact's name when its target leaves something out."""
+        """Return the name that the artifact gets when its target leaves something out."""
         suffix = next(filter(file_name.endswith, cls.suffixes), "")
         return f"{file_name.removesuffix(suffix)}-incomplete{suffix}"
 
@@ -198,20 +206,20 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
         return ()
 
     def gathers(self, target: str) -> tuple[str, ...]:
-        """The other targets whose artifacts go into this target's, and which therefore run first."""
+        """Return the other targets whose artifacts go into this target's, and which therefore run first."""
         return ()
 
     def may_have_no_tests(self, context: PackageContext) -> bool:
         return not (context.has_tests if self.has_tests is None else self.has_tests)
 
     def audit_for(self, spec: TargetSpec) -> AuditSettings:
-        """The target's floor holds unless the package declares its own."""
+        """Return the audit settings for a target. Its oldest glibc or macOS applies unless the package sets one."""
         key = {"linux": "glibc", "macos": "macos"}.get(spec.platform.os)
         floor = {key: getattr(self.audit, key) or spec.floor} if key and (spec.floor or "")[:1].isdigit() else {}
         return msgspec.structs.replace(self.audit, allow=(*self.audit.allow, *self.exclude), **floor)
 
     def test_inputs(self, *tests: str) -> tuple[str, ...]:
-        """Tests may be left out of what reruns the packaging, but not of what reruns them."""
+        """Return the globs that rerun the package's test. Exclusions in `inputs` apply only to the packaging."""
         return (*(each for each in self.inputs if not each.startswith("!")), *tests) if self._names_some else ALL_FILES
 
     @property
@@ -225,7 +233,7 @@ COMPANIONS = ("record", "signature", "symbols")
 
 
 def maker_of(file_kind: str) -> type[Package]:
-    """The kind of package that makes such files. For a companion it is `Package`, whose defaults apply."""
+    """Return the kind of package that makes such files. For a companion it is `Package`, whose defaults apply."""
     if file_kind in COMPANIONS:
         return Package
     name = SECOND_FILE_KINDS.get(file_kind, file_kind)

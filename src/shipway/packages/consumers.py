@@ -23,7 +23,7 @@ from shipway.runners.verdict import judge_results
 from shipway.system.environment import Exports, extend
 
 _LOAD = "import ctypes, os, sys; ctypes.CDLL(sys.argv[1], getattr(os, 'RTLD_NOW', 0))"
-_GIVEN = ("CMAKE_PREFIX_PATH", "CMAKE_FIND_ROOT_PATH")
+_SEARCH_VARIABLES = ("CMAKE_PREFIX_PATH", "CMAKE_FIND_ROOT_PATH")
 _REMEDY = "Give the package a `consumer` project with a program or a test, or set `has-tests = false`."
 
 
@@ -64,7 +64,7 @@ def load_each(job: Job, context: PackageContext, top: Path, libraries: Sequence[
 
 
 def _built_loader(job: Job, context: PackageContext, top: Path) -> Path:
-    """Python runs on the host, so another platform's libraries need a program of that platform to load them."""
+    """Build a program that loads another platform's libraries, which the host's Python cannot do."""
     build = top.parent / "build"
     for command in cmake_commands(context, Path(__file__).with_name("loader"), build, _defines(context, top)):
         job.run(command)
@@ -88,7 +88,7 @@ def _consume(job: Job, context: PackageContext, consumer: Path, top: Path) -> in
     folder = top.parent / "build"
     with sharing_jobs(job, tool_in(folder)):
         job.run(build)
-    if not _uses(folder, top):
+    if not _uses_archive(folder, top):
         found = [value for name, value in read_cache(folder).items() if name.endswith("_DIR") and "cmake" in value]
         instead = f" (it found {', '.join(found)})" if found else ""
         raise ShipwayError(
@@ -105,8 +105,8 @@ def _consume(job: Job, context: PackageContext, consumer: Path, top: Path) -> in
     return code
 
 
-def _uses(build: Path, top: Path) -> bool:
-    found = [value for name, value in read_cache(build).items() if name not in _GIVEN]
+def _uses_archive(build: Path, top: Path) -> bool:
+    found = [value for name, value in read_cache(build).items() if name not in _SEARCH_VARIABLES]
     rules = [path for pattern in ("*.ninja", "**/flags.make", "**/*.vcxproj") for path in build.glob(pattern)]
     mark = f"{top.parent.name}/{top.name}"
     return any(

@@ -11,7 +11,7 @@ MODULES = Path(__file__).with_name("jni_modules")
 
 
 def jni_defines(packer: Packer, built: Path, stated: Mapping[str, str]) -> dict[str, str]:
-    """What lets the glue's find_package(JNI) serve any target. `built` may hold headers that javac wrote."""
+    """Return the CMake variables that make find_package(JNI) work for any target. `built` may hold javac's headers."""
     # A copy, since Shipway's own folder would otherwise be hashed into the library's build id.
     modules = shutil.copytree(MODULES, packer.scratch / "jni")
     return {

@@ -16,11 +16,12 @@ _FOLDERS = (".", "*.dist-info", "*.dist-info/licenses", "share/doc/*", "share/li
 
 
 def licence_files(folder: Path) -> list[Path]:
+    """Return the licence and notice files that lie directly in `folder`."""
     return sorted(path for path in folder.iterdir() if path.is_file() and _NAME.fullmatch(path.name))
 
 
 def add_licences(packer: Packer, own: Path, others: Path) -> None:
-    """The project's go into the folder `own`, and each bundled library's into a folder below `others`."""
+    """Copy the project's licences into the folder `own`, and each bundled library's into a folder below `others`."""
     context = packer.context
     sources = [*([context.core.source] if context.core else []), context.spec.root]
     for path in next(filter(None, map(licence_files, sources)), []):
@@ -34,7 +35,8 @@ def add_licences(packer: Packer, own: Path, others: Path) -> None:
         for name, path in found:
             (others / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, others / name)
-        unlicensed += [] if found else [copy.name]
+        if not found:
+            unlicensed.append(copy.name)
     if unlicensed:
         packer.job.result.remark = f"No licence text was found for {listed(unlicensed)}. Put one in its dep's folder."
 

@@ -19,9 +19,10 @@ from shipway.system.text import listed
 
 
 def cmake_commands(context: PackageContext, source: Path, build: Path, defines: Mapping[str, str]) -> list[Command]:
-    """Configure and build a small project on top of the core, with the core's generator."""
+    """Return the commands that configure and build a small project on top of the core, with the core's generator."""
     core = context.core
-    generator = core.generator if core else "Visual Studio" if context.spec.host.os == "windows" else "Ninja"
+    host_default = "Visual Studio" if context.spec.host.os == "windows" else "Ninja"
+    generator = core.generator if core else host_default
     options = [] if generator == "Visual Studio" else ["-G", generator]
     options += define_options({"CMAKE_BUILD_TYPE": "Release", **defines})
     return [
@@ -63,8 +64,9 @@ def stage_natives(
 
 
 def _add_needed(folder: Path, own: Mapping[str, Path], taken: dict[Path, str]) -> dict[Path, dict[str, str]]:
-    """Two copies of a library would not share their state, so one that is there under another name is not added.
+    """Copy into `folder` the core's libraries that its binaries need.
 
+    Two copies of a library would not share their state, so one that is there under another name is not added.
     Returns, for each binary that has to ask for such a name, the new name by the old.
     """
     renames: dict[Path, dict[str, str]] = {}
@@ -98,7 +100,7 @@ def _build_glue(packer: Packer, source: Path, defines: Mapping[str, str]) -> Pat
 
 
 def _take(prefix: Path, patterns: Sequence[str], folder: Path) -> dict[Path, str]:
-    """Each library once, under its plain name, which Java and .NET ask for. Returns that name by its original."""
+    """Copy each matching library once, under the plain name that Java and .NET ask for. Map originals to names."""
     names = [Path(path).relative_to(prefix).as_posix() for path in walk(prefix)]
     shared = sorted(
         (name for name in names if re.search(r"\.(so(\.\d+)*|dylib|dll)$", name)), key=lambda n: (len(n), n)

@@ -29,19 +29,21 @@ _LOADER_VARIABLES = {"linux": "LD_LIBRARY_PATH", "macos": "DYLD_LIBRARY_PATH", "
 
 @dataclass
 class Packer:
+    """The folders and operations that a kind uses while its package step makes an artifact."""
+
     package: Package
     context: PackageContext
     job: Job
     scratch: Path
-    """Empty at first, and at the same path every time, which lets a compiler cache hit."""
+    """A work folder that starts empty. Its path is the same every time, which lets a compiler cache hit."""
     folder: Path
-    """Empty at first. All that is left in it is an artifact."""
+    """The output folder, which starts empty. Every file that is left in it is an artifact."""
     bundled: dict[Path, Path] = field(default_factory=dict)
     """The original of each library that was copied in from outside the install tree."""
 
     @property
     def library_folders(self) -> list[Path]:
-        """Those of the install tree, then those of the deps."""
+        """The folders to search for shared libraries: the install tree's first, then the deps'."""
         spec = self.context.spec
         names = ("bin", "lib", ".") if spec.platform.os == "windows" else ("lib", "lib64", ".")
         prefixes = filter(None, self.job.environment.get("CMAKE_PREFIX_PATH", "").split(os.pathsep))
@@ -53,7 +55,7 @@ class Packer:
 
     @property
     def loader_variables(self) -> dict[str, str]:
-        """For a command that has to find the libraries before they are bundled."""
+        """The variables that let a command load the libraries before they are bundled."""
         if not self.context.spec.is_native:
             return {}
         name = _LOADER_VARIABLES[self.context.spec.host.os]
@@ -96,14 +98,15 @@ class Packer:
             self.sign(self.package.sign_binaries, path)
 
     def sign(self, words: Sequence[str], file: Path) -> None:
-        """The only command of the step that sees the package's credentials."""
+        """Run a signing command on `file`. No other command of the step sees the package's credentials."""
         credentials = {name: os.environ[name] for name in self.package.credentials if name in os.environ}
         command = _signing_command(words, self.context, str(file))
         self.job.run(command, credentials, remedy="Check the signing command, and the variables in `credentials`.")
 
     def own_file(self, names: Mapping[str, str] | None = None, root: Path | None = None) -> Path | None:
-        """The file that the project packs itself, if it does. `names` are placeholders as file names take them.
+        """Return a copy of the file that the project packs itself, or None if the package has no `output`.
 
+        `names` gives placeholders the values that they have in file names.
         `root` is a copy of the project for the package's `command` to run in.
         """
         package, job, core = self.package, self.job, self.context.core
@@ -178,7 +181,10 @@ def package_step(
     settings: str = "",
     cannot_run: str | None = None,
 ) -> Step:
-    """`make` returns the artifact, which it has put into `Packer.folder`, or None if it declines to make one."""
+    """Return the step that packs, signs and records an artifact.
+
+    `make` returns the artifact, which it has put into `Packer.folder`, or None if it declines to make one.
+    """
     spec, core = context.spec, context.core
     folder, scratch = context.artifacts(step_id), spec.scratch(step_id.file_name)
     if package.build_target and not core:

@@ -44,7 +44,7 @@ class PythonProject:
         return self._list("build-system", "backend-path")
 
     def builds_on(self, core: Path) -> bool:
-        """Whether it takes the core with this source folder as installed, and does not compile it itself."""
+        """Whether the binding links the installed core, whose sources are in `core`, and does not compile it itself."""
         return not core.is_relative_to(self.folder) and self.is_self_contained
 
     @property
@@ -53,7 +53,7 @@ class PythonProject:
 
     @property
     def builds_with_ninja(self) -> bool:
-        """scikit-build-core's own choice, where it is not told another."""
+        """Whether scikit-build-core builds it with Ninja, as it does unless told another generator."""
         return self.uses_scikit_build and not re.search(r"['\"]-G(?! ?Ninja)", str(self._get("tool", "scikit-build")))
 
     @property
@@ -73,7 +73,7 @@ class PythonProject:
 
     @property
     def dependencies(self) -> list[str] | None:
-        """None when only the built wheel tells."""
+        """The run-time requirements, or None when only the built wheel can tell them."""
         if self._get("project") is None or "dependencies" in self._list("project", "dynamic"):
             return None
         return self._list("project", "dependencies")
@@ -84,13 +84,13 @@ class PythonProject:
         return max(OLDEST_PYTHON, bound[1] if bound else OLDEST_PYTHON, key=minor)
 
     def shares_a_wheel_from(self) -> int | None:
-        """The minor version from which one wheel serves every later Python."""
+        """Return the minor version from which one wheel serves every later Python, if there is one."""
         api = str(self._get("tool", "scikit-build", "wheel", "py-api"))
         match = re.fullmatch(r"cp3(\d+)|(?:py2\.)?py3\d*", api)
         return int(match[1] or 0) if match else None
 
     def test_requirements(self, groups: Sequence[str] | None) -> list[str]:
-        """Each name is a dependency group or an extra."""
+        """Return the requirements of the named dependency groups or extras; by default, of the usual test ones."""
         known = [*(self._get("dependency-groups") or ()), *(self._get("project", "optional-dependencies") or ())]
         for name in groups or ():
             if name not in known:

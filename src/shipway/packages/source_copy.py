@@ -34,7 +34,7 @@ class SourceCopy:
 
     @property
     def top(self) -> Path:
-        """Gradle may name the artifact after it, so it is not named like the checkout."""
+        """The copy's top folder. It has the project's name, since Gradle may name the artifact after it."""
         return self.scratch / "source" / self.context.project_name
 
     @property
@@ -49,7 +49,7 @@ class SourceCopy:
         return self.top / path.relative_to(self._original)
 
     def make(self, job: Job, *, with_build: bool = True) -> None:
-        """`with_build` also brings what the core's build made, where that lies among the sources."""
+        """Make the copy. `with_build` also brings what the core's build made, where that lies among the sources."""
         top, repository = self._original, self.context.fetcher.repository
         repositories = list(git.with_submodules(repository)) if repository else []
         for each in repositories:
@@ -85,7 +85,7 @@ class SourceCopy:
         return is_inside and matcher(tuple(self.leftovers))(path.relative_to(self.binding).as_posix())
 
     def _add_build(self) -> None:
-        """File by file, since setuptools may well have the same name for its own build folder."""
+        """Add the core's build outputs file by file, since setuptools may use a build folder of the same name."""
         core = self.context.core
         if not core or not core.build.is_relative_to(self._original) or core.build.is_relative_to(core.spec.folder):
             return
@@ -100,7 +100,7 @@ class SourceCopy:
 
 
 def noting_writes(step: Step, folders: Sequence[Path]) -> Step:
-    """The step, keeping a list of what it writes among the sources. The copy gets those, even if git ignores them."""
+    """Wrap a step so that it records what it writes among the sources. The copy gets that even if git ignores it."""
 
     def action(job: Job) -> None:
         record = job.folder / "state" / f"{step.file_name}.generated.json"

@@ -20,7 +20,7 @@ class StatedVersion(NamedTuple):
 
 
 def members_of(file: Path, pattern: str) -> dict[str, bytes]:
-    """The files in a zip or a tar whose paths match."""
+    """Read the files in a zip or a tar whose whole paths match the regular expression."""
     if file.name.endswith((".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")):
         with tarfile.open(file) as tar:
             chosen = (member for member in tar if member.isfile() and re.fullmatch(pattern, member.name))
@@ -30,7 +30,7 @@ def members_of(file: Path, pattern: str) -> dict[str, bytes]:
 
 
 def stated_in_name(file: Path, expected: str) -> StatedVersion:
-    """A classifier or a platform may follow the version, and must not be taken for a part of it."""
+    """Read the version in a file's name, without the classifier or platform that may follow it."""
     qualifier = r"-(?:(?:alpha|beta|rc|sp|dev)\d+|SNAPSHOT)"
     if re.search(rf"-{re.escape(expected)}(?!{qualifier})(-.+)?$", file.stem):
         return StatedVersion("its name", expected, expected)

@@ -1,4 +1,4 @@
-"""The steps that follow an artifact of any kind: its audit, and its test as a stranger would use it."""
+"""The steps that follow an artifact of any kind: its audit, and its test as a user would install it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -17,11 +17,12 @@ from shipway.toolchains.cuda.check import requested_architectures
 
 
 def artifact_of(job: Job, made: str, context: PackageContext) -> Path:
+    """Return the main artifact of the step named `made`, which the job's step must need."""
     return context.spec.root / next(iter(job.before[made].artifacts))
 
 
 def audit_step(made_by: StepId, package: Package, context: PackageContext, *, needs_binaries: bool) -> Step:
-    """The audit of the artifact that the step `made_by` makes."""
+    """Return the step that audits the artifact of the step `made_by`."""
     spec, made = context.spec, made_by.name
     settings = package.audit_for(spec)
     gpus = requested_architectures(context.core) if context.core else []
@@ -69,7 +70,7 @@ def stranger_step(
     values: Mapping[str, str] | None = None,
     emulated: bool = False,
 ) -> Step:
-    """A test with no build tree, SDK or loader path in reach.
+    """Return a step that tests an artifact as a user gets it, with no build tree, SDK or loader path in reach.
 
     `tests` are the project's paths that hold it; None means that it reads no file of the project.
     `emulated` says that it starts the target's programs through the context's runner.
@@ -98,6 +99,7 @@ def stranger_step(
 
 
 def fresh_scratch(job: Job, context: PackageContext) -> Path:
+    """Empty the scratch folder of the job's step, and return it."""
     return empty_folder(context.spec.scratch(job.step.file_name))
 
 
@@ -110,7 +112,7 @@ def single_artifact(
     needs_binaries: bool,
     place: Callable[[Job], Path],
 ) -> Packaging:
-    """The plan of a kind that makes one file. `place` sets it up for a step of the project's, as `{file}`."""
+    """Return the plan of a kind that makes one file. `place` sets it up as `{file}` for the project's own steps."""
 
     def enter(job: Job) -> None:
         job.values = {**job.values, "file": str(place(job))}

@@ -28,7 +28,7 @@ class Release:
     notes: str
     overwrite: bool = False
     extended: Path | None = None
-    """Where the destination has other targets of this release: a folder with the records of them all."""
+    """A folder with the joint records, if the destination already has other targets of this release."""
 
     @property
     def values(self) -> dict[str, str]:
@@ -41,30 +41,35 @@ class Release:
         return self.extended or self.folder
 
     def file(self, item: Item) -> Path:
+        """Return where an artifact or a record of the release lies on disk."""
         return (self.records_folder if item.kind == "record" else self.folder) / item.path
 
     def may_replace(self, name: str) -> bool:
-        """Whether another file of that name at the destination has to give way."""
+        """Whether a different file of that name at the destination may be replaced."""
         return self.overwrite or (self.extended is not None and (self.extended / name).is_file())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Upload:
+    """One file that a destination should have: its state there, and how to send and confirm it."""
+
     name: str
     state: State
     send: Callable[[], None]
-    """Called unless the state is `same`; for `different`, only where overwriting is asked for and allowed."""
+    """Sends the file. It is called for `missing`, and for `different` where overwriting is asked for and allowed."""
     confirm: Callable[[], None] | None
-    """Read it back, and raise unless it is what was sent. None where the protocol has no way to."""
+    """Reads the file back, and raises unless it is what was sent. It is None where the protocol has no way to."""
     late: bool = False
     """Whether the destination may take minutes to serve it. Such uploads are sent first, and waited for together."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
+    """What a publisher has to do so that its destination holds the release."""
+
     uploads: list[Upload]
     finishing: dict[str, Callable[[], None]] = field(default_factory=dict)
-    """What is left to do once every publisher has its files, by its description: making a draft public, say."""
+    """The actions to run once every publisher has its files, such as making a draft public, by description."""
     remarks: list[str] = field(default_factory=list)
 
 
@@ -88,7 +93,7 @@ class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
     usual_kinds: ClassVar[tuple[str, ...] | None] = None
     """The kinds of artifact that it takes unless the settings choose. None means all files of the release."""
     can_overwrite: ClassVar[bool] = False
-    """Whether an upload can be replaced. Those that cannot go last."""
+    """Whether an upload can be replaced. Publishers that cannot replace one go last."""
 
     kinds: tuple[str, ...] = ()
     """The kinds of file that it takes."""
@@ -109,7 +114,7 @@ class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
         self.check()
 
     def check(self) -> None:
-        """Raise `InvalidSetting` for what the kind cannot take."""
+        """Check the kind's own settings, and raise `InvalidSetting` for one that is wrong."""
 
     @property
     def secrets(self) -> tuple[str, ...]:
@@ -126,30 +131,30 @@ class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
         return ()
 
     def ci_access(self, *, has_identity_tokens: bool) -> CiAccess:
-        """`has_identity_tokens` says whether the service can prove a job's identity, for trusted publishing."""
+        """Return what the CI job needs. `has_identity_tokens` says whether the service offers trusted publishing."""
         permissions = (self.token_permission,) if "GITHUB_TOKEN" in self.password_variables else ()
         return CiAccess((*self.password_variables, *self.user_variables), permissions)
 
     @property
     def usual_size_limit(self) -> int | None:
-        """The destination's own, where it is known."""
+        """The destination's own limit on a file's size in bytes, where it is known."""
         return None
 
     def can_take(self, item: Item) -> bool:
-        """Symbols and signatures come with packages of every kind, and a package index takes only those of its own."""
+        """Whether the destination accepts this file. An index takes only its own kind's symbols and signatures."""
         return True
 
     def check_access(self, project: str, root: Path) -> None:
         """Raise if the address or the credentials are missing. It needs neither the network nor any artifact."""
 
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
-        """What else would stop the upload, as far as it shows without the network, such as bad metadata."""
+        """Yield what else would stop the upload and shows without the network, such as bad metadata."""
         return iter(())
 
     def read_record(self, release: Release, name: str) -> bytes | None:
-        """A record, such as manifest.json, that the destination has of this version."""
+        """Fetch a record of this version, such as manifest.json, from the destination. Return None if it has none."""
         return None
 
     @abstractmethod
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
-        """Ask the destination what it has, and change nothing."""
+        """Ask the destination what it has, and return what is left to do. This must change nothing."""

@@ -9,7 +9,7 @@ from typing import ClassVar
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.project.placeholders import fill
-from shipway.publish.base import Difference, Publisher, Release, Upload
+from shipway.publish.base import Difference, Publisher, Release, State, Upload
 from shipway.system.hashes import sha256_of
 
 
@@ -31,10 +31,13 @@ class Directory(Publisher, frozen=True, kw_only=True, tag="directory"):
         uploads = []
         for item in items:
             copy = folder / item.path
+            state: State = "missing"
+            if copy.exists():
+                state = "same" if _is_same(copy, item) else "different"
             uploads.append(
                 Upload(
                     name=item.path,
-                    state="missing" if not copy.exists() else "same" if _is_same(copy, item) else "different",
+                    state=state,
                     send=functools.partial(_copy, release.file(item), copy),
                     confirm=functools.partial(_confirm, copy, item),
                 )

@@ -14,11 +14,11 @@ _WORDS = {"missing": "would upload", "same": "already there", "different": "woul
 
 
 class Refused(ShipwayError):
-    """Nothing was sent."""
+    """Publishing was refused before anything was sent."""
 
 
 def items_for(publisher: Publisher, release: Release) -> list[Item]:
-    """The manifest comes last, so that a destination that has it has everything."""
+    """List the files for a publisher. The manifest comes last, so that a destination that has it has everything."""
     manifest = release.manifest
     own = [
         Item(path=name, kind="record", sha256=sha256_of(path), size=path.stat().st_size)
@@ -48,7 +48,7 @@ def access_problem(publisher: Publisher, project: str, root: Path) -> Iterator[s
 
 
 def problems(publishers: Mapping[str, Publisher], release: Release) -> Iterator[str]:
-    """Uses no network."""
+    """Yield what would stop each publisher, as far as that shows without the network."""
     for name, publisher in publishers.items():
         items = items_for(publisher, release)
         limit = publisher.usual_size_limit if publisher.max_size is None else bytes_in(publisher.max_size)
@@ -72,7 +72,7 @@ def publish(
     dry_run: bool,
     say: Callable[[str], None],
 ) -> None:
-    """`release_for` gives the release as the publisher of that name gets it."""
+    """Send each publisher what it lacks. `release_for` gives the release as the publisher of that name gets it."""
     differences = _compare(publishers, release_for, say)
     awaited = []
     for name in sorted(differences, key=lambda name: not publishers[name].can_overwrite):
@@ -117,7 +117,7 @@ def _do(what: str, action: Callable[[], None]) -> None:
 def _compare(
     publishers: Mapping[str, Publisher], release_for: Callable[[str], Release], say: Callable[[str], None]
 ) -> dict[str, Difference]:
-    """Every destination is asked, and every refusal told, before anything is sent."""
+    """Compare with every destination, and raise all refusals together, before anything is sent."""
     differences, refusals = {}, []
     for name, publisher in publishers.items():
         try:

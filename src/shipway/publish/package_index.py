@@ -35,7 +35,7 @@ class PackageIndex(Publisher, frozen=True, kw_only=True):
         return (self.token,) if self.token else ()
 
     def secret(self, *usual: str) -> str | None:
-        """A named variable stands alone, so that a token for one index is never tried on another in its place."""
+        """Read the token. A named variable has no fallback, so that one index's token is never tried on another."""
         values = (os.environ.get(name, "").strip() for name in self.secrets or usual)
         return next(filter(None, values), None)
 
@@ -46,7 +46,7 @@ class PackageIndex(Publisher, frozen=True, kw_only=True):
 
 
 def checked_url(url: str, origin: str) -> str:
-    """For an address that comes from another tool's configuration."""
+    """Check an address that comes from another tool's configuration, and return it."""
     try:
         check_url("url", url)
     except InvalidSetting:
@@ -67,7 +67,7 @@ def host_of(url: str) -> str:
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:
-    """An index has one file per name, however many targets made it."""
+    """Drop duplicates, since an index has one file per name. Raise if two files of one name differ."""
     by_name: dict[str, Item] = {}
     for item in items:
         first = by_name.setdefault(item.name, item)

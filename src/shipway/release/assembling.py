@@ -17,7 +17,7 @@ from shipway.system import git
 def manifest_of(
     workspace: Workspace, gathered: Gathered, chosen: Collection[str], absent: Mapping[str, str]
 ) -> Manifest:
-    """`absent` says why this host left out a chosen target."""
+    """Make the manifest of what was gathered. `absent` says why this host left out a chosen target."""
     built = gathered.targets
     present = {each.target for each in built}
     return Manifest(
@@ -36,7 +36,7 @@ def manifest_of(
 
 
 def records_of(workspace: Workspace, manifest: Manifest) -> dict[str, bytes]:
-    """From the lock and the changelog of the release's own commit, whatever has become of them in the user's folder."""
+    """Make the records from the lock and changelog of the release's commit, whatever the working tree has by now."""
     root, commit = workspace.project.root, manifest.commit
     is_of_commit = not workspace.origin and not any(each.dirty for each in manifest.targets)
     if commit and is_of_commit and git.has_commit(root, commit):

@@ -1,4 +1,4 @@
-"""Build and test for a release what this host can, after saying what that is."""
+"""Say which targets of a release this host can build, and build and test those."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from shipway.system.text import listed, size_text
 
 
 def survey(workspace: Workspace, chosen: Sequence[str]) -> tuple[list[Plan], dict[str, str]]:
-    """The plans to run, and why each other target is left out."""
+    """Print what will be built, and return the plans to run and the reason why each other target is left out."""
     if workspace.version_doubt:
         raise UsageError(workspace.version_doubt)
     say(f"{workspace.project.name} {workspace.version}, on {workspace.targets.host}:")
@@ -41,7 +41,7 @@ def survey(workspace: Workspace, chosen: Sequence[str]) -> tuple[list[Plan], dic
 
 
 def build(workspace: Workspace, plans: Sequence[Plan]) -> Gathered:
-    """`workspace` is a clean copy. Whether tests that did not run matter is the gate's to say."""
+    """Build and test the plans in `workspace`, a clean copy. The gate decides whether tests that did not run matter."""
     options = dataclasses.replace(workspace.options, strict=False)
     run_targets(dataclasses.replace(workspace, options=options), "test", plans)
     gathered = Gathered()

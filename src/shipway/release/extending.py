@@ -18,7 +18,7 @@ from shipway.release.folder import sums_of, write_folder
 def extended(
     release: Release, publisher: Publisher, folder: Path, make_records: Callable[[Manifest], Mapping[str, bytes]]
 ) -> Release:
-    """The release as this publisher gets it. `folder` is for the joint records."""
+    """Return the release as this publisher gets it. Any joint records are written to `folder`."""
     earlier = _published(release, publisher, folder) if flow.takes(publisher, "record") else None
     if earlier is None or not _is_same_release(earlier, release.manifest):
         return release
@@ -30,7 +30,10 @@ def extended(
 
 
 def _published(release: Release, publisher: Publisher, folder: Path) -> Manifest | None:
-    """A forge replaces a file by deleting it first, so a kill can leave the joint sums there without a manifest."""
+    """Return the manifest that the destination has of this version, if any.
+
+    A forge replaces a file by deleting it first, so a kill can leave the joint sums there without a manifest.
+    """
     with contextlib.suppress(UsageError):
         if content := publisher.read_record(release, FILE_NAME):
             return decode_manifest(content, FILE_NAME)
@@ -50,19 +53,19 @@ def _is_same_release(first: Manifest, second: Manifest) -> bool:
 
 
 def _joined(earlier: Manifest, later: Manifest) -> Manifest:
-    """What is there keeps its entries, unless a file of the same name takes its place."""
+    """Merge two manifests. The earlier one keeps its entries, unless a file of the same name takes their place."""
     known = {(item.path, item.sha256) for item in earlier.artifacts}
     new = [item for item in later.artifacts if (item.path, item.sha256) not in known]
     artifacts = {item.path: item for item in (*earlier.artifacts, *new)}
     added = [built for built in later.targets if built.target not in _targets(earlier)]
     targets = (*earlier.targets, *added)
     present = {built.target for built in targets}
-    made_good = re.compile("|".join(f"The target {re.escape(name)} is missing" for name in present))
+    now_present = re.compile("|".join(f"The target {re.escape(name)} is missing" for name in present))
     return replace(
         earlier,
         options=options_of(targets),
         targets=targets,
         absent={name: why for name, why in (later.absent | earlier.absent).items() if name not in present},
         artifacts=tuple(artifacts[path] for path in sorted(artifacts)),
-        waivers=tuple(each for each in dict.fromkeys(earlier.waivers + later.waivers) if not made_good.search(each)),
+        waivers=tuple(each for each in dict.fromkeys(earlier.waivers + later.waivers) if not now_present.search(each)),
     )

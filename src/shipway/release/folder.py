@@ -23,7 +23,7 @@ def sums_of(manifest: Manifest) -> bytes:
 def write_folder(
     folder: Path, manifest: Manifest, files: Sequence[tuple[Item, Path]], records: Mapping[str, bytes]
 ) -> Manifest:
-    """Returns the manifest with its records."""
+    """Write the artifacts, records, sums and manifest into `folder`, and return the manifest with its records."""
     empty_folder(folder)
     for item, source in files:
         (folder / item.path).parent.mkdir(exist_ok=True)
@@ -45,7 +45,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 
 def put_in_place(new: Path, dist: Path, spare: Path) -> None:
-    """Files in `dist` that Shipway did not write, or that were edited since, stay."""
+    """Replace `dist` with `new`, keeping the files that Shipway did not write or that were edited since."""
     written = _written(dist)
     if not users_files(dist, written):
         ignore_in_git(new)
@@ -53,7 +53,7 @@ def put_in_place(new: Path, dist: Path, spare: Path) -> None:
 
 
 def edited_records(dist: Path) -> list[str]:
-    """Every release has files of these names, so any that has to stay would stop the next."""
+    """List the records in `dist` that the user edited. They have to stay, and so block the next release's."""
     with contextlib.suppress(UsageError):
         names = [item.path for item in read_manifest(dist).records]
         return [name for name in users_files(dist, _written(dist)) if name in names]

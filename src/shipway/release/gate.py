@@ -1,4 +1,4 @@
-"""What stands between a release and its publishing, as far as its manifest tells."""
+"""Find the problems that block publishing a release, as far as its manifest shows them."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -22,7 +22,8 @@ class Problem:
 
 
 def waivers_given(allow_partial: bool, allow_untested: Collection[str]) -> set[str]:
-    return {*[PARTIAL] * allow_partial, *(f"--allow-untested {target}" for target in allow_untested)}
+    waivers = {f"--allow-untested {target}" for target in allow_untested}
+    return waivers | {PARTIAL} if allow_partial else waivers
 
 
 def missing(target: str) -> Problem:
@@ -44,9 +45,9 @@ def has_failed(item: Item) -> bool:
 
 
 def problems(manifest: Manifest, chosen: Collection[str]) -> list[Problem]:
-    found = [*_gaps(manifest, chosen), *_origins(manifest), *_names(manifest)]
+    found = [*_gaps(manifest, chosen), *_origins(manifest), *_name_clashes(manifest)]
     for target in dict.fromkeys(item.target for item in manifest.artifacts):
-        found += _proof(target, [item for item in manifest.artifacts if item.target == target])
+        found += _audit_and_test_problems(target, [item for item in manifest.artifacts if item.target == target])
     if not manifest.artifacts and not any(built.missing for built in manifest.targets):
         found.append(Problem("The release has no artifact", "Give a target `packages`"))
     elif not manifest.artifacts:
@@ -62,8 +63,8 @@ def _gaps(manifest: Manifest, chosen: Collection[str]) -> Iterator[Problem]:
             continue
         for step in sorted(set.intersection(*(set(built.missing) for built in reports))):
             yield Problem(f"{target} lacks the artifact of {step}", "Its report says why; put that right", PARTIAL)
-        is_told = any(has_failed(item) for item in manifest.artifacts if item.target == target)
-        if not is_told and (failed := [step for built in reports for step in built.failed]):
+        is_reported = any(has_failed(item) for item in manifest.artifacts if item.target == target)
+        if not is_reported and (failed := [step for built in reports for step in built.failed]):
             yield Problem(f"{target} failed in {listed(failed)}", "Put that right", PARTIAL)
 
 
@@ -89,7 +90,7 @@ def _origins(manifest: Manifest) -> Iterator[Problem]:
         yield Problem("The targets were built from different sources", "Build them all from one copy of the sources")
 
 
-def _names(manifest: Manifest) -> Iterator[Problem]:
+def _name_clashes(manifest: Manifest) -> Iterator[Problem]:
     first: dict[str, Item] = {}
     for item in manifest.artifacts:
         if (other := first.setdefault(item.name.lower(), item)) is not item:
@@ -98,7 +99,7 @@ def _names(manifest: Manifest) -> Iterator[Problem]:
             yield Problem(cause, "Gather only one build of it" if same else "Give one package another `name`")
 
 
-def _proof(target: str, items: list[Item]) -> Iterator[Problem]:
+def _audit_and_test_problems(target: str, items: list[Item]) -> Iterator[Problem]:
     untested, steps = [], set()
     for item in items:
         if item.audit not in ("passed", "none"):

@@ -25,7 +25,7 @@ class Gathered:
     files: list[tuple[Item, Path]] = field(default_factory=list)
 
     def add_report(self, path: Path, chosen: Collection[str], beside: Iterable[Path] = ()) -> None:
-        """An artifact is looked for where the run left it, and then by its name among `beside`."""
+        """Add a target's report. Each artifact is looked for where the run left it, then by name among `beside`."""
         report = read_versioned(path, Report, REPORT_FORMAT)
         if report.target not in chosen:
             return
@@ -77,7 +77,7 @@ class Gathered:
                 self._add(replace(item, path=item.name), file)
 
     def _add(self, item: Item, file: Path) -> None:
-        """Evidence about the same bytes adds up. Of two other files with one name, both stay, for the gate to see."""
+        """Add a file, merging evidence about the same bytes. Different files of one name both stay, for the gate."""
         for index, (other, its_file) in enumerate(self.files):
             if other.name != item.name:
                 continue
@@ -100,12 +100,15 @@ class Gathered:
 
 
 def _in_order(evidence: Iterable[Evidence]) -> tuple[Evidence, ...]:
-    """So that the manifest does not depend on where or in which order the tests ran."""
+    """Sort the evidence, so that the manifest does not depend on where or in which order the tests ran."""
     return tuple(sorted(evidence, key=astuple))
 
 
 def _required(first: Item, second: Item) -> tuple[str, ...]:
-    """A machine that ran the core's tests knows best which there are: some may need a GPU, or there may be none."""
+    """Merge the required tests of two reports on one file.
+
+    A machine that ran the core's tests knows best which there are: some may need a GPU, or there may be none.
+    """
     pair = first, second
     knowing = [item for item in pair if any(each.status == "passed" for each in item.evidence)]
     common = set(first.required) & set(second.required)
@@ -113,7 +116,7 @@ def _required(first: Item, second: Item) -> tuple[str, ...]:
 
 
 def _rank(item: Item) -> tuple[bool, bool]:
-    """A failure must not be lost with a duplicate."""
+    """Rank duplicates of a file. A failed one ranks highest, so that its failure is not lost."""
     return any(each.status == "failed" for each in item.evidence), item.tested
 
 

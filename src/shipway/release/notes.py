@@ -23,7 +23,7 @@ def make_notes(manifest: Manifest, tags: Tags, changelog: str | None) -> str:
 
 
 def _section(changelog: str, version: str) -> str:
-    """What stands below the version's heading, with the definitions of the links in it."""
+    """Return the text below the version's heading, with the definitions of the links in it."""
     entry = next((each for each in entries(changelog) if parse(each.version) == version), None)
     if entry is None:
         return ""
@@ -58,7 +58,7 @@ def _changes(tags: Tags, version: str) -> list[str]:
 
 
 def _text(raw: str) -> str:
-    """One line that Markdown shows as it is."""
+    """Escape text as one line that Markdown shows as it is."""
     line = " ".join("".join(each if each.isprintable() else " " for each in raw).split())
     line = line if len(line) <= _LONGEST_SUBJECT else f"{line[: _LONGEST_SUBJECT - 1]}…"
     markup = r"[\\`*_\[\]<>&|~$]"

@@ -1,4 +1,4 @@
-"""What will stand between a release and its publishing, as far as that shows before anything is built."""
+"""Find the problems that will block publishing a release, as far as they show before anything is built."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -32,13 +32,13 @@ def problems(
 
 
 def tag_problem(workspace: Workspace, commit: str | None, version: str) -> Iterator[Problem]:
-    """--version is the user's own word, and settles the matter."""
+    """Yield a problem if the git tag disagrees with the version, unless --version says which is meant."""
     if workspace.options.version is None and (cause := workspace.tags_of(commit).disagreement(version)):
         yield Problem(cause, "Correct the tag or the version, or say which is meant with --version")
 
 
 def access_problems(workspace: Workspace, plans: Sequence[Plan]) -> Iterator[str]:
-    """Of the publishers that will get a file."""
+    """Yield the missing addresses and credentials of the publishers that will get a file."""
     project = workspace.project
     files = [("record", "", "")]
     files += [(each.kind, each.made_by.subject, plan.spec.target) for plan in plans for each in plan.products]

@@ -51,7 +51,7 @@ def _descriptor(material: Material) -> dict[str, object]:
 
 
 def _source_address(root: Path) -> str | None:
-    """The remote's, without credentials. A folder on this machine means nothing to a reader."""
+    """Return the git remote's address without credentials, or None for a local folder, which tells a reader nothing."""
     remotes = (git.ask(root, "remote") or "").splitlines()
     if not remotes:
         return None

@@ -17,7 +17,7 @@ CHANGELOG = "CHANGELOG.md"
 
 
 def make_records(manifest: Manifest, pins: Sequence[Pin], tags: Tags, changelog: str | None = None) -> dict[str, bytes]:
-    """By file name. The same release gives the same bytes. `pins` are the whole lock."""
+    """Return each record by its file name. The same release gives the same bytes. `pins` are the whole lock."""
     materials = materials_of(manifest, pins)
     texts = {
         SBOM: make_sbom(manifest, materials),

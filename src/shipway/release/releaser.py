@@ -89,7 +89,7 @@ class Releaser:
         return [*unwaived, *preflight.access_problems(workspace, plans)]
 
     def _ready_folder(self) -> Path | None:
-        """A finished release that is to be used as it is."""
+        """Return the folder of a finished release that is to be used as it is, if there is one."""
         options = self.options
         if options.from_:
             folder = Path(options.from_).resolve()

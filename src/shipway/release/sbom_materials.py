@@ -32,7 +32,7 @@ class Material:
 
 
 def materials_of(manifest: Manifest, pins: Sequence[Pin]) -> list[Material]:
-    """Sorted, and each once."""
+    """List the pinned files and commits that the release used, sorted and without duplicates."""
     names = {built.platform for built in manifest.targets}
     platforms = [PLATFORMS[name] for name in names if name in PLATFORMS]
     chosen = [(pin, False) for pin in pins if pin.platform in (*names, ANY_PLATFORM)]

@@ -15,7 +15,7 @@ _BROKEN_CONTAINER = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMA
 
 
 def version_problems(file: Path, kind: str, version: str) -> Iterator[str]:
-    """Each place in the file that states another version than `version`, which is in Python's spelling."""
+    """Yield a problem for each place in the file that does not state `version`, which is in Python's spelling."""
     try:
         places = [] if kind in COMPANIONS else list(maker_of(kind).stated_versions(file, version))
     except ShipwayError as error:

@@ -87,7 +87,7 @@ def _job(head: Mapping[str, object], steps: Iterable[_Step], strategy: Sequence[
 
 
 def _as_text(value: Any) -> Any:
-    """Azure's schema knows no numbers and no booleans."""
+    """Turn numbers and booleans into strings, since Azure's schema has neither."""
     if isinstance(value, Mapping):
         return {key: _as_text(each) for key, each in value.items()}
     if isinstance(value, list):
@@ -126,7 +126,7 @@ def _plan(workflow: Workflow, install: Sequence[_Step]) -> list[str]:
 
 
 def _matrix(job: Job, rows: Sequence[Row]) -> dict[str, dict[str, str]]:
-    """A row's keys become variables."""
+    """Return the job's matrix, with one leg for each row. Azure turns a leg's keys into variables."""
     pools = [_pool(job.runner(row)) for row in job.rows]
     matrix: dict[str, dict[str, str]] = {}
     for row in rows:
@@ -145,9 +145,12 @@ def _targets(workflow: Workflow, job: Job, install: Sequence[_Step]) -> list[str
     condition = "succeeded()" if is_build else "not(canceled())"
     if workflow.has_plan:
         condition = f"and({condition}, contains({planned}, 'CI_TARGET'))"
+    needs = ["plan"] if workflow.has_plan else []
+    if not is_build:
+        needs.append("build")
     head = {
         "job": job.name,
-        "dependsOn": ["plan"] * workflow.has_plan + ["build"] * (not is_build) or None,
+        "dependsOn": needs or None,
         "condition": None if condition == "succeeded()" else condition,
         "pool": pools[0] if pools.count(pools[0]) == len(pools) else {"name": "$(CI_POOL)", "vmImage": "$(CI_IMAGE)"},
         "timeoutInMinutes": max(row.timeout for row in job.rows),
@@ -174,14 +177,10 @@ def _steps(workflow: Workflow, job: Job, install: Sequence[_Step]) -> list[_Step
     if not is_build:
         steps.append(_download({"artifactName": f"bundle-build-{folder}"}))
     for step, targets in job.setup:
-        what = (
-            {
-                "task": step.uses,
-                "inputs": _inputs(step) or None,
-            }
-            if isinstance(step, SetupAction)
-            else {"bash": shell_command(step.run)}
-        )
+        if isinstance(step, SetupAction):
+            what: _Step = {"task": step.uses, "inputs": _inputs(step) or None}
+        else:
+            what = {"bash": shell_command(step.run)}
         steps.append({**what, "condition": _is_among(targets) if targets else None})
     # A step's variables cannot depend on the row, so targets with other secrets get a step of their own.
     groups: dict[tuple[str, ...], list[str]] = {}

@@ -108,10 +108,11 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
         _relocate_pkg_config(packer, top)
         if self.strip:
             packer.strip(top, symbols / stem)
-        usual = (
-            ["bin"] if spec.platform.os == "windows" else [each for each in ("lib", "lib64") if (top / each).is_dir()]
-        )
-        packer.bundle(top, top / (usual or ["lib"])[0], self.bundle)
+        if spec.platform.os == "windows":
+            libraries = "bin"
+        else:
+            libraries = next((each for each in ("lib", "lib64") if (top / each).is_dir()), "lib")
+        packer.bundle(top, top / libraries, self.bundle)
         add_licences(packer, top, top / "licenses")
         for file, value in (("VERSION_NUMBER", job.values["version"]), ("GIT_COMMIT_ID", job.values["commit"])):
             if not (top / file).exists():
@@ -138,7 +139,7 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
 
 
 def _relocate_pkg_config(packer: Packer, top: Path) -> None:
-    """A .pc file names the prefix that was configured, and an archive is unpacked anywhere."""
+    """Make each .pc file relative to its own folder, since an archive may be unpacked anywhere."""
     core = packer.context.core
     prefix = os.fsencode(read_cache(core.build).get("CMAKE_INSTALL_PREFIX", "") if core else "").rstrip(b"/")
     for path in top.rglob("*.pc") if prefix else ():
@@ -150,7 +151,7 @@ def _relocate_pkg_config(packer: Packer, top: Path) -> None:
 
 
 def _unpack_own(file: Path, stage: Path, name: str | None, form: str | None) -> tuple[str, str, Path]:
-    """The name, format and top folder under which the project's own archive is packed again."""
+    """Unpack the project's own archive, and return the name, format and top folder to pack it again with."""
     if not is_archive(file.name):
         raise ShipwayError(f"{file.name} is not a .tar.* or .zip file. Correct the package's `output`.")
     stem = name or file.name.rpartition(".")[0].removesuffix(".tar")

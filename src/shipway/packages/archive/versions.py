@@ -17,7 +17,9 @@ def archive_versions(file: Path, version: str) -> Iterator[StatedVersion]:
     number = next((content for name, content in members.items() if name.endswith("/VERSION_NUMBER")), b"")
     yield StatedVersion("VERSION_NUMBER", normalised(number.decode("utf-8-sig").strip()), version)
     # A build number says nothing of the version that CMake and pkg-config compare.
-    for name, content in () if is_build_number(version) else members.items():
+    if is_build_number(version):
+        return
+    for name, content in members.items():
         if (package := re.fullmatch(_PACKAGE_FILE, name)) and _is_own(package[1], name.partition("/")[0]):
             # CMake compares only numbers, so a release candidate has those of its release.
             stated, numbers = _package_version(name, content), numeric(version)
@@ -26,7 +28,7 @@ def archive_versions(file: Path, version: str) -> Iterator[StatedVersion]:
 
 
 def _is_own(package: str, top: str) -> bool:
-    """An install tree may hold the package files of its dependencies, which are not named like the archive."""
+    """Whether a package file is named like the archive. An install tree may also hold those of its dependencies."""
     first, second = (re.split(r"[-_.]", each.lower().removeprefix("lib"))[0] for each in (package, top))
     return first == second
 

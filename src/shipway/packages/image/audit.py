@@ -48,7 +48,7 @@ def _damage(image: ImageFile) -> Iterator[Finding]:
 
 
 def _check_program(image: ImageFile, findings: list[Finding]) -> int:
-    """Returns how many binaries it read."""
+    """Check the program that the image starts, add to `findings`, and return how many binaries were read."""
     if not (command := image.defaults.command):
         return 0
     tree, origins = _files(image)
@@ -80,7 +80,7 @@ def _check_program(image: ImageFile, findings: list[Finding]) -> int:
 
 
 def _files(image: ImageFile) -> tuple[Contents, dict[str, tuple[Descriptor, str]]]:
-    """The tree that the layers add up to, and the layer and name that each file's content has."""
+    """Return the tree that the layers add up to, and the layer and member name that hold each file's content."""
     tree = Contents(image.path.name, "archive")
     origins: dict[str, tuple[Descriptor, str]] = {}
     for layer in image.layers:

@@ -23,7 +23,7 @@ class _Saved(msgspec.Struct, rename="pascal"):
 
 
 def repack(saved: Path, artifact: Path, labels: Mapping[str, str], epoch: int, scratch: Path) -> None:
-    """`saved` is an OCI archive, or one of `docker save`."""
+    """Write the artifact from `saved`, an OCI archive or one of `docker save`, and add the labels."""
     with reading(saved) as archive:
         parts = _parts(saved, archive)
         config = msgspec.json.decode(member(archive, parts.config).read(), type=dict[str, Any])

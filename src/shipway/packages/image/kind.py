@@ -153,7 +153,10 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
         return Build(dockerfile=dockerfile, context=folder, arguments=arguments, generated=generated)
 
     def _content(self, context: PackageContext, job: Job) -> str:
-        """An engine copies what git ignores too. Deps, packages and the install tree count through their steps."""
+        """Hash what the image is built from, including files that git ignores, which an engine copies too.
+
+        Deps, packages and the install tree are left out, since they count through their steps.
+        """
         own = [source for source in self.contexts.values() if not source.startswith((_PACKAGE, "{deps.", "{install}"))]
         trees = [job.hashes.tree(context.spec.root / job.fill(source)) for source in own]
         return digest_of(self._build(context, job).tag(Engine("buildah", ""), job.hashes), trees)
@@ -194,7 +197,7 @@ def _content_file(job: Job) -> Path:
 
 
 def _provide(name: str, source: str, packer: Packer) -> Path:
-    """The folder that `COPY --from=NAME` reads."""
+    """Return the folder that `COPY --from=NAME` reads. A package's artifact is unpacked or copied there first."""
     job, context = packer.job, packer.context
     if not source.startswith(_PACKAGE):
         if not (folder := context.spec.root / job.fill(source)).is_dir():

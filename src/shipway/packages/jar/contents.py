@@ -14,8 +14,9 @@ _FIRST = ("META-INF", "META-INF/MANIFEST.MF")
 
 
 def write_index(folder: Path) -> None:
-    """Java cannot list a folder of resources, and Windows needs each library loaded before those that use it.
+    """Write the list of the native libraries in `folder`, in the order in which to load them.
 
+    Java cannot list a folder of resources, and Windows needs each library loaded before those that use it.
     What no JNI library needs comes last, so that a loader can stop short of a plugin that would not load everywhere.
     """
     binaries = {path.name: binary for path in binaries_in(folder) if (binary := read_binary(path))}

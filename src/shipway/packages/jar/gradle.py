@@ -85,7 +85,7 @@ class Gradle(Tool):
         return code
 
     def _await_daemon(self) -> None:
-        """Even with --no-daemon Gradle may build in one, which is still shutting down when the command returns."""
+        """Wait for Gradle's daemon to exit. It may use one even with --no-daemon, and that outlives the command."""
         import psutil
 
         with contextlib.suppress(OSError, ValueError, psutil.NoSuchProcess, psutil.AccessDenied):

@@ -66,7 +66,7 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
         if self.defines and not self.glue:
             raise InvalidSetting("defines", "has no effect without `glue`. Set them on the target, for the core.")
         chosen = {"glue": self.glue, "libraries": self.libraries, "native-folder": self.native_folder != _NATIVES}
-        for key in filter(chosen.get, chosen) if self.output else ():
+        if self.output and (key := next((key for key, is_set in chosen.items() if is_set), None)):
             raise InvalidSetting(key, "has no effect on a JAR that the project packs itself. Remove it, or `output`.")
 
     @classmethod

@@ -22,7 +22,7 @@ QUICK_START = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1"
 class Tool:
     context: PackageContext
     path: str
-    """The Java project's folder, from the root."""
+    """The Java project's folder, relative to the project's root."""
     scratch: Path
 
     program: ClassVar[str]
@@ -78,19 +78,19 @@ class Tool:
             raise CommandFailed(f"{exit_text(self.program, code)} {remedy}".strip())
 
     def _launcher(self, job: Job) -> list[str]:
-        """A dep's program, which the lock pins; else the project's wrapper; else the machine's program."""
+        """Choose what to run: a dep's program, which the lock pins, else the project's wrapper, else the machine's."""
         found = find_program(self.program, job.environment, self.folder)
         roots = [root for step in self.context.deps for root in _roots(job, step)]
         if found and any(map(Path(found).is_relative_to, roots)):
             return [self.program]
-        on_windows = self.context.spec.host.os == "windows"
+        wrapper_name = self.wrappers[1] if self.context.spec.host.os == "windows" else self.wrappers[0]
         for folder in (self.folder, *self.folder.parents):
-            if folder.is_relative_to(self.sources.top) and (wrapper := folder / self.wrappers[on_windows]).is_file():
+            if folder.is_relative_to(self.sources.top) and (wrapper := folder / wrapper_name).is_file():
                 wrapper.chmod(0o755)  # A checkout that was made on Windows lacks the bit.
                 return [str(wrapper)]
         if not found:
             raise ShipwayError(
-                f"{self.program} was not found, and {self.path} has no {self.wrappers[on_windows]}. "
+                f"{self.program} was not found, and {self.path} has no {wrapper_name}. "
                 f'Give the package a dep with conda = ["openjdk 21.*", "{self.conda}"].'
             )
         return [self.program]

@@ -37,7 +37,7 @@ _MISTAKEN_FOR_PROPERTIES = ("PLATFORM", "VERSION", "OUTDIR", "TARGETNAME")
 
 
 def find_project(root: Path, path: str, key: str) -> Path:
-    """`path` is a project file or its folder, and `key` the setting that gave it."""
+    """Find the one .NET project at `path`, a project file or its folder. `key` is the setting that gave it."""
     place = root / path
     found = projects_at(place)
     if not found:
@@ -53,13 +53,13 @@ def projects_at(place: Path) -> list[Path]:
 
 
 def inherited_files(project: Path, root: Path) -> list[Path]:
-    """What the SDK looks for in the folders above a project, which narrow `inputs` would miss."""
+    """List the files that the SDK reads from the folders above a project, which narrow `inputs` would miss."""
     folders = [folder for folder in project.parents if folder.is_relative_to(root)]
     return sorted(path for folder in folders for path in folder.iterdir() if path.name.lower().startswith(_INHERITED))
 
 
 def command(verb: str, project: Path, scratch: Path, *options: str | Path) -> Command:
-    """It imports what `write_rules` leaves in `scratch`, and starts where the project's global.json applies."""
+    """Return a `dotnet` command that imports what `write_rules` wrote, and runs where the global.json applies."""
     rules = _literal(scratch / "shipway.targets")
     return Command.of(
         "dotnet",
@@ -77,7 +77,7 @@ def command(verb: str, project: Path, scratch: Path, *options: str | Path) -> Co
 
 
 def write_rules(scratch: Path, rules: str, properties: Mapping[str, str | Path]) -> None:
-    """Give one of the `RULES` its properties."""
+    """Write an MSBuild file into `scratch` that sets the properties and imports one of the `RULES`."""
     lines = "".join(f"    <{name}>{escape(_literal(value))}</{name}>\n" for name, value in properties.items())
     imported = escape(_literal(RULES / rules))
     text = f'<Project>\n  <PropertyGroup>\n{lines}  </PropertyGroup>\n  <Import Project="{imported}" />\n</Project>\n'
@@ -85,7 +85,7 @@ def write_rules(scratch: Path, rules: str, properties: Mapping[str, str | Path])
 
 
 def restore_options(context: PackageContext, scratch: Path) -> list[str]:
-    """Offline, an empty folder takes the place of the feeds, which leaves the packages that were restored before."""
+    """Return the restore options. Offline, an empty folder replaces the feeds, so only cached packages are used."""
     if not context.fetcher.offline:
         return []
     (scratch / "no-feed").mkdir(exist_ok=True)
@@ -108,5 +108,5 @@ def require_sdk(job: Job, context: PackageContext) -> None:
 
 
 def _literal(value: str | Path) -> str:
-    """Escaped, so that MSBuild sees no list, glob or expression in it."""
+    """Escape a value, so that MSBuild sees no list, glob or expression in it."""
     return re.sub(r"[%$@';,?*]", lambda found: f"%{ord(found[0]):02X}", str(value))

@@ -116,7 +116,7 @@ class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
         return packer.folder / f"{stem}.nupkg"
 
     def _pack(self, packer: Packer, library: Path, nested: str, version: str) -> tuple[Path, list[Path]]:
-        """The package, and its symbols if the project asks for them. `nested` is a test project's folder within it."""
+        """Run `dotnet pack`, and return the package and any symbol packages. `nested` is a test folder within it."""
         job, context, scratch = packer.job, packer.context, packer.scratch
         dotnet.require_sdk(job, context)
         stage_natives(packer, scratch / "native", glue=None, defines={}, libraries=self.libraries, extra=self.bundle)

@@ -88,7 +88,7 @@ class NuGetTest:
         return replace(step, files=tuple(dotnet.inherited_files(self.project, spec.root))) if self.project else step
 
     def in_feed(self, job: Job) -> Path:
-        """The package, alone in a folder that serves as a feed."""
+        """Copy the package into an empty folder that serves as a feed, and return the copy."""
         feed = fresh_scratch(job, self.context) / "feed"
         feed.mkdir()
         dotnet.enter(job)
@@ -118,7 +118,7 @@ class NuGetTest:
         job.result.filtered = filtered
 
     def _build(self, job: Job, file: Path, project: Path, scratch: Path) -> dict[str, dict[str, str]]:
-        """What the build says of itself, for each target framework."""
+        """Build the tests against the package, and return what the build reports for each target framework."""
         spec, identity = self.context.spec, read_identity(file)
         # Kept between runs for the test frameworks in it. The user's own cache never sees the package.
         packages = spec.folder / "nuget" / job.step.file_name
@@ -172,7 +172,8 @@ class NuGetTest:
             command = dotnet.command("test", project, scratch, *options)
             job.result.filtered |= bool(facts["filter"])
         elif facts["output"].lower() == "exe":
-            program += [] if self.project else self._own_libraries(job, assembly.parent)
+            if not self.project:
+                program += self._own_libraries(job, assembly.parent)
             code = job.attempt(Command.of(*program, cwd=scratch / "work"))
             with job.log_path.open("rb") as log:
                 log.seek(job.last_command_offset)

@@ -83,7 +83,7 @@ class WheelBuild:
         return repair(packer, stamp_wheel(packer, wheel, self.distribution), self.bundle)
 
     def build(self, job: Job, folder: Path, form: str, scratch: Path, loader: Mapping[str, str] | None = None) -> Path:
-        """`form` is wheel or sdist. `loader` lets the build load the core, as a stub generator does."""
+        """Build a wheel or an sdist, as `form` says. `loader` lets the build load the core, as stub generators do."""
         self._enter(job)
         core = self.context.core
         on_core = core is not None and self.project.builds_on(core.source)
@@ -93,7 +93,8 @@ class WheelBuild:
         variables = uv_variables(self.context.fetcher.store)
         if self.foreign:
             defines |= self.foreign.defines(job, defines.get("CMAKE_PROJECT_TOP_LEVEL_INCLUDES", ""))
-        variables |= loader if loader and on_core else {}
+        if loader and on_core:
+            variables |= loader
         uses_ninja = self.project.builds_with_ninja and "Ninja" in job.environment.get("CMAKE_GENERATOR", "Ninja")
         with sharing_jobs(job, "ninja" if uses_ninja else None, is_long=core is None):
             job.run(self.command(folder, form, scratch, defines), variables)

@@ -17,12 +17,13 @@ CMAKE_SCRIPT = Path(__file__).with_suffix(".cmake")
 
 
 def platform_tag(spec: TargetSpec) -> str:
-    """Before repair, which gives a Linux wheel its manylinux tag."""
+    """Return the wheel's platform tag before repair, which gives a Linux wheel its manylinux tag."""
     platform = spec.platform
     if platform.os == "macos":
         major, _, rest = (spec.floor or "11.0").partition(".")
         # From macOS 11 on, pip asks only for whole versions.
-        return f"macosx_{major}_{rest.partition('.')[0] or 0 if major == '10' else 0}_{platform.wheel}"
+        minor_version = (rest.partition(".")[0] or "0") if major == "10" else "0"
+        return f"macosx_{major}_{minor_version}_{platform.wheel}"
     return f"{'win' if platform.os == 'windows' else platform.os}_{platform.wheel}"
 
 
@@ -79,7 +80,7 @@ class ForeignPython:
         return f".cpython-{digits}-{system}.so"
 
     def defines(self, job: Job, includes: str) -> dict[str, str]:
-        """`includes` is what CMAKE_PROJECT_TOP_LEVEL_INCLUDES holds so far."""
+        """Return the CMake variables for this Python. `includes` is CMAKE_PROJECT_TOP_LEVEL_INCLUDES so far."""
         root, windows = self.root(job), self.spec.platform.os == "windows"
         defines: dict[str, str | Path] = {
             "CMAKE_PROJECT_TOP_LEVEL_INCLUDES": ";".join(filter(None, [includes, CMAKE_SCRIPT.as_posix()])),

@@ -16,7 +16,7 @@ from shipway.system.hashes import sha256_of
 
 @contextlib.contextmanager
 def opened(packer: Packer, wheel: Path) -> Iterator[Path]:
-    """Its files in a folder, which is packed again afterwards."""
+    """Unpack a wheel into a folder, and pack it again with a new RECORD when the block ends."""
     top = packer.scratch / "opened"
     remove(top)
     unpack(wheel, top, name=wheel.name, strip_top=False)
@@ -32,7 +32,7 @@ def opened(packer: Packer, wheel: Path) -> Iterator[Path]:
 
 
 def retagged(packer: Packer, wheel: Path, platform: str) -> Path:
-    """A build backend names the wheel for the machine that it runs on."""
+    """Give a wheel the target's platform tag, since a build backend tags it for the machine that it runs on."""
     stem, _, current = wheel.stem.rpartition("-")
     if current in ("any", platform):
         return wheel

@@ -115,7 +115,12 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
         steps += [each.step(context.fetcher) for each in requirements]
         defines = {**context.defines, **define_texts(self.defines)}
         # The dependencies of a wheel that the project packs itself are known only once it is there.
-        source = "none" if self.no_deps else "index" if project.dependencies is None or self.output else "pinned"
+        if self.no_deps:
+            source = "none"
+        elif project.dependencies is None or self.output:
+            source = "index"
+        else:
+            source = "pinned"
 
         def variant(python: str) -> str:
             return python if len(pythons) > 1 else ""
@@ -186,7 +191,7 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
     def _foreign_pythons(
         self, context: PackageContext, project: PythonProject, building: Sequence[str], testing: Sequence[str]
     ) -> tuple[dict[str, ForeignPython], dict[str, ForeignPython]]:
-        """By version: those to build against, and those to test on under an emulator."""
+        """Return the cross build's Pythons by version: those to build against, and those to test on when emulated."""
         spec = context.spec
         if spec.is_native:
             return {}, {}
@@ -214,7 +219,8 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
         files = [context.spec.root / name for name in self.test_requirements_files]
         wanted = [*project.test_requirements(self.test_groups), *self.test_requirements]
         wanted += [requirement for path in files for requirement in read_requirements(path)]
-        wanted += [] if self.no_deps else project.dependencies or []
+        if not self.no_deps:
+            wanted += project.dependencies or []
         uses_pytest = not self.test_command or "pytest" in self.test_command[:3]
         if uses_pytest and not any(re.match(r"pytest(?![\w.-])", each) for each in wanted):
             wanted.append("pytest")
@@ -222,6 +228,6 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
 
 
 def _builders(pythons: tuple[str, ...], shared_from: int | None) -> dict[str, str]:
-    """For each Python, the one that builds its wheel."""
+    """Map each Python version to the one that builds its wheel."""
     sharing = [python for python in pythons if shared_from is not None and minor(python) >= shared_from]
     return {python: sharing[0] if python in sharing else python for python in pythons}

@@ -59,7 +59,7 @@ def repair_command(
 
 
 def repair(packer: Packer, wheel: Path, extra: Sequence[str]) -> Path:
-    """Returns the wheel to ship. `extra` are libraries that are loaded at run time."""
+    """Repair a wheel, and return the one to ship. `extra` are libraries that are loaded at run time."""
     job, spec = packer.job, packer.context.spec
     if not _holds_binaries(wheel):
         return Path(shutil.copy(wheel, packer.folder))
@@ -109,7 +109,7 @@ def repair(packer: Packer, wheel: Path, extra: Sequence[str]) -> Path:
 
 
 def _with_stripped_core(packer: Packer, folders: list[Path]) -> list[Path]:
-    """zig leaves debug information, with the build's paths, in a release build too."""
+    """Point `folders` at a stripped copy of the core. zig leaves debug data with build paths even in a release."""
     install, copy = packer.context.spec.install, packer.scratch / "core"
     if not packer.context.installed:
         return folders

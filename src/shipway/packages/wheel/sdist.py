@@ -39,14 +39,14 @@ class _Unusable(ShipwayError):
 @dataclass(frozen=True, kw_only=True)
 class Sdist:
     builder: WheelBuild
-    """Of the wheels."""
+    """The builder of the package's wheels, which builds the sdist too."""
     tester: WheelTest
     is_required: bool
-    """If not, it is made only if it builds on its own."""
+    """Whether the settings ask for the sdist. If not, it is made only if it builds on its own."""
     with_core: bool
 
     def steps(self, step_id: StepId) -> list[Step]:
-        made, alone = self.tester.made, self._alone
+        made, alone = self.tester.made, self._standalone_builder
         package = replace(self.builder.package, output=None, command=(), build_target=None)
         scratch = alone.context.spec.scratch(step_id.file_name)
         trial = [] if self.is_required else [need for need in self.tester.needs if need != made]
@@ -84,7 +84,7 @@ class Sdist:
         return [packing, dataclasses.replace(testing, applies=applies)]
 
     @property
-    def _alone(self) -> WheelBuild:
+    def _standalone_builder(self) -> WheelBuild:
         context = self.builder.context
         bare = dataclasses.replace(
             context, core=None, installed=(), reproducible=False, tools=context.compilers, models=()
@@ -106,7 +106,7 @@ class Sdist:
             if self.with_core:
                 sdist = add_core(packer, sdist, self.builder.project, self.builder.defines)
             if not self.is_required:
-                self._try(job, sdist, empty_folder(packer.scratch / "trial"))
+                self._trial_build(job, sdist, empty_folder(packer.scratch / "trial"))
         except (CommandFailed, _Unusable) as error:
             if self.is_required:
                 raise
@@ -116,8 +116,8 @@ class Sdist:
             return None
         return Path(shutil.move(sdist, packer.folder))
 
-    def _try(self, job: Job, sdist: Path, scratch: Path) -> None:
-        """Leaves the wheel for the test, which would otherwise compile it all again."""
+    def _trial_build(self, job: Job, sdist: Path, scratch: Path) -> None:
+        """Build and import a wheel from the sdist. Keep it for the test, which would otherwise compile it again."""
         own = job.environment, job.values
         env_spec = EnvironmentSpec(
             variables={name: job.fill(value) for name, value in self._variables.items()}, isolated=True
@@ -150,7 +150,7 @@ class Sdist:
             job.environment.pop(name, None)
         job.environment["GIT_CEILING_DIRECTORIES"] = str(scratch)
         unpack(sdist, scratch / "source", name=sdist.name)
-        wheel = self._alone.build(job, scratch / "source", "wheel", scratch)
+        wheel = self._standalone_builder.build(job, scratch / "source", "wheel", scratch)
         if (built := Identity.of_file(wheel)) != Identity.of_file(sdist):
             raise _Unusable(
                 f"{sdist.name} builds {built.name} {built.version}, so pip would refuse it. "

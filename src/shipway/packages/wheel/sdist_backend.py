@@ -49,7 +49,7 @@ def _settings() -> Any:
 
 
 def _enter_binding() -> Any:
-    """Returns the binding's own backend."""
+    """Change into the binding's folder, and return its own build backend."""
     settings = _settings()
     os.chdir(folder := _HERE.parent / settings["binding"])
     sys.path[:0] = [str(folder / path) for path in settings["backend-path"]]
@@ -59,7 +59,7 @@ def _enter_binding() -> Any:
 
 
 def _build_core(scratch: Path) -> list[Path]:
-    """Install it where the binding's build finds it. Returns its shared libraries."""
+    """Build the core, install it where the binding's build finds it, and return its shared libraries."""
     settings, build, prefix = _settings(), str(scratch / "build"), scratch / "prefix"
     defines = {
         "CMAKE_BUILD_TYPE": "Release",
@@ -85,7 +85,7 @@ def _build_core(scratch: Path) -> list[Path]:
 
 
 def _add_libraries(wheel: Path, libraries: list[Path]) -> None:
-    """Beside each extension module, where it looks for them."""
+    """Add the libraries to the wheel beside each extension module, where it looks for them."""
     with zipfile.ZipFile(wheel) as archive:
         members = {info.filename: (info, archive.read(info)) for info in archive.infolist()}
     record = next(name for name in members if re.fullmatch(r"[^/]+\.dist-info/RECORD", name))

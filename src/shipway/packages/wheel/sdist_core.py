@@ -55,7 +55,7 @@ def add_core(packer: Packer, sdist: Path, binding: PythonProject, defines: Mappi
 
 
 def _core_files(packer: Packer) -> list[str]:
-    """Relative to its source folder: those that the target's `inputs` name, or all of a dep's."""
+    """List the core's files relative to its source folder: those that the target's `inputs` name, or all of a dep's."""
     core = packer.context.core
     assert core
     if core.source != core.presets_folder:

@@ -47,7 +47,7 @@ def stamp_sdist(packer: Packer, sdist: Path, name: str | None) -> Path:
 
 
 def _set_version(document: dict[str, Any], version: str) -> None:
-    """A computed version becomes a static one, and backends refuse to have both."""
+    """Make the version static, and remove what computed it, since backends refuse to have both."""
     project, tool = document["project"], document.get("tool", {})
     project["version"] = version
     if "version" in project.get("dynamic", ()):
@@ -73,7 +73,7 @@ def _set_name(document: dict[str, Any], binding: PythonProject, was: Identity, n
 
 
 def _edited(text: str, wanted: dict[str, Any]) -> str | None:
-    """Keeps the comments and the layout, where changing two lines is enough."""
+    """Edit the name and version in place, keeping comments and layout. Return None if that is not enough."""
     for key in wanted["project"].keys() & {"name", "version"}:
         line = rf"""(?ms)(^\[project\].*?^\s*{key}\s*=\s*)("[^"\n]*"|'[^'\n]*')"""
         text = re.sub(line, rf'\1"{wanted["project"][key]}"', text, count=1)

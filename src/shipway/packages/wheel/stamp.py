@@ -17,7 +17,7 @@ from shipway.packages.wheel.file import opened
 from shipway.project.version import IS_GUESS, UNKNOWN
 
 EMBEDS_VERSION = f"{{version}} {{{IS_GUESS}}}"
-"""For the settings of a step that stamps."""
+"""The placeholders that a stamping step puts in its settings, so that a new version reruns it."""
 NAME_RULE = 'Use letters and digits, with "-", "_" or "." between them.'
 
 _FILE_NAME = re.compile(r"([^-]+)-([^-]+)(?:-[^-]+){3,4}\.whl|(.+)-([^-]+?)(?:-incomplete)?\.tar\.gz")
@@ -29,14 +29,14 @@ def is_name(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Identity:
-    """Of a distribution. Both parts are normalised."""
+    """The name and version of a distribution, both normalised."""
 
     name: str
     version: str
 
     @classmethod
     def of_file(cls, file: Path) -> "Identity":
-        """As the name of a wheel or an sdist gives it."""
+        """Read the identity from the file name of a wheel or an sdist."""
         match = _FILE_NAME.fullmatch(file.name)
         name, version = filter(None, match.groups()) if match else ("", "")
         try:
@@ -60,13 +60,13 @@ class Identity:
 
 
 def announce_version(job: Job) -> None:
-    """setuptools-scm also writes the version into the package's code, where no restamping would find it."""
+    """Tell setuptools-scm the version, which it also writes into the code, where no restamping would find it."""
     if not job.values[IS_GUESS]:
         job.environment["SETUPTOOLS_SCM_PRETEND_VERSION"] = job.values["version"]
 
 
 def stamp_wheel(packer: Packer, wheel: Path, name: str | None) -> Path:
-    """Before repair, so that the folder of bundled libraries gets the new name."""
+    """Give a wheel its shipped name and version. Do so before repair, which names the bundled libraries' folder."""
     if not zipfile.is_zipfile(wheel):
         raise ShipwayError(f"{wheel.name} is not a wheel. Correct the package's `output`.")
     was = Identity.of_file(wheel)
@@ -91,7 +91,7 @@ def stamp_wheel(packer: Packer, wheel: Path, name: str | None) -> Path:
 
 
 def stamp_metadata(path: Path, was: Identity, now: Identity) -> None:
-    """METADATA or PKG-INFO. The description below the headers stays as it is."""
+    """Rewrite the name and version in METADATA or PKG-INFO. The description below the headers stays as it is."""
     headers, *rest = re.split(r"(\r?\n\r?\n)", path.read_bytes().decode(errors="surrogateescape"), maxsplit=1)
     headers = re.sub(r"(?im)^(Version:)[^\r\n]*", rf"\1 {now.version}", headers)
     if now.name != was.name:
@@ -101,7 +101,7 @@ def stamp_metadata(path: Path, was: Identity, now: Identity) -> None:
 
 
 def renamed(requirement: str, was: Identity, now: Identity) -> str:
-    """An extra that is made of other extras requires the distribution itself."""
+    """Rename the distribution in a requirement on itself, as an extra that is made of other extras has."""
     return re.sub(
         r"[\w.-]+(?=\s*\[)",
         lambda name: now.name if canonicalize_name(name[0]) == was.name else name[0],
@@ -111,7 +111,7 @@ def renamed(requirement: str, was: Identity, now: Identity) -> str:
 
 
 def _stamp_sbom(path: Path, was: Identity, now: Identity, files: dict[str, str]) -> None:
-    """A wheel that its project has repaired already describes itself there."""
+    """Rewrite the name and version in the SBOM of a wheel that its project has repaired already."""
 
     def visit(node: dict[str, object]) -> dict[str, object]:
         if canonicalize_name(str(node.get("name"))) == was.name and node.get("version") == was.version:

@@ -127,7 +127,7 @@ class WheelTest:
         job.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
     def _install_beside(self, job: Job, python: ForeignPython, folder: Path, options: list[str | Path]) -> Path:
-        """Into a folder for the emulated Python. The host's uv does it, since emulation is slow."""
+        """Install the wheel into a folder for the emulated Python. The host's uv does it, since emulation is slow."""
         fetcher = self.context.fetcher
         files = self.requirements.files(Fetch(fetcher, self.requirements.name, job), python.version)
         place: list[str | Path] = [
@@ -152,7 +152,7 @@ class WheelTest:
         return folder
 
     def _import_command(self, wheel: Path, cwd: Path) -> Command:
-        """The packages, and each extension module, which a package may load only later."""
+        """Return the command that imports the packages and each extension module, which they may load only later."""
         if not (names := _top_level(wheel)):
             raise ShipwayError(f"{wheel.name} holds nothing to import. Check its install() rules and its packages.")
         command = Command.of("{python}", "-c", _IMPORT, *dict.fromkeys([*names, *_extensions(wheel)]), cwd=cwd)

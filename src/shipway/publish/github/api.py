@@ -51,7 +51,7 @@ class Asset(msgspec.Struct, frozen=True):
     state: str = "uploaded"
     digest: str | None = None
     url: str | None = None
-    """Gitea has none, and deletes and serves assets at other addresses."""
+    """The asset's API address. Gitea has none, and deletes and serves assets at other addresses."""
 
     @property
     def is_whole(self) -> bool:
@@ -73,7 +73,7 @@ class Api:
         self.repository, self._base, self._token = repository, f"{url.rstrip('/')}/repos/{repository}", token
 
     def by_tag(self, tag: str) -> Page | None:
-        """Never a draft, on GitHub."""
+        """Return the release with this tag, if there is one. GitHub never returns a draft here."""
         answer = self._get(f"/releases/tags/{quote(tag, safe='')}", [404])
         return None if answer.status == 404 else _decoded(answer, Page)
 
@@ -99,7 +99,7 @@ class Api:
         return found.sha if found else None
 
     def create(self, fields: Mapping[str, Any]) -> Page:
-        """One attempt: GitHub makes any number of drafts for one tag."""
+        """Create a release without retrying, since GitHub makes any number of drafts for one tag."""
         return _decoded(self._once("POST", f"{self._base}/releases", _JSON, msgspec.json.encode(fields)), Page)
 
     def edit(self, page: Page, fields: Mapping[str, Any]) -> Page:
@@ -107,7 +107,7 @@ class Api:
         return _decoded(with_retries(lambda: self._once("PATCH", url, _JSON, body)), Page)
 
     def upload(self, page: Page, name: str, file: Path) -> Asset:
-        """One attempt. GitHub takes uploads at another host, which the release names."""
+        """Upload an asset without retrying. GitHub takes uploads at another host, which the release names."""
         url = page.upload_url.partition("{")[0]
         if not url.startswith(("https://", f"{urlsplit(self._base).scheme}://")):
             raise HttpError(f"{redact(url)} is no https address to send the token to. Correct the server's own URL.")
@@ -116,7 +116,7 @@ class Api:
             return _decoded(answer, Asset)
         if b"already_exists" in answer.body:
             raise TransientError(f"The release already has a {name}", "Check who else publishes there.", 422)
-        raise HttpError(f"{answer.where} refused the file: {self._said(answer)}. Put that right.", 422)
+        raise HttpError(f"{answer.where} refused the file: {self._error_text(answer)}. Put that right.", 422)
 
     def delete(self, page: Page, asset: Asset) -> None:
         url = f"{self._base}/releases/{'' if asset.url else f'{page.id}/'}assets/{asset.id}"
@@ -165,13 +165,13 @@ class Api:
             return answer
         if (wait := _rate_limit_wait(answer)) is None:
             remedy = "Give the token write access to the repository's contents."
-            raise HttpError(f"{answer.where} answered a {method} with 403: {self._said(answer)}. {remedy}", 403)
+            raise HttpError(f"{answer.where} answered a {method} with 403: {self._error_text(answer)}. {remedy}", 403)
         cause = f"The rate limit of {answer.where} is used up"
         if wait > MAX_RETRY_AFTER_SECONDS:
             raise HttpError(f"{cause}. Wait {wait / 60:.0f} minutes.", answer.status)
         raise TransientError(cause, "Wait some minutes.", answer.status, wait)
 
-    def _said(self, answer: Answer) -> str:
+    def _error_text(self, answer: Answer) -> str:
         text = re.sub(r"<[^>]*>", " ", answer.body.decode(errors="replace")).replace(self._token, "***")
         return "".join(filter(str.isprintable, " ".join(text.split())))[:300]
 

@@ -105,7 +105,7 @@ class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
         )
 
     def _target(self, there: ReleasePage, commit: str | None) -> dict[str, str]:
-        """Where the tag is to be made, if it has to be. GitHub would take the default branch."""
+        """Return the field that says where to make the tag, if it is missing. GitHub would take the default branch."""
         api = there.api
         if not commit:
             return {}
@@ -129,7 +129,7 @@ class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
         return repository
 
     def _token(self) -> str:
-        """A named variable stands alone, so that GitHub's token is never tried on another server in its place."""
+        """Read the token. A named variable has no fallback, so that GitHub's token never goes to another server."""
         names = self.secrets or ("GITHUB_TOKEN", "GH_TOKEN")
         if token := next(filter(None, (os.environ.get(name, "").strip() for name in names)), None):
             return token
@@ -148,11 +148,13 @@ class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
 
 def _state(there: ReleasePage, name: str, item: Item) -> State:
     whole = [asset for asset in there.named(name) if asset.is_whole]
-    return "missing" if not whole else "same" if all(there.holds(asset, item) for asset in whole) else "different"
+    if not whole:
+        return "missing"
+    return "same" if all(there.holds(asset, item) for asset in whole) else "different"
 
 
 def _by_asset_name(items: Sequence[Item]) -> dict[str, Item]:
-    """GitHub renames a file by rules that it does not publish, so each gets a name that it leaves alone."""
+    """Give each file an asset name that GitHub leaves alone, since it renames others by unpublished rules."""
     found: dict[str, Item] = {}
     for item in items:
         name = re.sub(r"[^A-Za-z0-9_+-]+", ".", item.name).strip(".")

@@ -14,19 +14,19 @@ from shipway.publish.github.api import Api, Asset, Page
 
 class ReleasePage:
     def __init__(self, api: Api, tag: str, is_meant: Callable[[str], bool]) -> None:
-        """`is_meant` says whether a release with another tag is this one too."""
+        """Look up the release of `tag`. `is_meant` says whether a release with another tag is this one too."""
         self.api, self._tag, self._is_meant = api, tag, is_meant
         self.page = self._find()
         self.assets = api.assets(self.page) if self.page else []
         self.fields: dict[str, Any] = {}
-        """What a release that is made or published gets, besides its tag."""
+        """The fields, besides its tag, that the release gets when it is created or made public."""
 
     @property
     def tag(self) -> str:
         return self.page.tag_name if self.page else self._tag
 
     def named(self, name: str) -> list[Asset]:
-        """Gitea allows several."""
+        """Return the assets of this name. Gitea allows several."""
         return [asset for asset in self.assets if asset.name == name]
 
     def holds(self, asset: Asset, item: Item) -> bool:
@@ -64,7 +64,7 @@ class ReleasePage:
             raise ShipwayError("The server does not give it back as it was sent. Publish again with --overwrite.")
 
     def finish(self, notes: str, version: str) -> None:
-        """Notes that somebody wrote there stay."""
+        """Make a draft public, and add the notes unless somebody has written some there."""
         assert self.page
         fields = {} if self.page.body else {"body": notes}
         public = {}
@@ -74,7 +74,7 @@ class ReleasePage:
             raise ShipwayError(f"The release {self.tag} is still a draft. Publish it on its page.")
 
     def _is_latest(self, version: str) -> bool:
-        """Left to itself, GitHub would call a fix to an old series the latest release."""
+        """Whether to mark this release as the latest. GitHub on its own would mark even a fix to an old series."""
         others = (version_within(page.tag_name) for page in self.api.pages() if not (page.draft or page.prerelease))
         return not is_prerelease(version) and not any(other and is_newer(other, version) for other in others)
 

@@ -31,7 +31,7 @@ class Maven(PackageIndex, frozen=True, kw_only=True, tag="maven"):
         return () if self.user else ("MAVEN_USERNAME",)
 
     def check_access(self, project: str, root: Path) -> None:
-        """A login that is stored for the POM's own repository shows only once there is a POM."""
+        """Raise only if no login can be found later: one stored for the POM's repository shows only with the POM."""
         may_be_stored = not self.token and (not self.url or _settings_file().is_file() or stored_login(self.url))
         if not self.secret(*_PASSWORD_VARIABLES) and not may_be_stored:
             raise ShipwayError(self.no_credentials(_REMEDY))
@@ -84,7 +84,7 @@ def _settings_file() -> Path:
 
 
 def _server_login(name: str) -> tuple[str, str] | None:
-    """From Maven's own settings, unless the password there is encrypted."""
+    """Read a server's login from Maven's settings.xml, unless the password there is encrypted."""
     from xml.etree import ElementTree
 
     path = _settings_file()

@@ -21,7 +21,7 @@ class Module:
     repository_id: str
     repository_url: str = field(repr=False)
     files: list[Item]
-    """The POM comes last, since to Maven a version exists once that does."""
+    """The module's files. The POM comes last, since to Maven a version exists once its POM does."""
 
     @property
     def folder(self) -> str:
@@ -29,7 +29,7 @@ class Module:
 
 
 def modules_of(release: Release, items: Sequence[Item]) -> tuple[list[Module], list[str]]:
-    """The modules, and what is wrong with the files that are in none."""
+    """Return the modules, and a problem for each file that fits into none."""
     # All platforms share one POM, which a choice of targets or kinds must not leave behind.
     poms = [item for item in items if item.kind == "pom"]
     chosen = {pom.name for pom in poms}

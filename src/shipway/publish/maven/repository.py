@@ -29,7 +29,7 @@ class Repository:
     login: Mapping[str, str] = field(hash=False)
 
     def state(self, path: str, file: Path) -> tuple[State, bool]:
-        """A file counts as missing until its checksums are there too. The second value is about the file alone."""
+        """Return the upload's state, which is `missing` until its checksums are there, and whether the file is."""
         if not (found := sha256_at(self._address(path))):
             return "missing", False
         if found != _digest(file, "sha256"):
@@ -59,7 +59,7 @@ class Repository:
         return bool(text and module.version in _versions(self._parse(text)) and not self._wrong_checksums(path, text))
 
     def add_to_list(self, module: Module) -> None:
-        """Reads the list anew: some repositories keep it themselves, and another release may have come between."""
+        """Add the version to the metadata, read anew: the repository or another release may have changed it."""
         path = f"{module.folder}/{METADATA}"
         text = self._get(path)
         document = self._parse(text or b"<metadata/>")
@@ -90,7 +90,7 @@ class Repository:
             self._put(name, checksum)
 
     def _wrong_checksums(self, path: str, content: Path | bytes) -> dict[str, bytes]:
-        """The right content of each checksum file that is absent or wrong. One may have a name after its hash."""
+        """Return the right content of each checksum file that is absent or wrong. A name may follow the hash in one."""
         right = {f"{path}.{algorithm}": _digest(content, algorithm).encode() for algorithm in _CHECKSUMS}
         return {name: each for name, each in right.items() if each not in (self._get(name) or b"").lower().split()}
 
@@ -118,17 +118,19 @@ def _versions(document: ElementTree.Element) -> list[str]:
 
 
 def _comparable(text: str) -> str | None:
-    """In Shipway's spelling. A qualifier that Maven sorts before the release makes a prerelease."""
+    """Turn a Maven version into Shipway's spelling. A qualifier that sorts before the release makes a prerelease."""
     found = re.fullmatch(
         r"(?i)(\D*\d+(?:\.\d+)*)(?:[.-]?(?:sp(\d+)|(alpha|beta|milestone|m\d|rc|cr|snapshot))?.*)", text
     )
     if not found:
         return None
-    return parse(found[1] + (f".post{found[2]}" if found[2] else ".dev0" if found[3] else ""))
+    if found[2]:
+        return parse(f"{found[1]}.post{found[2]}")
+    return parse(f"{found[1]}.dev0" if found[3] else found[1])
 
 
 def _with_version(document: ElementTree.Element, module: Module) -> bytes:
-    """`mvn deploy` would call whatever it adds the latest release, a candidate or a fix to an old series too."""
+    """Add the module's version, and mark the newest final one as latest. `mvn deploy` would mark whatever it adds."""
     _child(document, "groupId").text, _child(document, "artifactId").text = module.group, module.artifact
     versioning = _child(document, "versioning")
     ElementTree.SubElement(_child(versioning, "versions"), "version").text = module.version

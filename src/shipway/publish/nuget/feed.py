@@ -97,7 +97,7 @@ class Feed:
 
 
 def _is_signed_copy(copy: Path, file: Path) -> bool:
-    """A repository's signature adds that one member, or changes the author's."""
+    """Whether `copy` differs from `file` only in the signature, which a repository adds or changes."""
     try:
         with zipfile.ZipFile(copy) as theirs, zipfile.ZipFile(file) as ours:
             return _SIGNATURE in theirs.namelist() and _members(theirs) == _members(ours)

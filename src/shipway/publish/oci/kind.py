@@ -15,7 +15,7 @@ from shipway.net.upload import check_url
 from shipway.project.placeholders import fill
 from shipway.project.schema import InvalidSetting
 from shipway.project.version_text import is_newer, is_prerelease, parse
-from shipway.publish.base import Difference, Publisher, Release, Upload
+from shipway.publish.base import Difference, Publisher, Release, State, Upload
 from shipway.publish.oci.login import find_login
 from shipway.publish.oci.registry import Repository
 
@@ -85,11 +85,14 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
         media_type = INDEX if others else first.descriptor.media_type
         content = index_of([image.descriptor for image in images.values()]) if others else first.manifest
         wanted, found = Descriptor.of(media_type, content), repository.digest_of(tag)
+        tag_state: State = "missing"
+        if found is not None:
+            tag_state = "same" if found == wanted.digest else "different"
         # Only the tag lets anyone find the images, so it comes after all of them.
         uploads.append(
             Upload(
                 name=f"{repository.name}:{tag}",
-                state="missing" if found is None else "same" if found == wanted.digest else "different",
+                state=tag_state,
                 send=functools.partial(repository.put_manifest, tag, media_type, content),
                 confirm=functools.partial(repository.confirm_manifest, tag, wanted),
             )
@@ -114,7 +117,7 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
         return Repository(self.url.rstrip("/"), name, find_login(self.url, name, self.user, self.token))
 
     def _tags(self, release: Release) -> list[str]:
-        """The release's own first."""
+        """Return the release's own tag, followed by the moving tags."""
         return list(dict.fromkeys(as_tag(fill(each, release.values)) for each in (self.tag, *self.moving_tags)))
 
 
@@ -130,7 +133,7 @@ def _reason_to_stay(repository: Repository, tag: str, release: Release) -> str |
 
 
 def as_tag(text: str) -> str:
-    """For a version, or a git branch or tag."""
+    """Turn a version, or a git branch or tag, into an image tag."""
     name = re.sub(r"^v(?=\d)", "", re.sub(r"^refs/(heads|tags)/", "", text))
     tag = "latest" if name == "main" else re.sub(r"[+!]", "_", name).replace("/", "-")
     if not re.fullmatch(r"\w[\w.-]{0,127}", tag, re.ASCII):
@@ -139,7 +142,7 @@ def as_tag(text: str) -> str:
 
 
 def _images(release: Release, items: Sequence[Item]) -> dict[str, ImageFile]:
-    """By path, in an order that makes the same index every time."""
+    """Read the images by their paths, in an order that makes the same index every time."""
     by_platform: dict[str, tuple[str, ImageFile]] = {}
     for item in items:
         image = read_image(release.file(item))

@@ -14,7 +14,7 @@ from shipway.errors import ShipwayError
 from shipway.system import process
 
 Login = Callable[[], tuple[str, str]]
-"""Called only when a registry asks, since a credential helper may use the network."""
+"""Returns a user and a password. It is called only when a registry asks, since a helper may use the network."""
 
 
 class _Entry(msgspec.Struct):
@@ -27,13 +27,13 @@ class _AuthFile(msgspec.Struct, rename="camel"):
     creds_store: str = ""
 
 
-class _Kept(msgspec.Struct, rename="pascal"):
+class _HelperLogin(msgspec.Struct, rename="pascal"):
     username: str
     secret: str
 
 
 def find_login(url: str, name: str, user: str | None, variable: str | None) -> Login:
-    """A named `variable` stands alone, so that another registry's password is never tried in its place."""
+    """Find a registry's login. A named `variable` has no fallback, so another registry's password is never tried."""
     if password := os.environ.get(variable or "REGISTRY_PASSWORD", "").strip():
         # Registries that take a token as the password mostly ignore the user's name.
         return lambda: (user or os.environ.get("REGISTRY_USERNAME") or "shipway", password)
@@ -62,7 +62,7 @@ def _auth_files() -> Iterator[Path]:
 
 
 def _stored(file: Path, repository: str) -> Login | None:
-    """Podman keeps a login for a whole host or for a path on it, and the longest that fits counts."""
+    """Find a login in an engine's auth file. Podman keeps them by host or by path, and the longest match counts."""
     try:
         stored, host = msgspec.json.decode(file.read_bytes(), type=_AuthFile), repository.partition("/")[0]
         if helper := stored.cred_helpers.get(host):
@@ -86,7 +86,7 @@ def _stored(file: Path, repository: str) -> Login | None:
 def _ask_helper(name: str, server: str) -> tuple[str, str]:
     answer = process.capture([f"docker-credential-{name}", "get"], cwd=Path.home(), text=server)
     try:
-        kept = msgspec.json.decode(answer.output, type=_Kept)
+        kept = msgspec.json.decode(answer.output, type=_HelperLogin)
     except (msgspec.DecodeError, UnicodeError):
         raise ShipwayError(f"docker-credential-{name} gave no login for {server}. Log in again.") from None
     return kept.username, kept.secret

@@ -22,7 +22,7 @@ class Repository:
     def __init__(self, url: str, name: str, login: Login) -> None:
         self.name, self._base = name, f"{url}/v2/{name}/"
         self._login = login
-        self._granted: dict[str, str] = {}
+        self._authorization: dict[str, str] = {}
 
     def digest_of(self, reference: str) -> str | None:
         answer = with_retries(lambda: self._ask("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404]))
@@ -79,7 +79,7 @@ class Repository:
             opened = self._ask("POST", "blobs/uploads/", body=b"")
             if not (location := opened.headers.get("location")):
                 raise HttpError(f"{opened.where} did not say where to upload. Check that `url` is a registry's.")
-            place = self._followed(f"{self._base}blobs/uploads/", location)
+            place = self._checked_location(f"{self._base}blobs/uploads/", location)
             place += ("&" if "?" in place else "?") + urlencode({"digest": blob.digest})
             self._ask("PUT", place, {"Content-Type": "application/octet-stream"}, file)
 
@@ -99,26 +99,26 @@ class Repository:
     ) -> Answer:
         address = self._address(path)
         is_own = self._is_own(address.url)
-        answer = ask_once(method, address, headers=headers, body=body, allow=[*allow, *[401] * is_own])
+        answer = ask_once(method, address, headers=headers, body=body, allow=[*allow, 401] if is_own else [*allow])
         if answer.status != 401:
             return answer
-        self._granted = self._meet(answer.headers.get("www-authenticate", ""))
+        self._authorization = self._answer_challenge(answer.headers.get("www-authenticate", ""))
         return ask_once(method, self._address(path), headers=headers, body=body, allow=allow)
 
     def _address(self, path: str) -> Address:
-        """An upload may be sent on to a storage service, which has no business with the credentials."""
+        """Return the address, with credentials only for the registry itself: an upload may go to a storage service."""
         url = path if re.match("(?i)https?://", path) else self._base + path
-        return Address(url, self._granted if self._is_own(url) else {})
+        return Address(url, self._authorization if self._is_own(url) else {})
 
     def _is_own(self, url: str) -> bool:
         return _origin(url) == _origin(self._base)
 
-    def _meet(self, challenge: str) -> dict[str, str]:
+    def _answer_challenge(self, challenge: str) -> dict[str, str]:
         fields = {key.lower(): a or b for key, a, b in re.findall(r'(\w+)=(?:"([^"]*)"|([^\s,]+))', challenge)}
         basic = basic_login(*self._login())
         if not challenge.lower().startswith("bearer") or "realm" not in fields:
             return basic
-        realm = self._followed(self._base, fields["realm"])
+        realm = self._checked_location(self._base, fields["realm"])
         query = {"service": fields["service"]} if "service" in fields else {}
         query["scope"] = f"repository:{self.name}:pull,push"
         answer = ask("GET", Address(realm + ("&" if "?" in realm else "?") + urlencode(query), basic)).json()
@@ -126,7 +126,7 @@ class Repository:
             raise HttpError(f"{redact(realm)} gave no token. Check the credentials.")
         return {"Authorization": f"Bearer {token}"}
 
-    def _followed(self, start: str, given: str) -> str:
+    def _checked_location(self, start: str, given: str) -> str:
         try:
             url = urljoin(start, given)
             scheme = _origin(url)[0]

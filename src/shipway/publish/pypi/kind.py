@@ -12,7 +12,7 @@ from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.net.http import Address, HttpError, basic_login, redact
 from shipway.net.upload import ask_once, check_url, form, send_safely, wait_until
-from shipway.publish.base import CiAccess, Difference, Release, Upload
+from shipway.publish.base import CiAccess, Difference, Release, State, Upload
 from shipway.publish.package_index import PackageIndex, checked_url, distinct, host_of, stored_login
 from shipway.publish.pypi.metadata import read_distribution, refusals, upload_fields
 from shipway.publish.pypi.simple_index import SimpleIndex
@@ -46,7 +46,7 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
     def usual_size_limit(self) -> int | None:
         try:
             return PUBLIC_SIZE_LIMIT if self.destination().is_public else None
-        except ShipwayError:  # `problems` tells it.
+        except ShipwayError:  # `check_access` reports it.
             return None
 
     def ci_access(self, *, has_identity_tokens: bool) -> CiAccess:
@@ -79,8 +79,11 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
         user = self.user or os.environ.get("TWINE_USERNAME") or section.get("username") or TOKEN_USER
         if not self.token:
             password = password or section.get("password")
-        # The public index takes tokens only, whoever TWINE_USERNAME names for another index.
-        login = (TOKEN_USER if public else user, password) if password else None if self.token else stored_login(url)
+        if password:
+            # The public index takes tokens only, whoever TWINE_USERNAME names for another index.
+            login: tuple[str, str] | None = (TOKEN_USER if public else user, password)
+        else:
+            login = None if self.token else stored_login(url)
         return Destination(url, simple, bool(public), login)
 
     def check_access(self, project: str, root: Path) -> None:
@@ -90,7 +93,7 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
         try:
             destination = self.destination()
-        except ShipwayError:  # `check_access` tells it.
+        except ShipwayError:  # `check_access` reports it.
             return
         for item in items:
             yield from refusals(release.file(item), destination.is_public)
@@ -107,11 +110,13 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
         for item in distinct(items):
             project = read_distribution(release.file(item)).safe_name
             link = links(project).get(item.name)
-            found = link and (link.sha256 or index.download(link))
+            state: State = "missing"
+            if link:
+                state = "same" if (link.sha256 or index.download(link)) == item.sha256 else "different"
             uploads.append(
                 Upload(
                     name=item.name,
-                    state="missing" if not link else "same" if found == item.sha256 else "different",
+                    state=state,
                     send=functools.partial(_send, destination.upload, credentials, index, project, release.file(item)),
                     confirm=functools.partial(_confirm, destination, index, project, item),
                     late=destination.is_public,

@@ -29,7 +29,7 @@ def read_distribution(file: Path) -> "PackageFile":
 
 
 def upload_fields(file: Path) -> list[tuple[str, str]]:
-    """The form of the upload API, less the file itself."""
+    """Return the form fields of the upload API, apart from the file itself."""
     fields = [(":action", "file_upload"), ("protocol_version", "1")]
     for key, value in read_distribution(file).metadata_dictionary().items():
         if isinstance(value, dict):
@@ -52,8 +52,9 @@ def refusals(file: Path, is_public: bool) -> Iterator[str]:
             f"{file.name} fails `twine check`: its description is not valid reStructuredText ({error_in_markup}). "
             "Correct the readme, or its content type."
         )
-    for what, remedy in _public_refusals(distribution) if is_public else ():
-        yield f"{file.name} has {what}, which the public index refuses. {remedy}."
+    if is_public:
+        for what, remedy in _public_refusals(distribution):
+            yield f"{file.name} has {what}, which the public index refuses. {remedy}."
 
 
 def _markup_error(distribution: "PackageFile") -> str | None:
@@ -76,7 +77,8 @@ def _public_refusals(distribution: "PackageFile") -> Iterator[tuple[str, str]]:
     metadata, name = distribution.metadata, distribution.basefilename
     if Version(distribution.version).local:
         yield f"the local version {distribution.version}", "Release a version without +"
-    for tag in name.removesuffix(".whl").rpartition("-")[2].split(".") if name.endswith(".whl") else ():
+    platform_tags = name.removesuffix(".whl").rpartition("-")[2].split(".") if name.endswith(".whl") else []
+    for tag in platform_tags:
         if re.fullmatch(r"linux_(?!armv[67]l$).*", tag):
             yield f"the platform tag {tag}", "Have the wheel repaired to manylinux or musllinux"
     for requirement in map(Requirement, metadata.get("requires_dist", [])):

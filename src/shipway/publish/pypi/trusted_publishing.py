@@ -23,7 +23,7 @@ def has_identity() -> bool:
 
 
 class TrustedPublishing:
-    """Gets no token before it is asked for one: that creates the project of a pending publisher."""
+    """A source of short-lived tokens. It gets none until asked, since that creates a pending publisher's project."""
 
     def __init__(self, url: str, is_public: bool) -> None:
         self._base = urljoin(url, "/_/oidc/")

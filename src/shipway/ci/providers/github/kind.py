@@ -71,7 +71,8 @@ def _triggers(workflow: Workflow) -> list[str]:
         lines = entries({"push": {"tags": ci.release.tags} if ci.release.tags else None})
     else:
         lines = entries({"push": {"branches": ci.branches} if ci.branches else None})
-        lines += ["pull_request:"] * (ci.pull_requests != "none")
+        if ci.pull_requests != "none":
+            lines.append("pull_request:")
         lines += entries({"schedule": [{"cron": ci.nightly}] if ci.nightly else None})
     inputs = {each.name: {"description": each.description, "type": "string"} for each in workflow.inputs}
     return lines + (entries({"workflow_dispatch": {"inputs": inputs}}) if inputs else ["workflow_dispatch:"])
@@ -96,11 +97,16 @@ def _row(job: Job, row: Row) -> dict[str, object]:
 def _targets(workflow: Workflow, job: Job) -> list[str]:
     is_build, rows = job.name == "build", [_row(job, row) for row in job.rows]
     planned = f"needs.plan.outputs.{job.name}"
-    # One target's failed build must not keep the others from their tests.
-    conditions = ["!cancelled()"] * (not is_build)
-    conditions += [f"startsWith({planned}, '[{{')"] * workflow.has_plan
+    needs, conditions = [], []
+    if not is_build:
+        needs.append("build")
+        # One target's failed build must not keep the others from their tests.
+        conditions.append("!cancelled()")
+    if workflow.has_plan:
+        needs.insert(0, "plan")
+        conditions.append(f"startsWith({planned}, '[{{')")
     head = {
-        "needs": ["plan"] * workflow.has_plan + ["build"] * (not is_build) or None,
+        "needs": needs or None,
         "if": expression(" && ".join(conditions)) if conditions else None,
         "runs-on": expression("matrix.runner"),
         "timeout-minutes": expression("matrix.timeout") if "timeout" in rows[0] else job.rows[0].timeout,
@@ -141,9 +147,9 @@ def _release(workflow: Workflow) -> list[str]:
 def _check(workflow: Workflow, name: str, check: CiCheck) -> list[str]:
     runners = [_SERVICE.runner_for(system) for system in dict.fromkeys(check.platforms)]
     head = {
-        "runs-on": expression("matrix.runner") if runners[1:] else runners[0],
+        "runs-on": expression("matrix.runner") if len(runners) > 1 else runners[0],
         "timeout-minutes": workflow.ci.timeout_minutes,
-        "strategy": {"fail-fast": False, "matrix": {"runner": runners}} if runners[1:] else None,
+        "strategy": {"fail-fast": False, "matrix": {"runner": runners}} if len(runners) > 1 else None,
     }
     steps = [*opening(workflow, history=workflow.needs_history), run(shell_command(check.run))]
     return nested(name, [*entries(head), *nested("steps", steps)])

@@ -32,7 +32,7 @@ def _action(name: str, inputs: Mapping[str, object], condition: str | None = Non
 
 
 def opening(workflow: Workflow, *, history: bool, sources: bool = True, clean: bool = True) -> list[str]:
-    """Check out, and install Shipway."""
+    """Return the steps that start every job: check out the sources, set up Python and install Shipway."""
     checkout = {
         "persist-credentials": False,
         "fetch-depth": 0 if history else None,
