@@ -20,7 +20,7 @@ def share_of(spec: TargetSpec, step: str) -> Path:
 
 
 def start_share(spec: TargetSpec, step: str, earlier: Sequence[str]) -> None:
-    """With what the steps before it installed."""
+    """Reset a step's share of the install tree to what the steps before it installed."""
     _merge([share_of(spec, each) for each in earlier], empty_folder(share_of(spec, step)))
 
 
@@ -39,7 +39,7 @@ def gathering_step(spec: TargetSpec, builders: Sequence[str]) -> Step:
 
 
 def _merge(shares: Sequence[Path], folder: Path) -> None:
-    """A link out of a share, such as Bazel leaves, becomes the file that it points at."""
+    """Copy the shares into one folder. An absolute link, such as Bazel leaves, becomes a copy of its target."""
     for share in shares:
         for path in map(Path, walk(share)):
             copy = folder / path.relative_to(share)

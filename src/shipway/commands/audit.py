@@ -11,7 +11,7 @@ from shipway.settings.loading import read_assignments
 
 
 def audit(task: str, options: Options) -> bool:
-    """Needs no project: --set takes the keys of a package's `audit` table."""
+    """Audit the file. This works outside any project: --set takes the keys of a package's `audit` table."""
     path = Path(options.file)
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Name a wheel, an archive, a JAR, a NuGet package or a program.")

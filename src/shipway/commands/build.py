@@ -39,7 +39,8 @@ def _test_bundles(workspace: Workspace, task: str) -> bool:
         raise UsageError("--from adds its evidence to the bundle that it tests. Leave out --bundle.")
     bundles = find_bundles(Path(str(options.from_)).resolve())
     names = workspace.targets.choose(options.target or list(bundles))
-    for name in set(names) - set(bundles):
+    if unbundled := set(names) - set(bundles):
+        name = next(iter(unbundled))
         raise UsageError(f"{options.from_} has no bundle of {name}, only of {', '.join(bundles)}. Choose one of those.")
     plans = [plan_from(workspace, bundles[name]) for name in names]
     if options.dry_run:

@@ -1,4 +1,4 @@
-"""What `ci` does, given its options."""
+"""`ci`: write or check the CI files, or print the targets that a workflow should run."""
 
 import fnmatch
 import sys
@@ -63,7 +63,7 @@ def ci(task: str, options: Options) -> bool:
 
 
 def _print_chosen(workspace: Workspace, provider: CiProvider, workflow: Workflow, rows: Sequence[Row]) -> None:
-    """Only the answer goes to stdout, which the service reads."""
+    """Print the chosen targets or the job matrix. Nothing else goes to stdout, since the CI service reads it."""
     options, names = workspace.options, [row.target for row in workflow.rows]
     for name in options.target:
         if name not in names:
@@ -87,7 +87,7 @@ def _print_chosen(workspace: Workspace, provider: CiProvider, workflow: Workflow
 
 
 def _content(path: Path) -> str | None:
-    """With the line ends that it was written with, whatever git made of them."""
+    """Read a file, if it exists, with LF line ends whatever git made of them."""
     return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else None
 
 
@@ -102,8 +102,12 @@ def _foreign(stale: Mapping[str, str | None]) -> list[str]:
 def _check(root: Path, files: Mapping[str, str], options: Options) -> bool:
     stale = _stale(root, files)
     for name, there in stale.items():
-        state = "missing" if there is None else "not from Shipway" if name in _foreign(stale) else "stale"
-        say(f"{name} is {state}.")
+        if there is None:
+            say(f"{name} is missing.")
+        elif name in _foreign(stale):
+            say(f"{name} is not from Shipway.")
+        else:
+            say(f"{name} is stale.")
     provider = f" --provider {options.provider}" if options.provider else ""
     first = f"Rename or remove {listed(foreign)}. " if (foreign := _foreign(stale)) else ""
     say(f"{first}Run `shipway ci{provider}`, and commit the result." if stale else "The CI files are up to date.")

@@ -47,7 +47,7 @@ def _clean_cache(options: Options) -> None:
 
 
 def _clean_targets(plans: Iterable[Plan], dry_run: bool) -> None:
-    """A target that is refused does not keep the others from being cleaned."""
+    """Clean each target. One that is refused does not keep the others from being cleaned."""
     refusals = []
     for plan in plans:
         try:

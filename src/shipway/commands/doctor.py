@@ -42,7 +42,7 @@ class _Lack:
 
 
 def doctor(task: str, options: Options) -> bool:
-    """With --strict, it fails unless every step of every chosen target can run."""
+    """Report on each chosen target. With --strict, fail unless every step of each can run."""
     with open_workspace(options) as workspace:
         host = workspace.targets.host
         say(f"{workspace.project.name}, on {host}")

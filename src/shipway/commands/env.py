@@ -34,7 +34,7 @@ def env(task: str, options: Options) -> bool:
 
 
 def _environment_text(workspace: Workspace, plan: Plan) -> str:
-    """Fetches what is missing first, and tells of that on standard error."""
+    """Return the environment as shell lines or JSON. What is missing is fetched first, with progress on stderr."""
     options = workspace.options
     display = choose_display(plan.spec.root, options.verbose, sys.stderr)
     with owning(plan, display):

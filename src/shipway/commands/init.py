@@ -36,8 +36,8 @@ def init(task: str, options: Options) -> bool:
     if found.needs_presets:
         files[found.source / "CMakePresets.json"] = templates.PRESETS.encode()
     for path, content in files.items():
-        done = ("Would extend", "Extended") if path.exists() else ("Would write", "Wrote")
-        say(f"{done[not options.dry_run]} {path.relative_to(root)}")
+        planned, done = ("Would extend", "Extended") if path.exists() else ("Would write", "Wrote")
+        say(f"{planned if options.dry_run else done} {path.relative_to(root)}")
         if not options.dry_run:
             _write(path, content)
     for remark in remarks:
@@ -61,7 +61,8 @@ def _with_settings(path: Path, found: Survey) -> bytes:
     if not path.exists():
         return settings.encode()
     content, text = path.read_bytes(), read_text(path)
-    addition = ("" if not text.strip() else "\n" if text.endswith("\n") else "\n\n") + settings
+    separator = "\n" if text.endswith("\n") else "\n\n"
+    addition = separator + settings if text.strip() else settings
     try:
         tomllib.loads(text + addition)
     except tomllib.TOMLDecodeError:

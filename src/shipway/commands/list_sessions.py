@@ -16,7 +16,7 @@ Row = tuple[str, str, list[str], bool]
 
 
 def list_sessions(record: Path) -> list[Row]:
-    """Also leaves them in `record`, with the facts that they rest on."""
+    """Return a row for each target, and cache the rows in `record` with the facts that they depend on."""
     host_platform()
     if facts.IS_AVAILABLE:
         with contextlib.suppress(Unrepeatable, OSError, struct.error):

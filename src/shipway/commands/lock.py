@@ -94,7 +94,10 @@ def _update_lock(workspace: Workspace) -> None:
             say(f"{_label(request.key)}: not pinned, so such a host needs its own. {str(failure).splitlines()[0]}")
     if errors := [f"{_label(request.key)}: {failure}" for request, failure in failures if request.key not in tolerated]:
         raise ShipwayError("\n".join(errors))
-    say(f"{FILE_NAME} {'is up to date' if not changes else 'would change' if options.dry_run else 'is written'}.")
+    if changes:
+        say(f"{FILE_NAME} {'would change' if options.dry_run else 'is written'}.")
+    else:
+        say(f"{FILE_NAME} is up to date.")
 
 
 def _pin_requests(workspace: Workspace, before: dict[Key, Pin]) -> dict[Key, PinRequest]:
@@ -178,7 +181,6 @@ def _versions(pin: Pin) -> dict[str, str]:
     versions: dict[str, dict[str, None]] = {"revision": {pin.revision: None}} if pin.revision else {}
     for file in pin.files:
         stem = re.split(rf"[-.]{re.escape(file.version)}", file.base_name, flags=re.IGNORECASE)[0]
-        versions.setdefault(stem if file.version else file.name, {})[file.version or f"sha256:{file.sha256[:12]}"] = (
-            None
-        )
+        name = stem if file.version else file.name
+        versions.setdefault(name, {})[file.version or f"sha256:{file.sha256[:12]}"] = None
     return {name: ", ".join(found) for name, found in versions.items()}

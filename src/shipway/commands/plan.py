@@ -41,5 +41,8 @@ def show(workspace: Workspace, task: str, planned: list[Plan]) -> bool:
 
         with contextlib.closing(workspace.fetcher.store):
             why = {each.spec.target: reasons(workspace, each, steps) for each, steps in plans}
-    say(as_mermaid(plans) if options.graph else as_json(plans, why) if options.json else as_text(plans, why))
+    if options.graph:
+        say(as_mermaid(plans))
+    else:
+        say(as_json(plans, why) if options.json else as_text(plans, why))
     return True

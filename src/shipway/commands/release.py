@@ -1,4 +1,4 @@
-"""`release`: check the options, and have the checkout alone while the release runs."""
+"""`release`: check the options, and run the release with the checkout locked against another one."""
 
 from shipway.errors import ShipwayError, UsageError
 from shipway.plan.options import Options

@@ -13,7 +13,7 @@ class Task(NamedTuple):
     help: str
     options: tuple[str, ...]
     function: str
-    """As `module:name` within this package, so that listing the tasks imports none of them."""
+    """The task's function as `module:name` in this package, so that listing the tasks imports none of them."""
     argument: str | None = None
     """What its one positional argument is called."""
 

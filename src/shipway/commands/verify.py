@@ -11,7 +11,7 @@ from shipway.system.text import listed
 
 
 def verify(task: str, options: Options) -> bool:
-    """Needs no project."""
+    """Check the folder and print its problems. This works outside any project."""
     folder = Path(options.file)
     manifest = read_manifest(folder)
     problems = [*checks.damage(folder, manifest), *checks.wrong_versions(folder, manifest)]

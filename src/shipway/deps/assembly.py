@@ -71,7 +71,7 @@ class Assembly:
         return Provided(entry.folder, digest, entry.exports, entry.remarks, floating)
 
     def is_unpacked(self, fetcher: Fetcher) -> bool:
-        """As far as can be told without the network, and without checking its files."""
+        """Whether the cache has the assembled dep, judged without the network and without checking its files."""
         pins = [pin for request in self.pin_requests if (pin := request.known_pin(fetcher.lock))]
         return len(pins) == len(self.pin_requests) and fetcher.store.has(self._entry(self._digest(fetcher.root, pins)))
 
@@ -81,7 +81,7 @@ class Assembly:
 
     def _digest(self, project: Path, pins: list[Pin]) -> str:
         contents = [(patch, Hashes().file(str(project / patch.file))) for patch in self._patches]
-        shapes = [canonical(_shape(part)) for part in self.parts]
+        shapes = [canonical(_content_settings(part)) for part in self.parts]
         pinned = [(pin.platform, pin.revision, pin.files) for pin in pins]
         return digest_of(_LAYOUT, shapes, self.dep.links, pinned, contents, self.platform == self.host)
 
@@ -112,6 +112,6 @@ class Assembly:
         return Contents(merged(part.activate(root) for part in runnable), remarks)
 
 
-def _shape(part: Source) -> dict[str, object]:
+def _content_settings(part: Source) -> dict[str, object]:
     """The settings that decide a part's files, given its pin."""
     return {name: getattr(part, name) for name in part.__struct_fields__ if name not in _NOT_CONTENT}

@@ -147,7 +147,7 @@ class Source(Dep, frozen=True, kw_only=True):
         """Unpack into the empty `folder`, whose content will end up in `root`."""
 
     def activate(self, root: Path) -> Exports:
-        """What its programs need in their environment, on a host that can run them."""
+        """Return the environment that the dep's programs need, on a host that can run them."""
         return Exports()
 
 
@@ -176,7 +176,7 @@ def check_variable(key: str, name: str | None) -> None:
 
 @contextlib.contextmanager
 def naming_unset_token(variable: str | None) -> Iterator[None]:
-    """A missing token is no error by itself, since a fallback or a mirror may not ask for it."""
+    """Name the unset token variable when a server refuses. Until then it is no error: a mirror may not need it."""
     try:
         yield
     except HttpError as error:

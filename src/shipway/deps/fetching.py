@@ -38,13 +38,13 @@ class Resolution(NamedTuple):
 class Pinnable(Protocol):
     @property
     def identity(self) -> str:
-        """What is asked for, without any host: the lock's `source`."""
+        """The lock's `source`: what the settings ask for, without any host name."""
 
     def resolve(self, fetch: "Fetch", platform: Platform | None) -> Resolution:
-        """Ask the source what that means today."""
+        """Ask the source which files or revision the identity means today."""
 
     def locate(self, fetch: "Fetch", pin: Pin, file: PinnedFile) -> Sequence[Address]:
-        """Where a pinned file is to be had."""
+        """Return the addresses from which a pinned file can be downloaded."""
 
     def downloads(self, fetcher: "Fetcher", pin: Pin) -> tuple[Sequence[PinnedFile], bool]:
         """The files of the pin that this host would ask for, and whether they are all that it would download."""
@@ -52,7 +52,7 @@ class Pinnable(Protocol):
 
 @dataclass(frozen=True)
 class PinRequest:
-    """Something that needs a pin."""
+    """A request to pin one source of a dep, a model or a set of requirements."""
 
     name: str
     source: Pinnable
@@ -84,7 +84,7 @@ class PinRequest:
 
 
 class Missing(ShipwayError):
-    """Offline, and neither the cache nor the mirror has it."""
+    """The run is offline, and needs something that neither the cache nor the mirror has."""
 
     def __init__(self, names: Sequence[str]) -> None:
         lines = "".join(f"\n  {name}" for name in names)
@@ -96,7 +96,7 @@ class Missing(ShipwayError):
 
 
 def each_or_all_missing(get: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """`get` of each item. Offline, one error names all that is missing, not just the first."""
+    """Call `get` on each item. Offline, raise one error that names everything missing, not just the first."""
     found: list[R] = []
     missing: list[str] = []
     for item in items:
@@ -138,12 +138,12 @@ class Fetcher:
         return [self.root, self.working_root] if self.working_root else [self.root]
 
     def lacking(self, pin_requests: Iterable[PinRequest]) -> list[PinRequest]:
-        """Those that the lock has to pin, and does not."""
+        """Return the requests that need a pin in the lock and have none."""
         needed = [request for request in pin_requests if not (request.floating or request.stated or request.optional)]
         return [request for request in needed if not self.lock.find(*request.key)]
 
     def local_copy(self, file: PinnedFile) -> Path | None:
-        """In the cache or the mirror, and not yet verified."""
+        """Return the file's path in the cache or the mirror, if either has it. The copy is not verified."""
         copies = [self.store.folder_of(_entry(file)) / file.base_name] if self.store.has(_entry(file)) else []
         copies += [self.mirror.file(file)] if self.mirror else []
         return next(filter(Path.is_file, copies), None)
@@ -157,13 +157,13 @@ class Fetch:
     name: str
     watcher: Watcher
     afresh: bool = False
-    """Whether a pin is being moved, so that no remembered answer will do."""
+    """Whether a pin is being updated, so that cached answers must not be used."""
     floats: bool = False
     worked: bool = False
     addresses: dict[str, Sequence[Address]] = field(default_factory=dict)
-    """By file name, what resolving learned on the way."""
+    """The addresses that were learned while resolving, by file name."""
     sizes: dict[str, int] = field(default_factory=dict)
-    """Likewise, where the source tells them."""
+    """The sizes that the source told while resolving, by file name."""
 
     def note(self, line: str) -> None:
         self.worked = True
@@ -193,7 +193,7 @@ class Fetch:
         return request.pinned_as(request.stated or request.source.resolve(self, request.platform))
 
     def files(self, source: Pinnable, pin: Pin, files: Collection[PinnedFile]) -> dict[PinnedFile, Path]:
-        """Each file in the cache, verified."""
+        """Bring each file into the cache, verified, and return its path there."""
 
         def get(file: PinnedFile) -> tuple[PinnedFile, Path]:
             make = functools.partial(self._download, source, pin, file)
@@ -308,7 +308,7 @@ def same_origin(url: str, other: str) -> bool:
 
 
 def credentials_for(url: str, owner: str, headers: Mapping[str, str]) -> Address:
-    """`url`, with the credentials of `owner` only if it is on the same server."""
+    """Return the address of `url`, with the credentials of `owner` only if both are on the same server."""
     if not same_origin(url, owner):
         return Address(url)
     parts = urlsplit(owner)

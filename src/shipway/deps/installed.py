@@ -63,7 +63,7 @@ class System(Dep, frozen=True, kw_only=True):
         return f"=={wanted.removesuffix('.*')}.*" if wanted[:1].isdigit() else wanted
 
     def find(self, name: str, roots: Sequence[Path]) -> tuple[Path, str]:
-        """Its folder and its version. A variable that is set has the last word: no other place is tried."""
+        """Find the dep's folder and version. If one of its variables is set, no other place is tried."""
         variables = [*self.variables, f"{variable_name(name)}_ROOT"]
         chosen = next((variable for variable in variables if os.environ.get(variable)), None)
         problems = []

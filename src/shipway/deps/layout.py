@@ -73,7 +73,8 @@ def _moves(names: list[str], pattern: str, destination: str | None, what: str) -
     if not into_folder and len(matches) == 1 and (names_a_file or (is_glob(pattern) and Path(destination).suffix)):
         yield matches[0], destination
         return
-    fixed = next((i for i, piece in enumerate(pieces) if is_glob(piece)), len(pieces) - names_a_file)
+    folder_depth = len(pieces) - 1 if names_a_file else len(pieces)
+    fixed = next((i for i, piece in enumerate(pieces) if is_glob(piece)), folder_depth)
     for name in matches:
         yield name, posixpath.join(destination, *name.split("/")[0 if pieces == ["."] else fixed :])
 
@@ -85,7 +86,7 @@ def _inside(root: Path, path: Path) -> Path:
 
 
 def add_links(root: Path, links: Mapping[str, str], what: str) -> None:
-    """Each value is relative to its link, as for `ln -s`, and may be a glob with one match."""
+    """Create the symlinks. Each target is relative to its link, as for `ln -s`, and may be a glob with one match."""
     for name, pattern in links.items():
         link = _inside(root, root / name)
         link.parent.mkdir(parents=True, exist_ok=True)
@@ -103,7 +104,7 @@ def add_links(root: Path, links: Mapping[str, str], what: str) -> None:
 
 
 def apply_patches(root: Path, project: Path, patches: Sequence[Patch], what: str) -> list[str]:
-    """Returns a remark for each optional patch that was left out."""
+    """Apply the patches in order, and return a remark for each optional one that was left out."""
     # Inside a checkout, git would take the patch's paths as that checkout's, and skip them without a word.
     environment = git_environment() | {"GIT_CEILING_DIRECTORIES": str(root.parent)}
     command = ["git", "-c", "core.autocrlf=false", "apply", "--whitespace=nowarn", "-"]

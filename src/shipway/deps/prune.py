@@ -25,7 +25,7 @@ class Usage:
 
 
 def prune(store: Store, days: float, dry_run: bool) -> Iterator[Usage]:
-    """Every entry, with what became of it."""
+    """Remove the entries that have been idle for `days`, and yield every entry with what became of it."""
     for kind in KINDS:
         parent = store.root / kind
         for folder in sorted(filter(Path.is_dir, parent.iterdir())) if parent.is_dir() else ():

@@ -56,7 +56,7 @@ def uv(*arguments: str | Path) -> list[str]:
 
 
 def uv_variables(store: Store) -> dict[str, str]:
-    """Keeps uv to Shipway's cache and to the Python that it is told to use."""
+    """Return the variables that keep uv to Shipway's cache and to the Python that it is told to use."""
     return {
         "UV_CACHE_DIR": str(store.unchecked("indexes/uv")),
         "UV_PYTHON_DOWNLOADS": "never",
@@ -65,7 +65,7 @@ def uv_variables(store: Store) -> dict[str, str]:
 
 
 def index_variables() -> dict[str, str]:
-    """pip's configuration in uv's terms, wherever uv's own variables say nothing."""
+    """Translate pip's configuration into uv's variables, except for those that are set already."""
     settings = _pip_settings()
     # Only with an index: told to use them, uv refuses to start in an image that has no certificates.
     variables = {"UV_SYSTEM_CERTS": "1"}
@@ -95,7 +95,7 @@ def _pip_settings() -> dict[str, str]:
 
 
 def resolve(fetch: Fetch, requirements: Iterable[str], python: str, *, dependencies: bool = True) -> list[Release]:
-    """One answer for every platform, and for every Python from `python` on."""
+    """Resolve the requirements once for every platform, and for every Python from `python` on."""
     store = fetch.fetcher.store
     # uv may build a stranger's sdist to learn its requirements.
     logins = {name: value for name, value in os.environ.items() if name.startswith("UV_INDEX_")}
@@ -140,7 +140,7 @@ def project_of(file: PinnedFile) -> str:
 
 
 def locate(fetch: Fetch, file: PinnedFile, others: Iterable[PinnedFile], python: str) -> Sequence[Address]:
-    """The addresses of `others` are learned in the same question, since they are wanted next."""
+    """Look up a pinned file's addresses, and in the same query those of `others`, which are needed next."""
     # The markers keep two versions of one project apart.
     exact = {f"{project_of(each)}=={each.version}; {each.marker}".removesuffix("; ") for each in (file, *others)}
     resolve(fetch, exact, python, dependencies=False)

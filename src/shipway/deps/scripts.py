@@ -19,7 +19,7 @@ from shipway.system.hashes import digest_of
 
 
 def scripts_step(spec: TargetSpec, scripts: Sequence[Sequence[str]], needs: tuple[str, ...]) -> Step | None:
-    """The scripts run on every run: nobody knows what they read, and what they set may be secret."""
+    """Plan the step that sources the scripts. It is never cached: they may read anything, and may set secrets."""
     windows = spec.host.os == "windows"
     chosen = [entry for entry in scripts if is_batch(entry[0]) == windows]
     if not chosen:

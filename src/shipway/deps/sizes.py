@@ -21,7 +21,7 @@ class Estimate:
 
 
 def estimate(fetcher: Fetcher, pin_requests: Sequence[PinRequest]) -> Estimate:
-    """Uses no network, and counts a file once however many want it."""
+    """Estimate the download without using the network, counting a file once however many deps need it."""
     sizes: dict[tuple[str, str], int] = {}
     unknown: dict[str, None] = {}
     for pin_request in pin_requests:
@@ -51,15 +51,15 @@ def with_sizes(fetch: Fetch, pin_request: PinRequest, pin: Pin) -> Pin:
         if size is None and may_ask:
             try:
                 addresses = fetch.addresses.get(file.name) or pin_request.source.locate(fetch, pin, file)
-                size = fetch.sizes[file.name] if file.name in fetch.sizes else _ask(addresses)
+                size = fetch.sizes[file.name] if file.name in fetch.sizes else _remote_size(addresses)
             except ShipwayError:  # A source that is down would be waited for once per file.
                 may_ask = False
         files.append(msgspec.structs.replace(file, size=size))
     return msgspec.structs.replace(pin, files=tuple(files))
 
 
-def _ask(addresses: Sequence[Address]) -> int | None:
-    """Asks for one byte and reads only the headers: storage that signs its addresses for GET refuses HEAD."""
+def _remote_size(addresses: Sequence[Address]) -> int | None:
+    """Ask a server for a file's size with a one-byte GET, since storage with signed addresses refuses HEAD."""
     for address in addresses:
         try:
             with request(address, {"Range": "bytes=0-0", "Accept-Encoding": "identity"}, raw=True) as reply:

@@ -53,7 +53,7 @@ class Sourced:
 
 
 def bare_environment() -> dict[str, str]:
-    """For a script whose result is kept for later runs, and so must hold nothing of this one."""
+    """Return a minimal environment, for a script whose result is cached and must hold nothing of this run."""
     kept = {name: value for name, value in os.environ.items() if _ESSENTIAL.fullmatch(name)}
     if os.name != "nt":
         return kept | {"PATH": "/usr/bin:/bin"}
@@ -64,7 +64,10 @@ def bare_environment() -> dict[str, str]:
 def source(
     script: Path, arguments: Sequence[str], *, cwd: Path, environment: Mapping[str, str], name: str, remedy: str
 ) -> Sourced:
-    """`name` and `remedy` are for the error when the script fails. No value is written to any file."""
+    """Source a script, and return the environment before and after it. No value is written to any file.
+
+    `name` and `remedy` go into the error if the script fails.
+    """
     mark, printed = f"environment-{secrets.token_hex(8)}", bytearray()
     if os.name == "nt":
         with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +103,7 @@ def source(
 
 
 def changes(before: Mapping[str, str], after: Mapping[str, str]) -> Exports:
-    """What was added to a list stays an addition, so that it combines with what the deps add."""
+    """Return the difference as exports. An addition to a list stays one, so that it combines with those of deps."""
     exports = Exports(variables={}, paths={}, endings={}, removed=[])
     for name in sorted({*before, *after}):
         old, new = before.get(name), after.get(name)
@@ -111,19 +114,25 @@ def changes(before: Mapping[str, str], after: Mapping[str, str]) -> Exports:
         elif is_search_path(name) or (os.name == "nt" and name in _MSVC_LISTS):
             had, has = (os.pathsep.join(filter(None, value.split(os.pathsep))) for value in (old or "", new))
             front, ending = _around(had, has, os.pathsep) or (has, "")
-            exports.paths.update({name: front.split(os.pathsep)} if front else {})
-            exports.endings.update({name: ending} if ending else {})
+            if front:
+                exports.paths[name] = front.split(os.pathsep)
+            if ending:
+                exports.endings[name] = ending
         elif name.endswith("FLAGS") and old and (added := _around(old, new, " ")):
-            exports.variables.update({name: added[0]} if added[0] else {})
-            exports.endings.update({name: added[1]} if added[1] else {})
+            front, ending = added
+            if front:
+                exports.variables[name] = front
+            if ending:
+                exports.endings[name] = ending
         else:
             # Flags are otherwise put in front of those that are there.
-            exports.removed.extend([name] if old and name.endswith("FLAGS") else [])
+            if old and name.endswith("FLAGS"):
+                exports.removed.append(name)
             exports.variables[name] = new
     return exports
 
 
 def _around(old: str, new: str, separator: str) -> tuple[str, str] | None:
-    """What stands before the old list in the new one, and what after it, from the separator on."""
+    """Return the parts of `new` before and after `old`, if it holds `old`. The second keeps its separator."""
     at = f"{separator}{new}{separator}".rfind(f"{separator}{old}{separator}")
     return (new[: max(at - 1, 0)], new[at + len(old) :]) if old and at >= 0 else None

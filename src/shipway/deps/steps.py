@@ -34,7 +34,7 @@ def override_of(name: str) -> Path | None:
 
 
 def fetch_step(assembly: Assembly, group: str, fetcher: Fetcher) -> Step:
-    """`group` is `deps` or `models`."""
+    """Plan the step that provides a dep or a model. `group` is `deps` or `models`."""
     name, dep = assembly.name, assembly.dep
     override = override_of(name)
 
@@ -121,7 +121,7 @@ def made_links(folder: Path) -> dict[str, str]:
 
 
 def submodules_step(fetcher: Fetcher) -> Step | None:
-    """Only those that are missing: one that the user has moved to another commit stays there."""
+    """Plan the step that initialises missing submodules. One that the user moved to another commit stays there."""
     top = fetcher.repository
     if top is None or not (top / ".gitmodules").is_file():
         return None
@@ -138,7 +138,10 @@ def submodules_step(fetcher: Fetcher) -> Step | None:
 
 
 def initialise_submodules(top: Path, fetcher: Fetcher, run: Callable[[Sequence[str], Path, str], None]) -> bool:
-    """Whether any was missing. `run` takes a command, its folder and the remedy for its failure."""
+    """Initialise the missing submodules, and return whether there were any.
+
+    `run` takes a command, its folder and the remedy for its failure.
+    """
     # The sessions of `nox --parallel` share one checkout.
     with fetcher.store.mutex(f"submodules/{digest_of(str(top))[:16]}"):
         missing = [(owner, path) for owner, path in _empty_submodules(top) if git.ask(owner, "ls-files", "--", path)]

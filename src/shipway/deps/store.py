@@ -24,7 +24,7 @@ _LOCKS = "locks"
 
 
 class Contents(msgspec.Struct):
-    """What making an entry found out."""
+    """What the function that fills a cache entry reports about it."""
 
     exports: Exports = Exports()
     remarks: list[str] = []
@@ -34,7 +34,7 @@ class Contents(msgspec.Struct):
 
 class _Manifest(msgspec.Struct):
     folder: str
-    """Conda prefixes and virtual environments hold their own path, so they do not survive a move."""
+    """Where the entry was made. Conda prefixes and virtual environments hold their path, so they cannot move."""
     files: dict[str, tuple[Signature | None, str]]
     exports: Exports
     remarks: list[str]
@@ -49,13 +49,13 @@ class Entry:
 
 
 def manifest_of(folder: Path) -> Path:
-    """Its modification time is the entry's last use."""
+    """Return the path of an entry's manifest, whose modification time is the entry's last use."""
     return folder.with_name(f"{folder.name}.json")
 
 
 class Store:
     def __init__(self, root: Path, spare: Path | None = None) -> None:
-        """`spare` gets all that would be added to a cache that is read-only."""
+        """Open the cache at `root`. If that is read-only, new entries go into `spare`."""
         self.root = root
         is_read_only = any(path.exists() and not os.access(path, os.W_OK) for path in (root, root / _LOCKS))
         self.writable = spare if spare and is_read_only else root
@@ -73,11 +73,11 @@ class Store:
         """The entry `kind/key`, which `make` fills when it is missing, damaged or no longer current."""
         if self.writable != self.root:
             folder = self.root / name
-            if (manifest := _checked(folder, movable, refresh=False)) and is_current(folder):
+            if (manifest := _verified_manifest(folder, movable, refresh=False)) and is_current(folder):
                 return Entry(folder, manifest.exports, manifest.remarks, is_new=False)
         folder = self.writable / name
         with self.using(name):
-            if (manifest := _checked(folder, movable)) and is_current(folder):
+            if (manifest := _verified_manifest(folder, movable)) and is_current(folder):
                 os.utime(manifest_of(folder))
                 return Entry(folder, manifest.exports, manifest.remarks, is_new=False)
             manifest_of(folder).unlink(missing_ok=True)
@@ -101,7 +101,7 @@ class Store:
         return self.writable / name if manifest_of(self.writable / name).is_file() else self.root / name
 
     def has_made(self, name: str) -> bool:
-        """An entry gets its lock before its folder, so a folder without one is somebody else's."""
+        """Whether Shipway made this folder. An entry gets its lock file first, so one without is somebody else's."""
         return self._lock_of(name).is_file()
 
     def unchecked(self, name: str) -> Path:
@@ -128,7 +128,7 @@ class Store:
 
     @contextlib.contextmanager
     def using(self, name: str) -> Iterator[None]:
-        """Have the entry alone for now, and keep it from being pruned until `close`."""
+        """Lock the entry for the block, and keep it from being pruned until `close`."""
         self._note_use(name)
         with self.mutex(name):
             yield
@@ -173,8 +173,8 @@ def _describe(folder: Path, known: dict[str, str]) -> dict[str, tuple[Signature 
     return {path[start:]: (signature(path), known.get(path[start:]) or hashes.entry(path)) for path in paths}
 
 
-def _checked(folder: Path, movable: bool, refresh: bool = True) -> _Manifest | None:
-    """Files that a tool adds later, as vcpkg does to its own folder, are let be."""
+def _verified_manifest(folder: Path, movable: bool, refresh: bool = True) -> _Manifest | None:
+    """Return the manifest if the entry's files still match it. Files added later, as by vcpkg, are ignored."""
     manifest = state.load(manifest_of(folder), _Manifest)
     if manifest is None or not folder.is_dir() or not (movable or manifest.folder == str(folder)):
         return None

@@ -17,7 +17,7 @@ _ALGORITHMS = {40: "sha1", 64: "sha256", 128: "sha512"}
 
 
 def mirror_list(path: Path, mirror: Path, offline: bool, say: Callable[[str], None]) -> Path:
-    """Returns the copy, which has the list's own name."""
+    """Download a list's archives into the mirror, and return the path of a rewritten list of the same name there."""
     copy = mirror / path.name
     if not path.is_file() or path.resolve() == copy:
         raise UsageError(f"{path} is not a file outside the mirror. Name a list of name;url;hash lines.")

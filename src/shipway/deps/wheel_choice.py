@@ -90,7 +90,7 @@ def _runs_on(name: str, python: str) -> bool:
 
 
 def most_portable(names: Iterable[str], platform: Platform, python: str | None) -> str | None:
-    """The wheel for the oldest system; and for the oldest Python, unless one is given."""
+    """Choose the wheel for the oldest system, and for the oldest Python unless one is given."""
     ranked = [
         ("any" in _tags(name)[2], floor, len(_tags(name)[0][0]), name)
         for name in names

@@ -9,7 +9,7 @@ from shipway.errors import UsageError
 
 
 def in_order(steps: Sequence[Step]) -> list[Step]:
-    """As given, except that every step comes after those that it needs."""
+    """Order the steps as given, except that every step comes after those that it needs."""
     by_name = {step.name: step for step in steps}
     try:
         graphlib.TopologicalSorter({step.name: step.needs for step in steps}).prepare()
@@ -43,7 +43,7 @@ def with_needs(steps: Sequence[Step], goals: Iterable[str]) -> list[Step]:
 
 
 def matching(names: Iterable[str], pattern: str) -> list[str]:
-    """The step of that name; else those that it is a glob or a beginning for, as `test:python` is for each Python."""
+    """Return the step of that name, or else those that match it as a glob or as a prefix, such as `test:python`."""
     names = list(names)
     if pattern in names:
         return [pattern]

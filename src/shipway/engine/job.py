@@ -60,10 +60,10 @@ class Job:
     reads: set[str] = field(default_factory=set)
     """Files that turned out to be inputs, such as the headers that a compiler opened."""
     wrote: set[str] = field(default_factory=set)
-    """Those of them that the step made itself, and that nobody therefore edited while it ran."""
+    """The files among `reads` that the step made itself, and that therefore do not count as edited meanwhile."""
     started_ns: int = field(default_factory=time.time_ns)
     aliases: dict[str, str] = field(default_factory=dict)
-    """By the path of a scratch copy, that of its original, which the log names in its place."""
+    """Maps the path of a scratch copy to that of its original, which the log names in its place."""
     last_command: str | None = None
     last_command_offset: int = 0
     _log: BinaryIO | None = None
@@ -117,7 +117,7 @@ class Job:
     def compiling(
         self, root: Path, variables: Mapping[str, str] | None = None
     ) -> contextlib.AbstractContextManager[None]:
-        """Within it, commands use the compiler cache. `root` holds their sources, and `variables` are a preset's."""
+        """Use the compiler cache during the block. `root` holds the sources, and `variables` are a preset's."""
         return self.compiler_cache(self, root, variables or {}) if self.compiler_cache else contextlib.nullcontext()
 
     def ask(self, *arguments: str | Path, cwd: Path) -> process.Captured:
@@ -127,7 +127,7 @@ class Job:
         self._write(self._rewriter({}).rewrite(line.encode(errors="backslashreplace")) + b"\n")
 
     def mask_results(self) -> None:
-        """A test runner writes what the tests print into its JUnit file, past the log."""
+        """Mask secrets in the JUnit file, where a test runner writes the tests' output, bypassing the log."""
         if self.junit_path.is_file() and (masks := masks_for(self.environment)):
             content = self.junit_path.read_bytes()
             if (rewritten := Rewriter(masks).rewrite(content)) != content:

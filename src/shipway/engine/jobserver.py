@@ -1,4 +1,4 @@
-"""One number of jobs for a whole run. A step holds one, and a build tool borrows those that are free."""
+"""Limit the parallel jobs of a whole run. A step holds one job, and a build tool borrows those that are free."""
 
 import contextlib
 import os
@@ -13,18 +13,18 @@ from pathlib import Path
 from shipway.errors import ShipwayError
 
 POLL_SECONDS = 0.01
-"""Nothing tells a waiting thread that another process has given a job back."""
+"""How often to look for a free job, since nothing signals that another process has given one back."""
 
 _MOST_TOKENS = 4096  # The least that a pipe holds.
 
 
 class JobServer:
-    """Where the system has named pipes, the free jobs are the bytes in one, as with GNU Make's jobserver."""
+    """The run's pool of jobs. Where there are named pipes, the free jobs are the bytes in one, as for GNU Make."""
 
     def __init__(self, size: int) -> None:
         self.size = size
         self._free = size
-        """Without a pipe."""
+        """The number of free jobs, used only when there is no pipe."""
         self._holders = self._waiters = 0
         self._is_over = False
         self._turn = threading.Lock()
@@ -48,27 +48,28 @@ class JobServer:
 
     @property
     def make_flags(self) -> str | None:
-        """What Ninja reads in MAKEFLAGS to join in. After `--`, since Make before 4.4 dies of it as an option."""
+        """The MAKEFLAGS that let Ninja use the pool. `--` comes first, since Make before 4.4 fails on the option."""
         is_usable = self._pipe and not re.search(r"[\s$\\]", str(self._pipe[0]))
         return f"-- --jobserver-auth=fifo:{self._pipe[0]}" if self._pipe and is_usable else None
 
     def take(self) -> bool:
-        """One job for a step, if there is one to be had now."""
+        """Take one job for a step if one is free now, and return whether it was."""
         with self._mutex:
-            is_had = not self._waiters and bool(self._get(1))
-            self._holders += is_had
-            return is_had
+            is_taken = not self._waiters and bool(self._get(1))
+            if is_taken:
+                self._holders += 1
+            return is_taken
 
     def give_back(self) -> None:
         with self._mutex:
             self._holders -= 1
             self._put(1)
             if not self._holders:
-                self._recover(self.size)
+                self._reset_free(self.size)
 
     @contextlib.contextmanager
     def holding(self) -> Iterator[None]:
-        """For a fetch, which starts without a job."""
+        """Wait for a job and hold it during the block. This is for a fetch, which starts without one."""
         while not self.take():
             self._pause()
         try:
@@ -78,12 +79,12 @@ class JobServer:
 
     @contextlib.contextmanager
     def lending(self, most: int, *, insist: bool) -> Iterator[int]:
-        """A fixed number of jobs, the step's own included, for a tool that cannot borrow as it goes.
+        """Lend a fixed number of jobs, the step's own included, to a tool that cannot borrow as it goes.
 
         A long build should `insist`: it waits for more than half of the budget, and no step starts meanwhile.
         """
         if insist:
-            count = self._gather(min(most, self.size // 2 + 1), most)
+            count = self._wait_for_jobs(min(most, self.size // 2 + 1), most)
         else:
             with self._mutex:
                 count = 1 + self._get(most - 1)
@@ -93,8 +94,8 @@ class JobServer:
             with self._mutex:
                 self._put(count - 1)
 
-    def _gather(self, least: int, most: int) -> int:
-        """Gives up its own job first, or two such builds would wait for each other."""
+    def _wait_for_jobs(self, least: int, most: int) -> int:
+        """Wait for at least `least` jobs. The step's own is given up first, or two such builds would deadlock."""
         with self._mutex:
             self._waiters += 1
             self._put(1)
@@ -103,7 +104,7 @@ class JobServer:
             while True:
                 with self._mutex:
                     if self._waiters == self._holders:
-                        self._recover(self.size - count)
+                        self._reset_free(self.size - count)
                     count += self._get(most - count)
                     if count >= least:
                         self._waiters -= 1
@@ -115,14 +116,15 @@ class JobServer:
             raise ShipwayError("The run was interrupted.")
         time.sleep(POLL_SECONDS)
 
-    def _recover(self, free: int) -> None:
-        """While nothing is at work. A Ninja that was killed took its jobs with it."""
+    def _reset_free(self, free: int) -> None:
+        """Reset the number of free jobs while nothing is running, since a killed Ninja never returns its jobs."""
         self._get(self.size)
         self._put(free)
 
     def _get(self, most: int) -> int:
         if self._pipe is None:
-            self._free -= (count := min(most, self._free))
+            count = min(most, self._free)
+            self._free -= count
             return count
         try:
             return len(os.read(self._pipe[1], most))

@@ -50,7 +50,7 @@ class Listing:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Also that of the file that `save` writes."""
+        """The listing's hash, which is also the SHA-256 of the file that `save` writes."""
         total = hashlib.sha256()
         for line in self._lines():
             total.update(line)
@@ -61,7 +61,7 @@ class Listing:
             write_atomically(path, self._lines())
 
     def since(self, saved: Path | None) -> Changes:
-        """Reads the saved one piece by piece. Both are sorted, so one pass does it."""
+        """Compare with a saved listing. Both are sorted, so that one is read piece by piece, in one pass."""
         added: list[int] = []
         outdated, at = {}, 0
         for name, was in _read(saved) if saved else ():
@@ -71,7 +71,8 @@ class Listing:
             is_kept = at < len(self._names) and self._names[at] == name
             if not is_kept or self._hashes[at] != was:
                 outdated[self._full(name)] = was
-            at += is_kept
+            if is_kept:
+                at += 1
         if len(added) == at:  # All are new.
             return Changes(self, outdated)
         added += range(at, len(self._names))

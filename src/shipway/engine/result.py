@@ -9,7 +9,7 @@ from shipway.system.environment import Exports
 
 class Result(msgspec.Struct):
     digest: str = ""
-    """Stands for the step's outputs. Left empty, it is worked out from `Step.outputs`."""
+    """A hash of the step's outputs. Left empty, it is worked out from `Step.outputs`."""
     values: dict[str, str] = {}
     exports: Exports = Exports()
     tests: Counts | None = None
@@ -17,11 +17,11 @@ class Result(msgspec.Struct):
     filtered: bool = False
     """Whether a filter kept some tests from running."""
     artifacts: dict[str, str] = {}
-    """The SHA-256 of each, by its path in the project."""
+    """The SHA-256 of each artifact, by its path in the project."""
     remark: str | None = None
-    """Worth telling even though the step succeeded."""
+    """A message for the user, shown even though the step succeeded."""
     kinds: dict[str, str] = {}
-    """For an artifact that is not of its package's kind, such as a signature."""
+    """The kind of each artifact that is not of its package's kind, such as a signature, by path."""
     declined: bool = False
     """A packaging step found that its artifact should not be made, and says why in its remark."""
     bundled: list[str] = []

@@ -38,7 +38,7 @@ class Scheduler:
         """The signal that ended the run early."""
 
     def run(self) -> dict[str, Outcome]:
-        """An outcome for every step that applies, whatever happens."""
+        """Run the steps, and return an outcome for every one that applies, whatever happens."""
         process.allow_starting()
         with self._catching_signals(), self._worker.jobserver.serving():
             self._run_all()
@@ -65,7 +65,7 @@ class Scheduler:
                     sorter.done(outcome.report.name)
 
     def _start(self, step: Step) -> bool:
-        """False if it has to wait for room."""
+        """Start the step, or settle it without running it. Return False if it has to wait for a free slot."""
         before = {name: self._outcomes[name] for name in step.needs}
         results = {name: outcome.result for name, outcome in before.items()}
         if step.applies and not step.applies(results):
@@ -85,7 +85,8 @@ class Scheduler:
             return len(self._running - self._holders) < max(_FETCHES_AT_ONCE, self._worker.jobserver.size)
         # Once one has found no job, a less urgent one must not get the next.
         self._is_full = self._is_full or not self._worker.jobserver.take()
-        self._holders |= set() if self._is_full else {step.name}
+        if not self._is_full:
+            self._holders.add(step.name)
         return not self._is_full
 
     def _perform(self, step: Step, before: dict[str, Result]) -> None:

@@ -28,7 +28,7 @@ def is_a_tools_folder(path: Path) -> bool:
 
 
 class _Selection(NamedTuple):
-    """In columns, since a row for each of 100,000 files would take several times the memory."""
+    """The files that some patterns select, in columns: a row for each of 100,000 takes several times the memory."""
 
     names: list[str]
     stamps: "array[int]"
@@ -58,7 +58,7 @@ class Sources:
         hashes: Hashes,
         results: tuple[str, ...] = (),
     ) -> None:
-        """In the folders `builds`, and among the test results that the globs `results` match, only what git tracks."""
+        """Within `builds`, and among the test results that the globs `results` match, only tracked files count."""
         self._is_result = matcher(results)
         self._root = root
         self._prefix = os.path.join(root, "")  # noqa: PTH118
@@ -77,7 +77,7 @@ class Sources:
         return self._select(patterns).present
 
     def names_in(self, folder: Path) -> list[str]:
-        """By the same rule, the files of any folder as they are now, relative to it."""
+        """List the source files of any folder as they are now, relative to it."""
         return list(self._list(folder, "", frozenset()))
 
     def written_since(self, folder: Path, moment_ns: int) -> Iterator[str]:
@@ -95,13 +95,13 @@ class Sources:
         return [pattern for pattern in wanted if not self.contents((pattern,))]
 
     def edited_during(self, patterns: tuple[str, ...], started_ns: int) -> str | None:
-        """A file that a step which began at that moment may have read with other content than `digest` stands for."""
+        """Return a file that was edited, so that a step begun at `started_ns` may not have read what was hashed."""
         names, stamps, contents, _ = self._select(patterns)
         for index, (name, stamp) in enumerate(zip(names, stamps, strict=True)):
             path = self._prefix + name
             if _stamp(_status(path)) == stamp:
                 continue
-            if touched_since(path, started_ns) or self._look(path)[1] != contents[index]:
+            if touched_since(path, started_ns) or self._stamp_and_hash(path)[1] != contents[index]:
                 return name
         return None
 
@@ -110,7 +110,7 @@ class Sources:
             if patterns not in self._selections:
                 names = sorted(chain(self._matching(patterns), self._named(patterns))) if patterns else []
                 names, stamps, contents, is_there = [name for name, _ in groupby(names)], array("q"), [], []
-                for stamp, content in map(self._first_sight, names):
+                for stamp, content in map(self._as_first_seen, names):
                     stamps.append(stamp)
                     contents.append(content)
                     is_there.append(content != MISSING)
@@ -120,13 +120,13 @@ class Sources:
                 self._selections[patterns] = _Selection(names, stamps, contents, present)
             return self._selections[patterns]
 
-    def _first_sight(self, name: str) -> tuple[int, str]:
+    def _as_first_seen(self, name: str) -> tuple[int, str]:
         for names, stamps, contents, _ in self._selections.values():
             if (index := bisect.bisect_left(names, name)) < len(names) and names[index] == name:
                 return stamps[index], contents[index]
-        return self._look(self._prefix + name)
+        return self._stamp_and_hash(self._prefix + name)
 
-    def _look(self, path: str) -> tuple[int, str]:
+    def _stamp_and_hash(self, path: str) -> tuple[int, str]:
         if (status := _status(path)) and stat.S_ISREG(status.st_mode):
             return _stamp(status), self._hashes.of_status(path, status)
         content = self._hashes.file(path)
@@ -138,7 +138,7 @@ class Sources:
         return filter(matcher(patterns), self._names)
 
     def _named(self, patterns: tuple[str, ...]) -> Iterator[str]:
-        """What the settings name outright counts even if git ignores it, or it lies outside the project."""
+        """Yield the files that the patterns name outright, even if git ignores them or they are outside the project."""
         wanted = matcher(patterns)
         for pattern in patterns:
             if pattern.startswith("!") or any(map(matcher((pattern,)), self._names or ())):

@@ -17,6 +17,6 @@ class Step(StepSpec):
     compiling: CompilerCacheScope | None = None
     """Sets up the compiler cache; see `Job.compiling`."""
     applies: Callable[[Mapping[str, Result]], bool] | None = None
-    """Judged by the results before it. A step that does not apply is left out of the run, and of its report."""
+    """Tells from earlier results whether the step applies. If not, it is left out of the run and the report."""
     intact: Callable[[Job], bool] | None = None
     """Whether the outputs that the step keeps track of itself are unchanged."""

@@ -1,5 +1,6 @@
 """Decide whether a step may be skipped, from the record of its last success."""
 
+import os
 import uuid
 from pathlib import Path
 
@@ -105,8 +106,8 @@ class StepCache:
         return digest_of([self._hashes.tree(path) for path in paths])
 
     def _is_input(self, job: Job, path: str) -> bool:
-        """Files in the state folder count through the steps that made them, and those of an image through that."""
-        return job.executor.shares(path) and not path.startswith(str(self._folder / "_")[:-1])
+        """Whether to hash a file as an input. One in the state folder counts by its step, one in an image by that."""
+        return job.executor.shares(path) and not path.startswith(f"{self._folder}{os.sep}")
 
     def _path(self, job: Job) -> Path:
         return self._folder / "state" / f"{job.step.file_name}.json"

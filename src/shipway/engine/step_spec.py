@@ -18,7 +18,7 @@ class StepId:
     """Which step it is. Its name, such as test:python:3.12, is printed from the fields and never parsed."""
 
     phase: Phase
-    """`own` is for the steps that a project declares, whose names show no phase."""
+    """The kind of work. `own` is for the steps that a project declares, whose names show no phase."""
     subject: str = ""
     """The dep, package or own step that it is about."""
     variant: str = ""
@@ -59,7 +59,7 @@ class Command:
 class StepSpec:
     id: StepId
     role: Literal["fetch", "make", "test"] = "make"
-    """A fetch keeps its own cache, so it is asked on every run."""
+    """How the step is treated. A fetch keeps its own cache, so its action is called on every run."""
     needs: tuple[str, ...] = ()
     """The names of the steps before it. It gets the placeholders and the environment that they export."""
     summary: str = ""
@@ -75,7 +75,7 @@ class StepSpec:
     """The version of the host's Python that it provides."""
 
     settings: str = ""
-    """All else that decides its result."""
+    """Any other text that decides the step's result, so that a change to it reruns the step."""
     inputs: tuple[str, ...] = ()
     """Globs over the project's files."""
     files: tuple[Path, ...] = ()

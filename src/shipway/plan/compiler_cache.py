@@ -14,7 +14,7 @@ _COMPILES = ("configure", "build", "package")
 
 
 def add_compiler_cache(graph: GraphBuilder, target: Target, stated: Mapping[str, str]) -> CacheUse | None:
-    """Returns what the report says of the cache before anything is compiled."""
+    """Make the compiling steps use the cache, and return its entry for the report, with no counts yet."""
     name = graph.project.settings.compiler_cache
     steps = [name for name, step in graph.steps.items() if step.id.phase in _COMPILES]
     if name == "none" or not steps:

@@ -77,7 +77,9 @@ class _Mover:
     def python(self, version: str, image: StepId) -> str:
         is_usual = image.variant == (version if version in self.container.python_images else "")
         interpreter = Interpreter(version, self.graph.spec.host)
-        variant = "" if is_usual else f"image:{image.variant}" if image.variant else "image"
+        variant = ""
+        if not is_usual:
+            variant = f"image:{image.variant}" if image.variant else "image"
         step = python_step(StepId("fetch", interpreter.name, variant), interpreter, self.graph.fetcher)
         name = self.graph.add(dataclasses.replace(step, needs=(image.name,), placement=self._placement(image, None)))
         self.graph.pin_requests += [
@@ -130,13 +132,13 @@ class _Mover:
 
 
 def _may_use_python(step: Step) -> bool:
-    """Shipway's own, that is. A test without planned commands loads a package's libraries with it."""
+    """Whether the step may run Shipway's Python, with which a test without commands loads a package's libraries."""
     texts = [*texts_of(step), *step.values.values()]
     return any("{python}" in text for text in texts) or (step.role == "test" and not step.commands)
 
 
 def _mounts(graph: GraphBuilder, before: Mapping[str, Result]) -> list[Mount]:
-    """Outer folders first, and none that another already brings with the same rights."""
+    """List the folders to mount, outer ones first, leaving out any that another brings with the same rights."""
     root, core = graph.spec.root, graph.core
     given = [(name, Path(value)) for result in before.values() for name, value in result.values.items()]
     writable = [root, graph.fetcher.store.root, *([core.presets_folder, core.build] if core else [])]
@@ -154,7 +156,7 @@ def _mounts(graph: GraphBuilder, before: Mapping[str, Result]) -> list[Mount]:
 
 
 def _refuse_libraries_of_the_host(job: Job) -> None:
-    """Shipway bundles on the host, whose copy of a library is not the one that the build linked."""
+    """Fail if a library was bundled from the host, whose copy is not the one that the build in the image linked."""
     for path in sorted(job.reads) if job.result.bundled else ():
         stem = Path(path).name.partition(".so")[0]
         if not job.executor.shares(path) and any(name.partition(".so")[0] == stem for name in job.result.bundled):

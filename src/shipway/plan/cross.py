@@ -21,13 +21,13 @@ _USUAL_FLOORS = {"linux": "2.28", "macos": "13.0"}
 
 
 def stated_variables(target: Target, preset: ConfigurePreset | None, defines: Mapping[str, str]) -> dict[str, str]:
-    """The environment and the CMake variables in one, since most toolchain settings can be either."""
+    """Merge the environment and the CMake variables, since most toolchain settings can be either."""
     environment = {name: value for name, value in (preset.environment if preset else {}).items() if value}
     return {**target.env, **environment, **(preset.cache_variables if preset else {}), **defines}
 
 
 def needs_toolchain(platform: Platform, host: Platform, stated: Mapping[str, str]) -> bool:
-    """Whether Shipway has to bring it. On a Mac, Apple's own compiler builds for both processors."""
+    """Whether Shipway must bring a cross toolchain. On a Mac, Apple's own compiler builds for both processors."""
     return platform != host and not platform.os == host.os == "macos" and not zig.is_stated(stated)
 
 
@@ -42,7 +42,7 @@ def floor_of(target: Target, platform: Platform, host: Platform, stated: Mapping
 
 
 def _this_macos() -> str:
-    """A plan for another host cannot know."""
+    """Return this Mac's major version, or a placeholder when the plan is made on another system."""
     return f"{platform.mac_ver()[0].partition('.')[0]}.0" if host_platform().os == "macos" else "{host's macOS}"
 
 
@@ -74,7 +74,7 @@ def left_out_step(spec: TargetSpec, what: str) -> Step:
 
 
 def platform_defines(runner: Runner, sdks: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
-    """`sdks` are the deps for the target's platform. What the project states itself stays."""
+    """Return the CMake variables that the platform needs, keeping the project's own. `sdks` are its deps' names."""
     spec, defines = runner.spec, {}
     if not spec.is_native and sdks:
         roots = [*(f"{{deps.{name}}}" for name in sdks), stated.get("CMAKE_FIND_ROOT_PATH", "")]

@@ -11,11 +11,11 @@ from shipway.project.placeholders import fill
 from shipway.system.process import quote
 
 Reasons = Mapping[str, Mapping[str, str]]
-"""By target and step, whether and why it would run."""
+"""Whether and why each step would run, by target and step."""
 
 
 def _step_data(plan: Plan, step: Step, why: Reasons) -> dict[str, Any]:
-    """What is known only after a fetch stays a placeholder."""
+    """Describe a step as plain data. A value that is known only after a fetch stays a placeholder."""
     values = {**plan.values, **step.values}
     return {
         "name": step.name,
@@ -59,12 +59,15 @@ def as_text(plans: Sequence[tuple[Plan, Sequence[Step]]], why: Reasons) -> str:
                 lines.append(f"  {data['name']}: {data['why']}")
                 continue
             lines += ["", f"  {data['name']}" + (f"  (after {', '.join(data['needs'])})" if data["needs"] else "")]
-            lines += [f"      {data['summary']}"] if data["summary"] else []
-            lines += [f"      in a container: {data['container']}"] if data["container"] else []
+            if data["summary"]:
+                lines.append(f"      {data['summary']}")
+            if data["container"]:
+                lines.append(f"      in a container: {data['container']}")
             for command in data["commands"]:
                 place = (
                     "" if command["cwd"] == str(spec.root) else f"  (in {os.path.relpath(command['cwd'], spec.root)})"
                 )
                 lines.append(f"      $ {quote(command['arguments'])}{place}")
-            lines += [f"      not-run: {data['cannot_run']}"] if data["cannot_run"] else []
+            if data["cannot_run"]:
+                lines.append(f"      not-run: {data['cannot_run']}")
     return "\n".join(lines[1:])

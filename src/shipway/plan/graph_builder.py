@@ -33,7 +33,7 @@ def texts_of(step: Step) -> Iterator[str]:
 
 
 def without_models(variables: Mapping[str, str]) -> dict[str, str]:
-    """Only tests wait for models, so only tests get the variables that name one."""
+    """Drop the variables that name a model, for a step that is no test and so does not wait for models."""
     return {name: value for name, value in variables.items() if not named_in([value], "models")}
 
 
@@ -46,7 +46,7 @@ class GraphBuilder:
         self.pin_requests: list[PinRequest] = []
         self.overrides: list[str] = []
         self.installed: dict[str, System] = {}
-        """What has to be on the machine already."""
+        """The deps that must be installed on the machine already."""
         self.generated: list[Path] = []
         self.model_steps: list[str] = []
         self.core: CMakeBuild | None = None
@@ -56,7 +56,7 @@ class GraphBuilder:
         self._providers: dict[str, str | None] = {}
 
     def add(self, step: Step, *, providing: str = "") -> str:
-        """`providing` is the dep or model that the step itself stands for, and so does not wait for."""
+        """Add a step, after the deps and models that it names, except `providing`, which it provides itself."""
         if step.role == "make" and not providing:
             variables = without_models(step.env_spec.variables)
             step = dataclasses.replace(step, env_spec=dataclasses.replace(step.env_spec, variables=variables))
@@ -125,9 +125,10 @@ class GraphBuilder:
             self.add(dep_build_step(assembly, settings, core, needs, self.fetcher), providing=name)
 
     def check_needs(self) -> None:
-        """A step may name a model that a step makes only for other targets."""
+        """Raise if a step needs a package or a model that is made only for other targets."""
         for step in self.steps.values():
-            for need in set(step.needs) - self.steps.keys():
+            if missing := set(step.needs) - self.steps.keys():
+                need = next(iter(missing))
                 if need.startswith("package:"):
                     made = [name for name in self.steps if self.steps[name].id.phase == "package" and name != step.name]
                     raise UsageError(

@@ -8,7 +8,7 @@ from shipway.plan.planner import Plan
 
 
 def as_mermaid(plans: Sequence[tuple[Plan, Sequence[Step]]]) -> str:
-    """An arrow that follows from the others is left out."""
+    """Draw the plans as a flowchart, leaving out each arrow that follows from the others."""
     lines = ["flowchart LR"]
     for number, (plan, steps) in enumerate(plans):
         ids = {step.name: f"t{number}s{index}" for index, step in enumerate(steps)}

@@ -1,4 +1,4 @@
-"""What the command line can say, whichever face it came through."""
+"""The options of a task, whether they came through nox, invoke or the `shipway` command."""
 
 import os
 from collections.abc import Sequence
@@ -47,6 +47,6 @@ class Options:
 
     @property
     def digest(self) -> str:
-        """Stands for what the command line changes in a build, and variables such as CFLAGS."""
+        """A hash of --set, --define and variables such as CFLAGS, or "" if none of them changes the build."""
         chosen = [list(self.set), list(self.define), compiler_settings(os.environ)]
         return digest_of(*chosen)[:16] if any(chosen) else ""

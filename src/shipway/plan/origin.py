@@ -1,4 +1,4 @@
-"""The way from a clean copy back to the user's own folder."""
+"""Relate a clean copy to the user's own folder, to return results and explain failures."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Origin:
 
     @property
     def exports(self) -> Exports:
-        """Keeps the steps from finding their way to the user's folder, or to a repository above the copy."""
+        """The environment that keeps steps from finding the user's folder, or a repository above the copy."""
         return Exports({"GIT_CEILING_DIRECTORIES": str(self.copy.parent)}, removed=["PWD", "OLDPWD", *git.LOCATORS])
 
     def results_of(self, target: str) -> Path:
@@ -46,7 +46,7 @@ class Origin:
         copy_files(folder, [str(path.relative_to(folder)) for path in files], there)
 
     def likely_cause(self, output: str, *, only_if_named: bool = False) -> str | None:
-        """For a failure with this output, where the user's folder has files that the copy lacks."""
+        """Name the git-ignored files, absent from the copy, that may explain a failure with this output."""
         ignored = self.snapshot.ignored(self.generated)
         named = [name for name in ignored if re.search(rf"(?<![\w.-]){re.escape(Path(name).name)}(?![\w-])", output)]
         if named:

@@ -82,12 +82,12 @@ def add_own_steps(graph: GraphBuilder, steps: Mapping[str, OwnStep], context: St
         graph.add(gathering_step(graph.spec, context.builders))
     graph.check_needs()
     for step, name in planned.items():
-        for other in _named(graph, name, "after", steps[name].after, planned):
+        for other in _matching_steps(graph, name, "after", steps[name].after, planned):
             graph.order(other, step)
-        for other in _named(graph, name, "before", steps[name].before, planned):
+        for other in _matching_steps(graph, name, "before", steps[name].before, planned):
             graph.order(step, other)
     for step, name in planned.items():
-        for other in _implied(steps[name], has_core=graph.core is not None):
+        for other in _implied_needs(steps[name], has_core=graph.core is not None):
             if other in graph.steps and step not in graph.ancestors(other):
                 graph.order(other, step)
     for step in [step for step, name in planned.items() if steps[name].model]:
@@ -107,8 +107,8 @@ def _placeholders(own: OwnStep) -> set[str]:
     return {placeholder for text in texts for placeholder in placeholders.names(text)}
 
 
-def _implied(own: OwnStep, has_core: bool) -> list[str]:
-    """What a step waits for unless it stands before that, so that it never sees the files of an earlier run."""
+def _implied_needs(own: OwnStep, has_core: bool) -> list[str]:
+    """Return the steps that this one follows unless it is ordered before them, so that it sees no stale files."""
     used = _placeholders(own)
     implied = []
     if (own.is_test or "build" in used) and "configure" not in own.after:
@@ -121,14 +121,13 @@ def _implied(own: OwnStep, has_core: bool) -> list[str]:
 def _test_environments(own: OwnStep, context: StepContext) -> list[TestEnvironment] | list[None]:
     if own.package is None:
         return [None]
-    return (
-        context.test_environments[own.package][:1]
-        if own.model or own.outputs
-        else context.test_environments[own.package]
-    )
+    environments = context.test_environments[own.package]
+    return environments[:1] if own.model or own.outputs else environments
 
 
-def _named(graph: GraphBuilder, name: str, key: str, patterns: tuple[str, ...], planned: dict[str, str]) -> list[str]:
+def _matching_steps(
+    graph: GraphBuilder, name: str, key: str, patterns: tuple[str, ...], planned: dict[str, str]
+) -> list[str]:
     others = [step for step in graph.steps if planned.get(step) != name]
     for pattern in patterns:
         if not matching(others, pattern):
@@ -160,8 +159,10 @@ def _step(
     command = Command.of(program, *own.run[1:], cwd=cwd)
     # Only a program that the target built, or the Python of its wheel, is for the target's platform.
     has_python = bool(test_environment and test_environment.has_python)
-    is_the_targets = program.startswith(("{build}", "{install}", "{file}")) or (has_python and program == "{python}")
-    runner = context.runner if is_the_targets and own.is_test else None
+    is_for_target_platform = program.startswith(("{build}", "{install}", "{file}")) or (
+        has_python and program == "{python}"
+    )
+    runner = context.runner if is_for_target_platform and own.is_test else None
     command = runner.launched(command) if runner else command
     inherited = context.env if own.is_test else without_models(context.env)
     env_spec = EnvironmentSpec(
@@ -173,15 +174,12 @@ def _step(
     used = _placeholders(own)
     outputs += [output] if own.model or "output" in used else []
 
-    needs = [
-        *(
-            test_environment.needs
-            if test_environment
-            else (*graph.tools, *context.models)
-            if own.model
-            else context.deps
-        )
-    ]
+    if test_environment:
+        needs = list(test_environment.needs)
+    elif own.model:
+        needs = [*graph.tools, *context.models]
+    else:
+        needs = list(context.deps)
     needs += context.models if own.is_test else ()
     needs += runner.needs if runner else ()
     version = own.python or RUNNING_PYTHON
@@ -219,6 +217,11 @@ def _step(
 
     built = {"build", "install"} & used
     uses_own_python = has_python or interpreter or own.requirements
+    cannot_run = None
+    if runner:
+        cannot_run = runner.cannot_run
+    elif has_python or (own.is_test and built):
+        cannot_run = spec.cannot_run
     return Step(
         id=step_id,
         role="test" if own.is_test else "make",
@@ -228,7 +231,7 @@ def _step(
         env_spec=env_spec,
         values=values | ({"python": "{python}"} if uses_own_python else {"python": sys.executable}),
         timeout=own.timeout or context.timeout,
-        cannot_run=runner.cannot_run if runner else spec.cannot_run if has_python or (own.is_test and built) else None,
+        cannot_run=cannot_run,
         settings=repr((own.junit, own.is_test, own.model, own.outputs, sys.version)),
         inputs=own.inputs,
         files=tuple(_named_files(own, cwd, [*graph.generated, *outputs])),
@@ -237,7 +240,7 @@ def _step(
 
 
 def _named_files(own: OwnStep, cwd: Path, generated: list[Path]) -> list[Path]:
-    """The step's script counts as its input, however narrow `inputs` is."""
+    """Return the script that the step runs, which counts as an input however narrow `inputs` is."""
     paths = [Path(os.path.normpath(cwd / word)) for word in own.run[:2] if len(word) < 250]
     return [path for path in paths if os.path.isfile(path) and not any(map(path.is_relative_to, generated))]  # noqa: PTH113
 

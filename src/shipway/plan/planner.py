@@ -68,13 +68,13 @@ class Plan:
     left_out: str | None = None
     compiler_cache: CacheUse | None = None
     bundle: Path | None = None
-    """The one whose content it tests, in place of building."""
+    """The bundle whose content is tested, in place of a build."""
     problem: str | None = None
     """Why this host cannot build the target."""
 
     @property
     def foreseen(self) -> list[Step]:
-        """Without the steps that only a run can show to apply."""
+        """The steps, except those that only a run can show to apply."""
         return [step for step in self.steps if not step.applies or step.applies({})]
 
     @property
@@ -85,7 +85,7 @@ class Plan:
 def plan_target(
     targets: Targets, name: str, fetcher: Fetcher, known: Mapping[str, str], defines: Sequence[str] = ()
 ) -> Plan:
-    """`known` are the values that all targets share, and `defines` those of --define."""
+    """Plan a target. `known` are the placeholder values that all targets share, and `defines` come from --define."""
     project = targets.project
     spec = TargetSpec(project.root, name, targets.platform(name), targets.host)
     values = {
@@ -119,7 +119,8 @@ def _parse_defines(assignments: Sequence[str], targets: Targets) -> dict[str, st
         if not (match := re.fullmatch(r"(?:-D)?([^=\s]+)=(.*)", assignment, re.DOTALL)):
             raise UsageError(f"--define {assignment} is not KEY=VALUE. Write it like --define WITH_TESTS=ON.")
         for group, known in (("deps", settings.deps), ("models", settings.all_models), ("vars", settings.vars)):
-            for name in set(named_in([match[2]], group)) - set(known):
+            if unknown := set(named_in([match[2]], group)) - set(known):
+                name = next(iter(unknown))
                 raise UsageError(
                     f"--define {assignment} names {name}, which is not among the {group}. {suggest(name, known)}"
                 )
@@ -230,7 +231,7 @@ class _Planner:
             )
 
     def _add_setup(self) -> tuple[str, ...]:
-        """The steps that only set variables, each on top of the tools before it."""
+        """Add the steps that only set variables (MSVC, `env-scripts`), each on top of the tools before it."""
         graph, added = self.graph, []
         if graph.core and (msvc := msvc_step(graph.core, graph.tools)):
             added.append(graph.add(msvc))
@@ -345,7 +346,7 @@ class _Planner:
                     graph.order(link, test)
 
     def _note_writes(self) -> None:
-        """A binding that is built in a copy of the sources needs what the steps before it generate among them."""
+        """Have steps record what they generate among the sources, which a binding built in a copy of them needs."""
         graph, packages = self.graph, [self.settings.packages[name] for name in self.target.packages]
         if not any(package.copies_sources for package in packages):
             return

@@ -27,18 +27,18 @@ class _Repository:
 class Snapshot:
     top: Path
     repositories: Sequence[_Repository] = ()
-    """The project's, then the submodules."""
+    """The project's repository, then those of its submodules."""
     changes: Sequence[str] = ()
     """The paths that differ from the commit, relative to `top`."""
     files: Sequence[str] = ()
-    """Those that are taken from the working folder, or that are gone there."""
+    """The files to copy from the working folder, or to remove because they are gone there."""
 
     @property
     def commit(self) -> str | None:
         return self.repositories[0].commit if self.repositories else None
 
     def digest(self, folder: Path | None = None) -> str:
-        """Stands for all the sources, the lock among them. `folder` is a copy to read the files in."""
+        """Hash all the sources, including the lock. If `folder` is given, the files are read in that copy."""
         hashes, top = Hashes(), folder or self.top
         # Without the execute bit, which Windows does not have.
         contents = [(name, hashes.entry(str(top / name)).removesuffix("+x")) for name in self.files]
@@ -70,7 +70,7 @@ class Snapshot:
 
 
 def of_repository(top: Path, generated: Collection[Path]) -> Snapshot:
-    """A change that git hides is not taken either, so whatever is called clean is the commit and nothing else."""
+    """Snapshot a repository. Changes that git hides are left out, so a clean snapshot is exactly the commit."""
     repositories = list(map(_described, git.with_submodules(top)))
     changes: list[Path] = []
     files: list[Path] = []
@@ -93,7 +93,7 @@ def of_repository(top: Path, generated: Collection[Path]) -> Snapshot:
 
 
 def of_folders(folders: Collection[Path], generated: Collection[Path]) -> Snapshot:
-    """For a project without a repository."""
+    """Snapshot the source folders of a project that has no repository."""
     for folder in folders:
         if os.path.lexists(folder / ".git") and git.ask(folder, "--version") is None:
             raise UsageError(f"{folder} is a git checkout, and git was not found. Install it.")

@@ -27,7 +27,7 @@ class Targets:
         bundled: Mapping[str, str | None] | None = None,
         within: Path | None = None,
     ) -> None:
-        """`bundled` are the targets whose build comes from a bundle, each with the configuration that it has.
+        """`bundled` maps each target whose build comes from a bundle to that build's configuration.
 
         A preset's build folder is used only if it lies `within` that folder, where one is given.
         """
@@ -92,7 +92,7 @@ class Targets:
         )
 
     def with_gathered(self, names: Sequence[str]) -> list[str]:
-        """Each target after those whose artifacts it gathers."""
+        """Add the targets whose artifacts these gather, each before the one that gathers it."""
         packages = self.project.settings.packages
         ordered = [
             each
@@ -165,7 +165,7 @@ class Targets:
         return True
 
     def uses_cmake(self, name: str) -> bool:
-        """False for a project that only builds as a wheel, or by its own steps."""
+        """Whether the target has a CMake build. One that builds only as a wheel, or by its own steps, has none."""
         target = self.all[name]
         if target.source or self.configure_preset(name):
             return True
@@ -177,7 +177,7 @@ class Targets:
         return True
 
     def build_folder(self, name: str) -> Path:
-        """A build folder has one owner: the preset's is used only if no other target has the same."""
+        """Return the target's build folder: the preset's, unless another target has the same one."""
         if name in self.bundled:
             return state_folder(self.project.root, name) / "bundled"
         folder = self._preset_folders.get(name)
@@ -214,5 +214,5 @@ class Targets:
 
     @functools.cached_property
     def sorted_preset_folders(self) -> Sequence[Path]:
-        """Sorted once, since every target's plan has them all."""
+        """The presets' build folders, sorted only once since every target's plan has them all."""
         return tuple(sorted(self.preset_folders))

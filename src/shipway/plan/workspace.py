@@ -34,7 +34,7 @@ class Workspace:
     fetcher: Fetcher
     options: Options
     origin: Origin | None = None
-    """Set where the project is a clean copy."""
+    """Where the project came from, if it is a clean copy."""
 
     @property
     def exchanges(self) -> list[Path]:
@@ -82,7 +82,7 @@ class Workspace:
 
     @property
     def commit_time(self) -> str:
-        """Without a commit, it is the earliest time that a zip file can hold: 1980."""
+        """The commit's time in Unix seconds. Without a commit it is 1980, the earliest that a zip file can hold."""
         return self._head[1] if self._head else "315532800"
 
     @functools.cached_property

@@ -53,11 +53,11 @@ def check_place(folder: Path, plan: Plan) -> Path:
 
 
 def save_bundle(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome], report: Report) -> Path:
-    """Also after a failure, so that a release can tell what went wrong."""
+    """Write the target's bundle, even after a failure, so that a release can tell what went wrong."""
     spec, core, place = plan.spec, plan.core, check_place(folder, plan)
     if not folder.exists():
         ignore_in_git(folder)
-    recover(place, _spare(place))
+    recover(place, _backup_folder(place))
     new = empty_folder(place.with_name(f".{place.name}.partial"))
     succeeded = {name for name, outcome in outcomes.items() if outcome.report.status in SUCCESSFUL}
     links: dict[str, str] = {}
@@ -90,11 +90,11 @@ def save_bundle(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome], repor
     )
     write_report(report, new / "report.json")
     (new / FILE_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(bundle), indent=2) + b"\n")
-    replace_folder(new, place, _spare(place), _written(place), FILE_NAME)
+    replace_folder(new, place, _backup_folder(place), _written(place), FILE_NAME)
     return place
 
 
-def _spare(place: Path) -> Path:
+def _backup_folder(place: Path) -> Path:
     return place.with_name(f".{place.name}.old.partial")
 
 
@@ -110,7 +110,7 @@ def _written(place: Path) -> dict[str, str]:
 
 
 def as_built(place: Path, report: Report) -> Report:
-    """What was built, and how, is for the machine that built it to say."""
+    """Amend a test run's report with what the bundle says was built, and how, which only the builder knows."""
     built = read_bundle(place)[1]
     return msgspec.structs.replace(
         report,
@@ -124,13 +124,13 @@ def as_built(place: Path, report: Report) -> Report:
 
 
 def add_evidence(place: Path, report: Report) -> None:
-    """Beside the earlier evidence, since a failure anywhere has to stay known."""
+    """Save the report in the bundle beside the earlier evidence, since a failure anywhere has to stay known."""
     name = digest_of([(each.sha256, each.evidence) for each in report.artifacts], report.status)[:12]
     write_report(report, place / "evidence" / name / "report.json")
 
 
 def find_bundles(folder: Path) -> dict[str, Path]:
-    """The folder of each, by target."""
+    """Return the folder of each bundle below `folder`, by target."""
     found: dict[str, Path] = {}
     for path in sorted(Path(each) for each in walk(folder) if Path(each).name == FILE_NAME):
         if path.parent.name.endswith(".partial"):

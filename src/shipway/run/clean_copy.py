@@ -88,7 +88,7 @@ def _source_folders(workspace: Workspace) -> set[Path]:
 
 @contextlib.contextmanager
 def _private_folder(workspace: Workspace, top: Path) -> Iterator[Path]:
-    """At the same path each time, so that a path which was compiled into a bundle's tests still leads somewhere."""
+    """Provide a folder for the copy, if possible the same each time, since a bundle's tests may embed its path."""
     store = workspace.fetcher.store
     if store.writable.is_relative_to(top):
         folder = Path(tempfile.mkdtemp(prefix="shipway-")).resolve()

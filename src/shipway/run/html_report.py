@@ -44,8 +44,8 @@ def critical_path(steps: Sequence[Step], reports: Sequence[StepReport]) -> list[
 def as_html(plan: Plan, report: Report) -> str:
     critical = critical_path(plan.steps, report.steps)
     whole = max((step.started + step.seconds for step in report.steps), default=0.0)
-    along = sum(step.seconds for step in report.steps if step.name in critical)
-    commit = report.commit and report.commit[:12] + " (dirty)" * report.dirty
+    longest = sum(step.seconds for step in report.steps if step.name in critical)
+    commit = report.commit and report.commit[:12] + (" (dirty)" if report.dirty else "")
     facts = filter(None, [report.version, report.platform, report.preset, commit, f"{whole:.1f} s"])
     return "\n".join(
         [
@@ -53,7 +53,7 @@ def as_html(plan: Plan, report: Report) -> str:
             f"<title>{_text(report.target)}: {report.status}</title><style>{_STYLE}</style>",
             f'<h1>{_text(report.target)}: <span class="{report.status}">{report.status}</span></h1>',
             f'<p class="note">{_text(" · ".join(facts))}</p>',
-            f"<h2>Steps</h2><p>The critical path, in bold, takes {along:.1f} s: {_text(' → '.join(critical))}.</p>",
+            f"<h2>Steps</h2><p>The critical path, in bold, takes {longest:.1f} s: {_text(' → '.join(critical))}.</p>",
             _table(["Step", "Status", "Time", "Timeline"], _step_rows(report, critical, whole or 1)),
             _table(["Step", "Passed", "Failed", "Skipped", "Remarks"], _test_rows(plan, report), "Tests"),
             _table(["Artifact", "Tested", "Size", ""], _artifact_rows(plan.spec.root, report), "Artifacts"),
@@ -95,15 +95,15 @@ def _test_rows(plan: Plan, report: Report) -> Iterator[str]:
     for step in report.steps:
         if not step.tests:
             continue
-        odd = []
+        not_passed = []
         if step.tests.failed or step.tests.skipped:
             with contextlib.suppress(OSError, ShipwayError):
-                odd = [
+                not_passed = [
                     case
                     for case in read_cases(plan.spec.folder / f"{file_name(step.name)}.xml")
                     if case.verdict != "passed"
                 ]
-        shown = sorted(odd, key=lambda case: case.verdict)[:_MOST_CASES]
+        shown = sorted(not_passed, key=lambda case: case.verdict)[:_MOST_CASES]
         lines = "\n".join(f"{case.verdict}: {case.name}  {case.message[:300]}".strip() for case in shown)
         counts = "".join(
             f'<td class="number">{each}' for each in (step.tests.passed, step.tests.failed, step.tests.skipped)

@@ -9,7 +9,7 @@ from shipway.system.text import size_text
 
 
 def job_count(workspace: Workspace, target: str) -> tuple[int, str | None]:
-    """The number, and what to tell the user if memory lowered it."""
+    """Return the number of parallel jobs, and a message for the user if memory lowered it."""
     level = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")
     wanted = workspace.options.jobs or (int(level) if level.isdecimal() else 0) or limits.processors()
     each, memory = workspace.targets.all[target].memory_per_job, limits.memory()

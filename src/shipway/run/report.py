@@ -69,7 +69,7 @@ def _artifacts(plan: Plan, outcomes: Mapping[str, Outcome], hashes: Hashes) -> I
         if made is None or made.report.status not in SUCCESSFUL:
             continue
         required = [test for test in tests if product.step in subjects[test] or not subjects[test]]
-        required = [test for test in required if not _has_none(outcomes.get(test))]
+        required = [test for test in required if not _has_no_tests(outcomes.get(test))]
         is_used = any(subjects[test] for test in required)
         evidence = tuple(_evidence(plan, outcomes[test]) for test in required if test in outcomes)
         if not is_used:  # The core's tests alone do not show that an artifact works.
@@ -100,8 +100,8 @@ def _is_declined(outcome: Outcome | None) -> bool:
     return outcome is not None and outcome.result.declined
 
 
-def _has_none(outcome: Outcome | None) -> bool:
-    """True of a step that found no tests where the settings say that there are none."""
+def _has_no_tests(outcome: Outcome | None) -> bool:
+    """Whether a test step succeeded without any passing test, as it may where the settings say there are none."""
     if outcome is None or outcome.report.status not in SUCCESSFUL:
         return False
     return not (outcome.report.tests and outcome.report.tests.passed)
@@ -136,7 +136,7 @@ def complete_results(plan: Plan, outcomes: Mapping[str, Outcome]) -> None:
 
 
 def remove_leftovers(plan: Plan) -> None:
-    """The results, logs and artifacts of steps that the target no longer has."""
+    """Remove the results, logs and artifacts of steps that the target no longer has."""
     if plan.problem:
         return
     stems = {step.file_name for step in plan.steps}

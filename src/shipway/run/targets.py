@@ -41,10 +41,11 @@ from shipway.system.tools import tool_path
 
 
 def run_targets(workspace: Workspace, task: str, plans: Sequence[Plan]) -> bool:
-    """Whether all passed. A target that fails does not stop the others."""
+    """Run the targets, and return whether all passed. A target that fails does not stop the others."""
     chosen = [(plan, steps_for(plan, task, workspace.options)) for plan in plans]
-    for plan in plans if workspace.options.bundle else ():
-        check_place(Path(str(workspace.options.bundle)), plan)
+    if workspace.options.bundle:
+        for plan in plans:
+            check_place(Path(workspace.options.bundle), plan)
     checkout = checkout_of(workspace)
     passed: dict[str, bool] = {}
     for plan, steps in chosen:
@@ -95,7 +96,7 @@ def _bringing_back(origin: Origin | None, plan: Plan, display: Display) -> Itera
         yield
     finally:
         if origin:
-            with _turn(origin.results_of(plan.spec.target), plan.spec.target, display):
+            with _locked_state_folder(origin.results_of(plan.spec.target), plan.spec.target, display):
                 origin.bring_back(plan.spec.target, plan.spec.folder)
 
 
@@ -135,13 +136,16 @@ def survivors_list(plan: Plan) -> Path:
 @contextlib.contextmanager
 def owning(plan: Plan, display: Display) -> Iterator[None]:
     # A linker that outlived a killed run would write over what this one builds.
-    with _turn(plan.spec.folder, plan.spec.target, display), keeping_list(survivors_list(plan), plan.spec.root):
+    with (
+        _locked_state_folder(plan.spec.folder, plan.spec.target, display),
+        keeping_list(survivors_list(plan), plan.spec.root),
+    ):
         yield
 
 
 @contextlib.contextmanager
-def _turn(folder: Path, target: str, display: Display) -> Iterator[None]:
-    """Have a target's state folder alone."""
+def _locked_state_folder(folder: Path, target: str, display: Display) -> Iterator[None]:
+    """Lock a target's state folder for the block, waiting for any other run that has it."""
     ignore_in_git(folder.parent)
     with contextlib.ExitStack() as stack:
         try:
@@ -155,7 +159,7 @@ def _turn(folder: Path, target: str, display: Display) -> Iterator[None]:
 def run_steps(
     workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], display: Display
 ) -> tuple[Mapping[str, Outcome], int | None, Hashes]:
-    """Each step's outcome, the signal that ended the run early, and what was learned of the files."""
+    """Run the steps, and return their outcomes, the signal that ended the run early, and the files' hashes."""
     require_runnable(workspace, plan)
     plan.spec.folder.mkdir(parents=True, exist_ok=True)
     jobs, remark = job_count(workspace, plan.spec.target)
@@ -187,7 +191,7 @@ def announce(workspace: Workspace, plan: Plan, display: Display) -> None:
 def worker_for(
     workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], display: Display | None = None, jobs: int = 1
 ) -> Worker:
-    """Without a display, it is only for looking."""
+    """Set up the worker for a target's steps. Without a display, it serves only to inspect them."""
     spec, options = plan.spec, workspace.options
     hashes = Hashes(spec.folder / "state" / ".hashes")
     fetcher = workspace.fetcher
@@ -215,7 +219,7 @@ def worker_for(
 
 
 def _require_usable_names(*folders: Path) -> None:
-    """CMake takes and reports paths in UTF-8, whatever the locale, and commands are filled with the paths in them."""
+    """Refuse a folder whose name is not UTF-8, which CMake uses in any locale, or would be read as a placeholder."""
     encoding = sys.getfilesystemencoding()
     for folder in map(str, folders):
         if encoding != "utf-8" and not folder.isascii():

@@ -27,7 +27,7 @@ def _refuse(*arguments: Any, **options: Any) -> NoReturn:
 
 
 class ReadOnlyStore(Store):
-    """The cache as it is: nothing is added to it."""
+    """A view of the cache that raises `WouldWork` instead of adding an entry."""
 
     def provide(self, name: str, make: Callable[[Path], Contents], **options: Any) -> Entry:
         if not self.has(name):
@@ -48,7 +48,7 @@ def read_only(workspace: Workspace) -> Workspace:
 
 
 def reasons(workspace: Workspace, plan: Plan, steps: Sequence[Step]) -> dict[str, str]:
-    """By step. `workspace` comes from `read_only`."""
+    """Say for each step whether and why it would run. `workspace` must come from `read_only`."""
     worker = worker_for(workspace, "test", plan, steps)
     results: dict[str, Result] = {}
     skipped: set[str] = set()
@@ -61,7 +61,8 @@ def reasons(workspace: Workspace, plan: Plan, steps: Sequence[Step]) -> dict[str
             said[step.name] = f"would run after {unknown[0]}, which has no result yet"
         else:
             result, why = _foresee(worker, step, {need: results[need] for need in step.needs})
-            results |= {step.name: result} if result else {}
+            if result:
+                results[step.name] = result
             if why:
                 said[step.name] = f"would run because {why}"
             elif waiting:
@@ -73,7 +74,7 @@ def reasons(workspace: Workspace, plan: Plan, steps: Sequence[Step]) -> dict[str
 
 
 def _foresee(worker: Worker, step: Step, before: dict[str, Result]) -> tuple[Result | None, str | None]:
-    """Its last result, and why that no longer holds."""
+    """Return the step's last result, if it has one, and the reason why it would run again, if it would."""
     job = worker.job(step, before)
     if step.role != "fetch":
         recalled = worker.step_cache.recall(step, job, worker.step_cache.fingerprint(job))

@@ -21,20 +21,20 @@ def check_references(settings: Settings, prefix: str) -> None:
 
     _check_names(settings, prefix)
     for name, target in settings.targets.items():
-        _refer(key("targets", name, "deps"), target.deps, "dep", settings.deps)
-        _refer(key("targets", name, "models"), target.models, "model", settings.all_models)
-        _refer(key("targets", name, "packages"), target.packages, "package", settings.packages)
+        _check_known(key("targets", name, "deps"), target.deps, "dep", settings.deps)
+        _check_known(key("targets", name, "models"), target.models, "model", settings.all_models)
+        _check_known(key("targets", name, "packages"), target.packages, "package", settings.packages)
         if target.presets is not None:
-            _refer(key("targets", name, "left-out"), target.left_out, "preset of the target", target.presets)
+            _check_known(key("targets", name, "left-out"), target.left_out, "preset of the target", target.presets)
     for name, step in settings.steps.items():
-        _refer(key("steps", name, "package"), filter(None, [step.package]), "package", settings.packages)
+        _check_known(key("steps", name, "package"), filter(None, [step.package]), "package", settings.packages)
         if settings.targets:
-            _refer(key("steps", name, "targets"), step.targets, "target", settings.targets)
+            _check_known(key("steps", name, "targets"), step.targets, "target", settings.targets)
     for name, package in settings.packages.items():
-        _refer(key("packages", name, "deps"), package.deps, "dep", settings.deps)
+        _check_known(key("packages", name, "deps"), package.deps, "dep", settings.deps)
     built = {name: dep.cmake.deps for name, dep in settings.deps.items() if isinstance(dep.cmake, DepBuild)}
     for name, needs in built.items():
-        _refer(key("deps", name, "cmake", "deps"), needs, "dep", settings.deps)
+        _check_known(key("deps", name, "cmake", "deps"), needs, "dep", settings.deps)
     try:
         graphlib.TopologicalSorter(built).prepare()
     except graphlib.CycleError as error:
@@ -42,18 +42,20 @@ def check_references(settings: Settings, prefix: str) -> None:
         problem = f"goes round in a circle: {' -> '.join(circle)}. Take one of them out."
         raise InvalidSetting(key("deps", circle[0], "cmake", "deps"), problem) from None
     for name, publisher in settings.publish.items():
-        _refer(key("publish", name, "packages"), publisher.packages, "package", settings.packages)
+        _check_known(key("publish", name, "packages"), publisher.packages, "package", settings.packages)
         if settings.targets:
-            _refer(key("publish", name, "targets"), publisher.targets, "target", settings.targets)
+            _check_known(key("publish", name, "targets"), publisher.targets, "target", settings.targets)
     for name, model in settings.models.items():
         if model.cmake:
             raise InvalidSetting(key("models", name, "cmake"), "is for deps only. Make the model in a step.")
     variables = [f"vars.{name}" for name in settings.vars]
-    _refer(key("ci", "inputs"), settings.ci.inputs, "possible input", ["target", "version", *variables])
+    _check_known(key("ci", "inputs"), settings.ci.inputs, "possible input", ["target", "version", *variables])
     if settings.targets:
-        _refer(key("ci", "targets"), settings.ci.targets, "target", settings.targets)
-        _refer(key("ci", "release", "allow-untested"), settings.ci.release.allow_untested, "target", settings.targets)
-        _refer(key("default"), filter(None, [settings.default]), "target", settings.targets)
+        _check_known(key("ci", "targets"), settings.ci.targets, "target", settings.targets)
+        _check_known(
+            key("ci", "release", "allow-untested"), settings.ci.release.allow_untested, "target", settings.targets
+        )
+        _check_known(key("default"), filter(None, [settings.default]), "target", settings.targets)
 
 
 def _check_names(settings: Settings, prefix: str) -> None:
@@ -71,7 +73,7 @@ def _check_names(settings: Settings, prefix: str) -> None:
                     raise InvalidSetting(key, f"and {seen[variable]} would both set {variable}. Rename one.")
 
 
-def _refer(key: str, names: Iterable[str], what: str, known: Collection[str]) -> None:
+def _check_known(key: str, names: Iterable[str], what: str, known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise InvalidSetting(key, f"names {name}, which is not a {what}. {suggest(name, known)}")

@@ -152,5 +152,5 @@ class Ci(Table, frozen=True, kw_only=True):
 
     @property
     def all_secrets(self) -> list[str]:
-        """Those that any build or test job gets from the service."""
+        """The secrets that any build or test job gets from the CI service."""
         return [*self.secrets, *(name for target in self.targets.values() for name in target.secrets)]

@@ -7,7 +7,7 @@ from shipway.project.schema import InvalidSetting, join_key
 
 
 def extended(targets: dict[str, Any], key: str) -> dict[str, Any]:
-    """Tables are merged key by key, and any other value replaces the inherited one."""
+    """Apply each target's `extends`: tables are merged key by key, and any other value replaces the inherited one."""
     whole = {}
     for name in targets:
         line = [name]

@@ -37,7 +37,7 @@ class Project:
         return self.settings.name or project_name(self.source) or self.root.name
 
     def key(self, *parts: str) -> str:
-        """A setting as messages name it."""
+        """Return a setting's file and full key, as error messages name it."""
         key = self.prefix
         for part in parts:
             key = join_key(key, part)
@@ -79,7 +79,7 @@ def find_root(start: Path) -> Path:
 
 
 def load_project(root: Path, assignments: Sequence[str] = ()) -> Project:
-    """`assignments` are the values of --set."""
+    """Read and check the project's settings, after applying `assignments`, the values of --set."""
     file, prefix, table = read_settings(root) or (PYPROJECT, "tool.shipway", {})
     assigned = [_assign(table, assignment, prefix) for assignment in assignments if isinstance(table, dict)]
     try:
@@ -97,7 +97,7 @@ def load_project(root: Path, assignments: Sequence[str] = ()) -> Project:
 
 
 def read_assignments(assignments: Sequence[str], kind: type[T]) -> T:
-    """One table, from --set alone."""
+    """Build one settings table from the values of --set alone."""
     table: dict[str, Any] = {}
     for assignment in assignments:
         _assign(table, assignment, "")
@@ -108,7 +108,7 @@ def read_assignments(assignments: Sequence[str], kind: type[T]) -> T:
 
 
 def _assign(table: dict[str, Any], assignment: str, prefix: str) -> str:
-    """Returns the full key."""
+    """Apply one --set KEY=VALUE to the table, and return the setting's full key."""
     key, equals, value = assignment.partition("=")
     try:
         nested = tomllib.loads(f"{key.removeprefix('tool.shipway.')} = 0")
@@ -128,7 +128,7 @@ def _assign(table: dict[str, Any], assignment: str, prefix: str) -> str:
 
 
 def _with_variables(value: Any, variables: dict[str, str]) -> Any:
-    """`{vars.NAME}` is known from the start, so it works in every setting."""
+    """Fill in `{vars.NAME}` throughout a value. These are known from the start, so they work in every setting."""
     if isinstance(value, str):
         return type(value)(fill_early(value, variables))
     if isinstance(value, dict):

@@ -86,7 +86,8 @@ class Target(Table, frozen=True, kw_only=True):
             raise InvalidSetting("memory-per-job", f'cannot be "{self.memory_per_job}". Give a size such as "2 GB".')
         bytes_in(self.memory_per_job, "memory-per-job")
         for key, floor, example in (("glibc", self.glibc, '"2.28"'), ("macos", self.macos, '"14.0", or "host"')):
-            if floor is not None and not re.fullmatch(r"\d+(\.\d+){0,2}" + "|host" * (key == "macos"), floor):
+            is_host = key == "macos" and floor == "host"
+            if floor is not None and not is_host and not re.fullmatch(r"\d+(\.\d+){0,2}", floor):
                 raise InvalidSetting(key, f'cannot be "{floor}". Give a version such as {example}.')
         for name in self.credentials:
             check_variable("credentials", name)
@@ -184,7 +185,7 @@ class Settings(Table, frozen=True, kw_only=True):
 
     @property
     def variables(self) -> dict[str, str]:
-        """`vars` as placeholders."""
+        """The values of `vars` as text, by placeholder name."""
         texts = {
             name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in self.vars.items()
         }
@@ -192,7 +193,7 @@ class Settings(Table, frozen=True, kw_only=True):
 
     @property
     def secrets(self) -> list[str]:
-        """The variables that only what names them may see."""
+        """The variables that hold secrets, which a step sees only if the settings grant them to it."""
         parts = [part for source in (*self.deps.values(), *self.models.values()) for part in source.all_parts]
         named = [
             *(each.credentials for each in self.targets.values()),
@@ -204,5 +205,5 @@ class Settings(Table, frozen=True, kw_only=True):
 
     @property
     def all_models(self) -> list[str]:
-        """Those that are fetched, then those that a step makes."""
+        """The names of the models that are fetched, then of those that a step makes."""
         return [*self.models, *(name for name, step in self.steps.items() if step.model)]

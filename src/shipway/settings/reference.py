@@ -48,10 +48,10 @@ def _name(table: type[Table]) -> str:
 
 
 def _default(field: msgspec.structs.FieldInfo) -> Any:
-    """None where leaving the key out says nothing in particular."""
+    """Return the default to document, or None if leaving the key out means nothing in particular."""
     if isinstance(field.default, str | int | float):
         return field.default
-    return (isinstance(field.default, tuple) and list(field.default)) or None
+    return list(field.default) if isinstance(field.default, tuple) and field.default else None
 
 
 def _schema(expected: Any, tables: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def _table_schema(table: type[Table], tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def schemas() -> dict[str, dict[str, Any]]:
-    """By file name."""
+    """Return the JSON Schemas, by file name."""
     tables: dict[str, Any] = {}
     own = {"$schema": _DRAFT, "title": "Shipway's settings", **_table_schema(Settings, tables), "definitions": tables}
     tool = {"properties": {"shipway": {"$ref": "shipway.schema.json"}}}
@@ -104,11 +104,14 @@ def _type_text(expected: Any) -> str:
     for option in _choices(expected):
         origin, arguments = typing.get_origin(option), typing.get_args(option)
         if origin in (tuple, dict):
-            words.append(f"{'list' if origin is tuple else 'table'} of ({_type_text(arguments[origin is dict])})")
+            container, item = ("list", arguments[0]) if origin is tuple else ("table", arguments[1])
+            words.append(f"{container} of ({_type_text(item)})")
         elif origin is Literal:
             words += [f"`{each}`" for each in arguments]
+        elif option is Platform:
+            words.append("platform")
         else:
-            words.append("platform" if option is Platform else "table" if is_table(option) else _JSON_TYPES[option])
+            words.append("table" if is_table(option) else _JSON_TYPES[option])
     return " or ".join(
         dict.fromkeys(each if " or " in each else each.replace("(", "").replace(")", "") for each in words)
     )
@@ -117,14 +120,16 @@ def _type_text(expected: Any) -> str:
 def _nested(expected: Any, key: str) -> Iterator[tuple[type[Table], str]]:
     for option in _choices(expected):
         origin, arguments = typing.get_origin(option), typing.get_args(option)
-        if origin in (tuple, dict):
-            yield from _nested(arguments[origin is dict], key + (".NAME" if origin is dict else "[]"))
+        if origin is tuple:
+            yield from _nested(arguments[0], f"{key}[]")
+        elif origin is dict:
+            yield from _nested(arguments[1], f"{key}.NAME")
         elif origin is None and is_table(option):
             yield option, key
 
 
 def _sections(table: type[Table], key: str, seen: set[type[Table]]) -> Iterator[str]:
-    """The keys that several kinds share come first, once."""
+    """Yield the page's sections for a table and those within it. Keys that several kinds share come first, once."""
     if table in seen or table is Table:
         return
     seen.add(table)

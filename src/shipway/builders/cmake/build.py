@@ -76,7 +76,8 @@ def _build(core: CMakeBuild, job: Job) -> None:
     # Without a build preset, CMake does not bring the configure preset's environment.
     preset_variables = core.preset_environment(job.environment)
     variables = {} if core.build_preset else dict(preset_variables)
-    variables |= {LEVEL: level} if (level := job.environment.get(LEVEL)) and LEVEL not in variables else {}
+    if level := job.environment.get(LEVEL):
+        variables.setdefault(LEVEL, level)
     own_limit = core.build_preset.jobs if core.build_preset else None
     stated = {**preset_variables, **(core.build_preset.environment if core.build_preset else {})}
     # A preset's own variables win over those that lead Ninja to the budget.
@@ -104,7 +105,7 @@ def _uses_ninja(core: CMakeBuild) -> bool:
 
 
 def _was_cut_short(core: CMakeBuild, job: Job, code: int) -> bool:
-    """Make removes what a failed command half wrote, but not if it is killed itself, as for want of memory."""
+    """Whether the build tool was killed, as for want of memory, and so could not remove half-written files."""
     if code <= 0 or core.generator != "Unix Makefiles":
         return code < 0
     with job.log_path.open("rb") as log:
@@ -112,7 +113,7 @@ def _was_cut_short(core: CMakeBuild, job: Job, code: int) -> bool:
 
 
 def _discard_outdated_copies(ledger: Ledger, sources: Listing, changes: Changes) -> None:
-    """A POST_BUILD command that copies data runs only after a link, however the data changes."""
+    """Discard stale copies of source files, since a POST_BUILD command that copies data runs only after a link."""
     built, folder_of = ledger.made.built, os.path.dirname
     # A new file may belong in a folder that is copied whole.
     grown = set(map(folder_of, changes.added)) if built else set()
@@ -125,7 +126,7 @@ def _discard_outdated_copies(ledger: Ledger, sources: Listing, changes: Changes)
 
 
 def _outdated_inputs(ledger: Ledger, changes: Changes) -> set[str]:
-    """Those whose content changed, and headers that a new file of the same name may now hide."""
+    """Return the inputs whose content changed, and the headers that a new file of the same name may now hide."""
     reads, name_of = ledger.causes.reads, os.path.basename
     arrivals = set(map(name_of, reads)).intersection(map(name_of, changes.added if reads else ()))
     return {*ledger.changed_inputs(reads), *(path for path in reads if name_of(path) in arrivals)}
@@ -145,7 +146,7 @@ def _prepare_ninja(ledger: Ledger, job: Job, outdated: set[str]) -> None:
 
 
 def _prepare_other_tool(ledger: Ledger, outdated: set[str]) -> None:
-    """Only Ninja can say what depends on a file, so any change that its time does not show cleans the whole build."""
+    """Clean the whole build after a change that file times do not show: only Ninja can say what depends on a file."""
     causes = ledger.causes
     for path in outdated:
         with contextlib.suppress(OSError):

@@ -24,7 +24,7 @@ def target_command(core: CMakeBuild, target: str) -> Command:
 
 @contextlib.contextmanager
 def target_built(core: CMakeBuild, job: Job, target: str) -> Iterator[Collection[str]]:
-    """Gives the files that the `build` step vouches for, and keeps other such builds out meanwhile.
+    """Build a CMake target, keeping other such builds out, and yield the files recorded by `configure` and `build`.
 
     The ledger does not follow the inputs of anything else, so that is made anew each time.
     """

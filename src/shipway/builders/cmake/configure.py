@@ -23,9 +23,9 @@ from shipway.system.files import ignore_in_git
 from shipway.system.hashes import digest_of
 
 _LONGEST_TICK = 2
-"""In seconds, of any file system's clock."""
+"""The coarsest resolution of any file system's timestamps, in seconds."""
 # The build tool compares these with CMake's inputs, so they must keep their new times.
-_TIMED = re.compile(r"(\.ninja|\.cmake|\.check_cache|\.stamp|\.stamp\.\w+|/Makefile2?|/CMakeCache\.txt)$")
+_KEEPS_NEW_TIME = re.compile(r"(\.ninja|\.cmake|\.check_cache|\.stamp|\.stamp\.\w+|/Makefile2?|/CMakeCache\.txt)$")
 
 
 def configure_command(core: CMakeBuild) -> Command:
@@ -33,7 +33,9 @@ def configure_command(core: CMakeBuild) -> Command:
     if core.configure_preset:
         arguments += ["--preset", core.configure_preset.name]
         if core.source != core.presets_folder:
-            top = max((path for path in core.preset_files if path.parent == core.presets_folder), key=_is_users)
+            top = max(
+                (path for path in core.preset_files if path.parent == core.presets_folder), key=_presets_file_rank
+            )
             arguments += ["--presets-file", top]
     arguments += ["-S", core.source, "-B", core.build]
     if not core.stated_generator and core.generator == "Ninja":
@@ -44,7 +46,7 @@ def configure_command(core: CMakeBuild) -> Command:
     return Command.of(*arguments, *define_options(core.defines), cwd=core.spec.root)
 
 
-def _is_users(path: Path) -> tuple[bool, bool]:
+def _presets_file_rank(path: Path) -> tuple[bool, bool]:
     return path.name == "CMakeUserPresets.json", path.name == "CMakePresets.json"
 
 
@@ -76,8 +78,8 @@ def _configure(core: CMakeBuild, job: Job) -> None:
         ignore_in_git(core.build)
     environment = job.environment | core.preset_environment(job.environment)
     before, sources = ledger.causes, job.sources.contents(core.inputs)
-    toolchain, options = _keys(core, job, environment)
-    times = _times(ledger)
+    toolchain, options = _toolchain_and_options_digests(core, job, environment)
+    times = _configured_times(ledger)
     if job.forced or before.toolchain != toolchain or ledger.changed_inputs(before.compilers):
         job.note("Starting from an empty build: it is new, forced, or for another compiler or generator.")
         _discard_everything(ledger, sources)
@@ -120,14 +122,14 @@ def _configure(core: CMakeBuild, job: Job) -> None:
 
 
 def _refuse_another_projects_build(core: CMakeBuild) -> None:
-    """CMake would refuse too. Within the project, such a cache only shows that the checkout was copied."""
+    """Refuse another project's build folder, as CMake would. Within the project, it only shows a copied checkout."""
     theirs = Path(read_cache(core.build).get("CMAKE_HOME_DIRECTORY") or core.source).resolve()
     is_shared = not any(map(core.build.is_relative_to, (core.spec.root, core.presets_folder)))
     if is_shared and theirs.is_dir() and theirs != core.source.resolve() and not theirs.is_relative_to(core.spec.root):
         raise ShipwayError(f"{core.build} holds the build of {theirs}. Give the preset another binaryDir.")
 
 
-def _keys(core: CMakeBuild, job: Job, environment: Mapping[str, str]) -> tuple[str, str]:
+def _toolchain_and_options_digests(core: CMakeBuild, job: Job, environment: Mapping[str, str]) -> tuple[str, str]:
     preset = core.configure_preset
     generator = core.generator, preset and (preset.architecture, preset.toolset)
     toolchain = digest_of(generator, str(core.source), hidden_compiler_settings(environment), job.executor.identity)
@@ -139,7 +141,7 @@ def _keys(core: CMakeBuild, job: Job, environment: Mapping[str, str]) -> tuple[s
 
 
 def _discard_everything(ledger: Ledger, sources: Listing) -> None:
-    """Also in a folder that someone else configured, where only the tools' own files can be told apart."""
+    """Empty the build. In a folder that someone else configured, only the tools' own files can be told apart."""
     build = ledger.core.build
     theirs = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|CTestTestfile\.cmake|\.ninja_log|\.ninja_deps)$)")
     files = list(ledger.files())
@@ -179,7 +181,7 @@ def _prepare_cache(ledger: Ledger, job: Job, options: str, sources: Listing) -> 
     return False
 
 
-def _times(ledger: Ledger) -> dict[str, tuple[str, int]]:
+def _configured_times(ledger: Ledger) -> dict[str, tuple[str, int]]:
     times = {}
     for path, digest in ledger.made.configured.items():
         with contextlib.suppress(OSError):
@@ -189,9 +191,9 @@ def _times(ledger: Ledger) -> dict[str, tuple[str, int]]:
 
 
 def _restore_times(ledger: Ledger, times: dict[str, tuple[str, int]]) -> None:
-    """A generated header that came out the same should not recompile all that includes it."""
+    """Give unchanged generated files their old times, so that such a header does not recompile all its users."""
     for path, (digest, moment) in times.items():
-        same = ledger.made.configured.get(path) == digest and not _TIMED.search(path.replace(os.sep, "/"))
+        same = ledger.made.configured.get(path) == digest and not _KEEPS_NEW_TIME.search(path.replace(os.sep, "/"))
         if same and os.lstat(path).st_mtime_ns != moment:
             os.utime(path, ns=(moment, moment))
 

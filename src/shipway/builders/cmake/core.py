@@ -44,7 +44,7 @@ class CMakeBuild:
 
     @property
     def generator(self) -> str:
-        """Left open, it is Visual Studio on Windows, which finds MSVC unaided, and elsewhere Shipway's own Ninja."""
+        """The generator: by default Visual Studio on Windows, which finds MSVC unaided, and elsewhere Ninja."""
         return self.stated_generator or ("Visual Studio" if self.spec.host.os == "windows" else "Ninja")
 
     @property
@@ -66,7 +66,7 @@ class CMakeBuild:
 
     @property
     def stated_defines(self) -> dict[str, str]:
-        """Without those that only serve packaging."""
+        """The defines, except those that Shipway adds only to make packages reproducible."""
         return {
             name: value
             for name, value in self.defines.items()
@@ -93,7 +93,8 @@ def set_variables(environment: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def define_texts(defines: Defines) -> dict[str, str]:
-    return {key: ("OFF", "ON")[value] if isinstance(value, bool) else str(value) for key, value in defines.items()}
+    switches = {True: "ON", False: "OFF"}
+    return {key: switches[value] if isinstance(value, bool) else str(value) for key, value in defines.items()}
 
 
 def define_options(defines: Mapping[str, str]) -> list[str]:
@@ -101,7 +102,7 @@ def define_options(defines: Mapping[str, str]) -> list[str]:
 
 
 def with_options(arguments: Sequence[str], *options: str) -> list[str]:
-    """What follows `--` is for the build tool or the tests."""
+    """Add options to a command, before any `--`, since what follows that is for the build tool or the tests."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     return [*arguments[:end], *options, *arguments[end:]]
 

@@ -49,7 +49,7 @@ def _command(core: CMakeBuild, selection: list[str], junit: Path) -> Command:
 def test_steps(
     core: CMakeBuild, needs: tuple[str, ...], env: Mapping[str, str], runner: Runner, accelerators: Collection[str]
 ) -> list[Step]:
-    """The tests that need a GPU are a step of their own, which a run has only if there are any."""
+    """Plan the CTest steps. The tests that need a GPU get their own, which a run has only if there are any."""
     selection = _selection(core, core.test_preset.arguments if core.test_preset else ())
 
     def step(step_id: StepId, action: Callable[[Job], None], labels: list[str]) -> Step:
@@ -132,7 +132,7 @@ def _test(core: CMakeBuild, runner: Runner, job: Job, *, gpu: bool) -> None:
 
 
 def _forget_discovered_tests(core: CMakeBuild, job: Job) -> None:
-    """gtest_discover_tests in PRE_TEST mode keeps the list of its first run, narrowed by that run's GTEST_FILTER."""
+    """Discard the test lists that gtest_discover_tests keeps in PRE_TEST mode, which a GTEST_FILTER may have cut."""
     ledger = Ledger(core, job.hashes)
     made = ledger.made
     for path in [path for path in ledger.files() if path not in made.built and path not in made.configured]:

@@ -28,7 +28,7 @@ _READS = ".shipway-reads.json"
 def dep_build_step(
     assembly: Assembly, settings: DepBuild, core: CMakeBuild | None, needs: tuple[str, ...], fetcher: Fetcher
 ) -> Step:
-    """`core` is the build whose toolchain to use; None means the host's own."""
+    """Plan the step that builds a dep with the toolchain of `core`, or with the host's own if that is None."""
     name = assembly.name
     own = {
         "CMAKE_BUILD_TYPE": settings.build_type,
@@ -36,7 +36,8 @@ def dep_build_step(
         "CMAKE_INSTALL_LIBDIR": "lib",
     }
     own |= define_texts(settings.defines)
-    generator = core.generator if core else "Visual Studio" if assembly.host.os == "windows" else "Ninja"
+    host_generator = "Visual Studio" if assembly.host.os == "windows" else "Ninja"
+    generator = core.generator if core else host_generator
     # What the target says of its deps is not there yet, and may be this very dep.
     shared = {key: value for key, value in (core.env if core else {}).items() if "{deps." not in value}
     stated = _stated_toolchain(core) if core else {}
@@ -104,7 +105,7 @@ def dep_build_step(
 
 
 def _outside_reads(build: Path, scratch: Path) -> list[str]:
-    """What only CMake can tell: the compilers that a toolchain file chose, and the scripts that it included."""
+    """Ask CMake for the compilers and scripts outside `scratch` that it used, such as a toolchain file's."""
     paths = [each["path"] for each in file_api.scripts_read(build)] + file_api.compilers_found(build)
     return sorted({path for path in paths if Path(path).is_absolute() and not Path(path).is_relative_to(scratch)})
 

@@ -22,10 +22,11 @@ def source_step(dep: str, copy: Path, needs: tuple[str, ...]) -> Step:
         origin = Path(job.values[f"deps.{dep}"])
         listing = job.hashes.listing(origin, skip=[str(origin / ".git")])
         before = state.load(state_file, dict[str, str])
-        for path in (
-            [copy] if before is None or job.forced else [copy / name for name in before.keys() - listing.keys()]
-        ):
-            remove(path)
+        if before is None or job.forced:
+            remove(copy)
+        else:
+            for name in before.keys() - listing.keys():
+                remove(copy / name)
         state.save(state_file, listing)
         for name in differing(job, listing):
             remove(copy / name)

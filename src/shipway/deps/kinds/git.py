@@ -36,7 +36,7 @@ _SETTINGS = (
     "maintenance.auto=false",
     "http.lowSpeedLimit=1",
 )
-_PASSING_TROUBLE = re.compile(
+_TRANSIENT_ERRORS = re.compile(
     r"early EOF|unexpected disconnect|RPC failed|Empty reply|transfer closed|Connection reset|Operation too slow"
     r"|timed out|returned error: (408|429|50[0234])|bytes of \w+ (\w+ )?(were received|are still expected)"
 )
@@ -92,7 +92,7 @@ class Git(Source, frozen=True, kw_only=True):
         return (), is_mirrored or fetcher.store.has(f"git/{pin.revision}")
 
     def gather(self, fetch: Fetch, pin: Pin) -> Mapping[str, Path]:
-        """A repository of one commit for each folder: the top, then the submodules."""
+        """Fetch the pinned commit and its submodules, and return a one-commit repository for each one's folder."""
         if not _COMMIT.fullmatch(pin.revision):
             raise ShipwayError(f"The pin of {pin.name} is not a commit. Run `shipway lock --update {pin.name}`.")
         return dict(self._gather(fetch, self._url(fetch), pin.revision, "."))
@@ -154,7 +154,7 @@ def _obtain(fetch: Fetch, url: str, commit: str, repository: Path) -> Contents:
 
 
 def _copy_commit(repository: Path, copy: Path, commit: str) -> None:
-    """Made beside its place, so that a kill leaves no half of a repository in the mirror."""
+    """Copy a commit into the mirror through a temporary folder, so that a kill leaves no partial repository."""
     partial = empty_folder(copy.with_name(f"{uuid.uuid4().hex[:12]}.partial"))
     try:
         _fetch_commit(partial, repository.as_uri(), commit)
@@ -187,7 +187,7 @@ def _fetch_commit(repository: Path, url: str, commit: str) -> None:
 
 
 def _submodules(repository: Path, commit: str) -> Iterator[tuple[str, str, str]]:
-    """The path, address and commit of each."""
+    """Yield the path, address and commit of each submodule."""
     ask = functools.partial(_git, repository, "--git-dir=.", about=commit)
     entries = (line.split(None, 3) for line in ask("ls-tree", "-r", "-z", commit).split("\0") if line)
     objects = {path: (kind, name) for _, kind, name, path in entries if kind == "commit" or path == ".gitmodules"}
@@ -202,8 +202,8 @@ def _submodules(repository: Path, commit: str) -> Iterator[tuple[str, str, str]]
 
 def _git(folder: Path, *arguments: str, about: str, **variables: str) -> str:
     # A server may count the objects of a big repository for minutes before it sends any.
-    patience = f"http.lowSpeedTime={math.ceil(5 * timeout_seconds())}"
-    settings = [word for setting in (*_SETTINGS, patience) for word in ("-c", setting)]
+    stall_limit = f"http.lowSpeedTime={math.ceil(5 * timeout_seconds())}"
+    settings = [word for setting in (*_SETTINGS, stall_limit) for word in ("-c", setting)]
     environment = git_environment() | {"GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"} | variables
 
     def attempt() -> str:
@@ -211,7 +211,7 @@ def _git(folder: Path, *arguments: str, about: str, **variables: str) -> str:
         if answer.code == 0:
             return answer.output
         said = re.sub(r"://[^/\s]*@", "://", " ".join(answer.errors.split()))[:400].rstrip(".")
-        if _PASSING_TROUBLE.search(answer.errors):
+        if _TRANSIENT_ERRORS.search(answer.errors):
             raise TransientError(f"git failed on {redact(about)}: {said}")
         raise ShipwayError(f"git failed on {redact(about)}: {said}. Check the address and your git credentials.")
 

@@ -98,7 +98,7 @@ class NuGet(Source, frozen=True, kw_only=True):
         return max(fitting, key=lambda each: version_order(each[0]))[:2]
 
     def _releases(self, feed: str) -> Iterator[tuple[str, Address, bool]]:
-        """Each version, its address, and whether it is listed."""
+        """Yield each version on the feed, with its address and whether it is listed."""
         token = os.environ.get(self.token or "")
         headers = basic_login("shipway", token) if token else {}
 
@@ -128,7 +128,7 @@ class NuGet(Source, frozen=True, kw_only=True):
 
 
 def version_order(version: str) -> tuple[object, ...]:
-    """NuGet's order: SemVer 2 with a fourth number, and no difference between upper and lower case."""
+    """Return a sort key for NuGet's order: SemVer 2 with a fourth number, ignoring case."""
     match = _VERSION.fullmatch(version)
     if not match:
         return ((),)

@@ -43,7 +43,7 @@ class PyPI(Source, frozen=True, kw_only=True):
 
     @property
     def _with_dependencies(self) -> bool:
-        """An extra is nothing but dependencies, so asking for one asks for them."""
+        """Whether to take dependencies too. By default only an extra asks for them, since it is nothing else."""
         return any("[" in each for each in self.pypi) if self.dependencies is None else self.dependencies
 
     @property
@@ -87,6 +87,6 @@ class PyPI(Source, frozen=True, kw_only=True):
                 pick(scratch, folder, (), name)
 
     def activate(self, root: Path) -> Exports:
-        """Wheels keep their programs deep down, as in cmake/data/bin."""
+        """Put the wheels' nested program folders, such as cmake/data/bin, on PATH."""
         folders = [path for pattern in ("*/bin", "*/*/bin") for path in sorted(root.glob(pattern)) if path.is_dir()]
         return Exports(paths={"PATH": list(map(str, folders))} if folders else {})

@@ -17,7 +17,7 @@ from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
 from shipway.system.hashes import digest_of
 
-_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_PROGRAM_MAGIC = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 
 class Url(Source, frozen=True, kw_only=True):
@@ -91,7 +91,7 @@ class Url(Source, frozen=True, kw_only=True):
                 unpack(path, folder, name=name)
                 continue
             with path.open("rb") as file:
-                is_program = file.read(4).startswith(_PROGRAM_STARTS)
+                is_program = file.read(4).startswith(_PROGRAM_MAGIC)
             if is_program:
                 shutil.copyfile(path, folder / name)
                 (folder / name).chmod(0o755)
@@ -99,7 +99,7 @@ class Url(Source, frozen=True, kw_only=True):
                 share(path, folder / name)
 
     def _addresses(self) -> list[Address]:
-        """The token belongs to the first address's server; a fallback elsewhere does not get it."""
+        """Return the addresses to try. Only those on the first address's server get the token."""
         token = os.environ.get(self.token or "")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         return [credentials_for(url, self.url[0], headers) for url in self.url]

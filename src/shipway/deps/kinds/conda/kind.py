@@ -139,7 +139,10 @@ def _usual_address(channel: str) -> str:
 
 
 def _unpack_only(packages: Sequence[Path], scratch: Path, prefix: Path, failure: str) -> None:
-    """rattler writes the prefix into Mach-O files and then needs Apple's codesign. Linking needs neither."""
+    """Extract the packages without installing them, which for macOS needs Apple's codesign.
+
+    An install writes the prefix into Mach-O files and then signs them again. Linking against them needs neither.
+    """
     folders = {str(package): scratch / str(index) for index, package in enumerate(packages)}
     ask("extract", failure, folders=folders)
     for package in packages:
@@ -147,7 +150,7 @@ def _unpack_only(packages: Sequence[Path], scratch: Path, prefix: Path, failure:
 
 
 def _check_paths(fetch: Fetch, packages: Sequence[Path], failure: str) -> None:
-    """rattler takes a package's list of files on trust."""
+    """Refuse a package that lists a file outside its folder, since rattler trusts that list."""
     for package, names in zip(packages, ask("paths", failure, packages=packages), strict=True):
         if names is None:  # Old packages have their list in another form, which can be read only from a folder.
             with fetch.fetcher.store.scratch() as scratch:
@@ -161,7 +164,7 @@ def _check_paths(fetch: Fetch, packages: Sequence[Path], failure: str) -> None:
 
 
 def _keep_licences(packages: Path, prefix: Path) -> None:
-    """Conda leaves a package's info folder out of the prefix, and whoever bundles its libraries needs the texts."""
+    """Copy the packages' licences into the prefix: conda leaves them out, and whoever bundles a library needs them."""
     for texts in sorted(packages.glob("*/info/licenses")):
         name = json.loads(texts.with_name("index.json").read_bytes())["name"]
         place = prefix / "share" / "licenses" / Path(name).name

@@ -16,7 +16,7 @@ _RUN = "import runpy; runpy.run_path(sys.argv[1], run_name='__main__')"
 
 
 def ask(function: str, failure: str, **arguments: object) -> Any:
-    """What that function of `rattler_program` returns. `failure` is the cause to give if it does not."""
+    """Call a function of `rattler_program` and return its answer. If it fails, the error begins with `failure`."""
     request = json.dumps([function, arguments], default=os.fspath)
     said = child_python.capture(_RUN, Path(__file__).with_name("rattler_program.py"), text=request)
     if said.code:

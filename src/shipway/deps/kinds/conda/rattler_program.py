@@ -20,7 +20,7 @@ async def address(channel: str) -> str:
 async def solve(
     urls: list[str], subdirs: list[str], specs: list[str], virtual: dict[str, str] | None, cache: str, timeout: int
 ) -> list[dict[str, Any]]:
-    """Without `virtual` packages, the newest match of each spec, and nothing that it requires."""
+    """Solve the specs. If `virtual` is None, take only the newest match of each, without its dependencies."""
     import rattler
 
     channels, places = [rattler.Channel(url) for url in urls], [rattler.Subdir(name) for name in subdirs]
