@@ -1,6 +1,7 @@
 """All that a plugin may import. docs/plugins.md shows how the parts fit together."""
 
-from shipway.archives.pack import write_tar, write_zip
+from shipway.archives.pack import write_tar as write_tar_gz
+from shipway.archives.pack import write_zip
 from shipway.archives.unpack import unpack
 from shipway.ci.matrix import Row
 from shipway.ci.provider import CiProvider
@@ -69,6 +70,6 @@ __all__ = [
     "single_artifact",
     "stranger_step",
     "unpack",
-    "write_tar",
+    "write_tar_gz",
     "write_zip",
 ]

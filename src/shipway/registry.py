@@ -149,6 +149,14 @@ def plugin_failure(error: BaseException) -> str | None:
     return None
 
 
+def returned(value: T, expected: type, function: str) -> T:
+    """Pass on what a kind's function returned. A plugin need not be type-checked, so its type is checked here."""
+    if not isinstance(value, expected):
+        found = type(value).__name__
+        raise BrokenPlugin(f"{function} returned {found}, and not {expected.__name__}. Upgrade or mend that plugin.")
+    return value
+
+
 def _entry_points(group: str) -> list["EntryPoint"]:
     from importlib.metadata import entry_points
 

@@ -1,6 +1,7 @@
 """Kinds that plugins add: the conda example, a toy of each other group, and broken ones."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -96,6 +97,8 @@ def test_a_conda_package_is_installed_loaded_and_released(tmp_path, conda):
     assert artifact["audit"] == "passed"
     with tarfile.open(project.root / "dist" / artifact["path"]) as archive:
         assert json.load(archive.extractfile("info/index.json"))["build_number"] == 3
+        paths = json.load(archive.extractfile("info/paths.json"))["paths"]
+        assert {each["path_type"] for each in paths if "size_in_bytes" in each} == {"hardlink", "softlink"}
         assert "info/licenses/LICENSE" in archive.getnames()
     assert "Loaded libanswer.so.1.0.0" in project.read(".shipway/main/test.conda.log")
     project.spawn("shipway", "verify", "dist", **conda)
@@ -183,6 +186,38 @@ def test_a_broken_plugin_gives_one_error_and_breaks_nothing_else(tmp_path, proje
     [line] = project.spawn("shipway", "plan", "--set=packages.a.kind=deb", code=2, **variables).text.splitlines()
     assert line.startswith("shipway: The plugin broken")
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "said"),
+    [
+        ("return api.single_artifact", "api.single_artifact", "`plan` of the kind conda returned NoneType"),
+        ("return artifact", "return", "The kind conda packed None"),
+        ("artifact = packer.folder", "artifact = packer.scratch", "not the Path of a file in `packer.folder`"),
+        ("build_number: int", "build_number: list[int]", "gives build-number a type that no setting can have"),
+    ],
+)
+def test_a_mistake_in_a_package_plugin_is_named(tmp_path, project, conda, right, wrong, said):
+    code = tmp_path / "site/shipway_conda/__init__.py"
+    code.write_text(code.read_text().replace(right, wrong))
+    failed = releasable(project).settings(CONDA).spawn("shipway", "package", code=None, **conda)
+    assert failed.code
+    assert said in failed.text
+
+
+def test_the_manuals_publisher_publishes_two_versions_and_a_misspelled_state_replaces_nothing(tmp_path, project):
+    metadata, source, settings = re.findall(r"(?s)```\w+\n(.*?)```", (REPOSITORY / "docs/plugins.md").read_text())
+    variables = install(tmp_path / "site", "shipway_outbox", tomllib.loads(metadata)["project"]["entry-points"], source)
+    releasable(project, settings.replace("tool.shipway.", ""))
+    for version in ("1.0", "2.0"):
+        project.spawn("shipway", "release", "--publish", "--version", version, **variables)
+    published = tmp_path / "outbox/2.0/demo-2.0-main.zip"
+    assert published.read_bytes() == (project.root / "dist" / published.name).read_bytes()
+    published.write_text("another file")
+    (tmp_path / "site/shipway_outbox.py").write_text(source.replace('"different"', '"differs"'))
+    failed = project.spawn("shipway", "release", "--publish", "--version", "2.0", code=2, **variables)
+    assert "The plugin shipway_outbox failed" in failed.err
+    assert published.read_text() == "another file"
 
 
 def test_two_plugins_with_one_kind_are_both_named(tmp_path, project):

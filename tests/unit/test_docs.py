@@ -16,6 +16,7 @@ MANUAL = "\n".join(text for path, text in PAGES.items() if path.name != "referen
 EXAMPLES = {
     f"{path.stem}-{index}": example
     for path, text in sorted(PAGES.items())
+    if path.stem != "plugins"  # Its example needs its plugin, with which test_plugins.py runs it.
     for index, example in enumerate(re.findall(r"(?s)```toml\n(\[+tool\.shipway.*?)```", text))
 }
 

@@ -37,8 +37,10 @@ class Conda(api.Package, frozen=True, kw_only=True, tag="conda"):
         yield api.StatedVersion("info/index.json", index["version"], version)
 
     def plan(self, name: str, context: api.PackageContext) -> api.Packaging:
-        if not context.installed or not context.spec.platform.conda:
-            raise api.UsageError(f"{context.key} needs an install tree, for a platform that conda has. Leave it out.")
+        if not context.installed:
+            raise api.UsageError(f"{context.key} has no install tree to pack. Give its target a preset.")
+        if not context.spec.platform.conda:
+            raise api.UsageError(f"{context.key} is for conda, which lacks {context.spec.platform}. Leave it out.")
         made = api.package_step(
             api.StepId("package", name),
             self,
@@ -96,12 +98,11 @@ def _files(top: Path) -> list[Path]:
 
 
 def _describe(path: Path, top: Path) -> dict[str, object]:
-    name = path.relative_to(top).as_posix()
-    if path.is_symlink():
-        return {"_path": name, "path_type": "softlink"}
+    entry: dict[str, object] = {"_path": path.relative_to(top).as_posix(), "size_in_bytes": path.lstat().st_size}
+    if path.is_symlink():  # mamba asks for the size of a link too.
+        return entry | {"path_type": "softlink"}
     with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return {"_path": name, "path_type": "hardlink", "sha256": sha256, "size_in_bytes": path.stat().st_size}
+        return entry | {"path_type": "hardlink", "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
 def _test(made: str, context: api.PackageContext, job: api.Job) -> None:

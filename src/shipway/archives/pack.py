@@ -49,6 +49,7 @@ def write_zip(
 
 
 def write_tar(top: Path, file: Path, epoch: int) -> None:
+    """Pack all that is below `top` as a .tar.gz file, with `epoch` as the time of every member."""
     with file.open("wb") as raw, GzipWriter(raw) as compressed, tarfile.open(fileobj=compressed, mode="w") as archive:
         for entry, path in _tar_entries(top, epoch):
             if entry.isfile():

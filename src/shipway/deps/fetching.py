@@ -17,6 +17,7 @@ from shipway.net.download import HashMismatch, download
 from shipway.net.http import Address, basic_login, looks_like_html
 from shipway.project.lock import ANY_PLATFORM, FILE_NAME, Lock, Pin, PinnedFile
 from shipway.project.platforms import Platform
+from shipway.registry import returned
 from shipway.system import state
 from shipway.system.hashes import digest_of, sha256_of
 
@@ -190,7 +191,8 @@ class Fetch:
 
     def resolve(self, request: PinRequest) -> Pin:
         self.note(f"Pinning {request.source.identity}" + (f" for {request.platform}" if request.platform else ""))
-        return request.pinned_as(request.stated or request.source.resolve(self, request.platform))
+        found = request.stated or request.source.resolve(self, request.platform)
+        return request.pinned_as(returned(found, Resolution, f"`resolve` of {request.name}'s kind"))
 
     def files(self, source: Pinnable, pin: Pin, files: Collection[PinnedFile]) -> dict[PinnedFile, Path]:
         """Bring each file into the cache, verified, and return its path there."""

@@ -19,6 +19,7 @@ from shipway.errors import ShipwayError, UsageError
 from shipway.packages.base import Package, PackageContext
 from shipway.project.placeholders import fill, fill_early
 from shipway.project.schema import canonical
+from shipway.registry import BrokenPlugin
 from shipway.system.environment import EnvironmentSpec, Exports, extend
 from shipway.system.files import empty_folder, is_link, remove, walk
 from shipway.system.hashes import digest_of, sha256_of, signature
@@ -180,10 +181,12 @@ def package_step(
     files: Sequence[Path] = (),
     settings: str = "",
     cannot_run: str | None = None,
+    may_decline: bool = False,
 ) -> Step:
     """Return the step that packs, signs and records an artifact.
 
-    `make` returns the artifact, which it has put into `Packer.folder`, or None if it declines to make one.
+    `make` returns the artifact, which it has put into `Packer.folder`. With `may_decline`, None says that
+    there should be none, and the steps that need it must then have `applies`.
     """
     spec, core = context.spec, context.core
     folder, scratch = context.artifacts(step_id), spec.scratch(step_id.file_name)
@@ -197,10 +200,15 @@ def package_step(
         try:
             with job.compiling(spec.root):
                 artifact = make(packer)
-            if artifact is None:
+            if artifact is None and may_decline:
                 job.result.declined = True
                 remove(scratch)
                 return
+            if not (isinstance(artifact, Path) and artifact.is_relative_to(folder) and artifact.is_file()):
+                raise BrokenPlugin(
+                    f"The kind {package.kind} packed {artifact!r}, which is not the Path of a file in `packer.folder`. "
+                    "Upgrade or mend that plugin."
+                )
             if context.is_incomplete:
                 artifact = artifact.rename(artifact.with_name(package.marked_incomplete(artifact.name)))
             companions = set(folder.iterdir()) - {artifact}

@@ -28,7 +28,7 @@ from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError, UsageError, suggest
 from shipway.formats.report import CacheUse
-from shipway.packages.base import PackageContext, Product
+from shipway.packages.base import PackageContext, Packaging, Product
 from shipway.packages.source_copy import noting_writes
 from shipway.plan import cross
 from shipway.plan.compiler_cache import add_compiler_cache
@@ -39,6 +39,7 @@ from shipway.plan.targets import Targets, Unbuildable
 from shipway.project.placeholders import fill, fill_early
 from shipway.project.target_spec import TargetSpec
 from shipway.project.version_text import is_build_number, numeric
+from shipway.registry import returned
 from shipway.runners.emulators import runner_for
 from shipway.settings import Target
 from shipway.toolchains.compiler_cache import credentials_of
@@ -174,7 +175,8 @@ class _Planner:
         products, test_environments = [], {}
         for name in dict.fromkeys(target.packages):
             self._check_version(name)
-            packaging = self.settings.packages[name].plan(name, self._context(name, deps, models))
+            package, context = self.settings.packages[name], self._context(name, deps, models)
+            packaging = returned(package.plan(name, context), Packaging, f"`plan` of the kind {package.kind}")
             for step in packaging.steps:
                 graph.add(step)
             graph.pin_requests += packaging.pin_requests

@@ -12,7 +12,7 @@ import msgspec
 
 from shipway.errors import UsageError, suggest
 from shipway.project.platforms import Platform, find_platform
-from shipway.registry import Registry
+from shipway.registry import BrokenPlugin, Registry
 
 T = TypeVar("T")
 
@@ -138,7 +138,23 @@ def _wrong_type(value: object, options: Sequence[Any]) -> str:
 
 @functools.cache
 def _fields(table: type[Table]) -> dict[str, msgspec.structs.FieldInfo]:
-    return {field.encode_name: field for field in msgspec.structs.fields(table)}
+    fields = {field.encode_name: field for field in msgspec.structs.fields(table)}
+    for name, field in fields.items():
+        if not _is_supported(field.type):
+            raise BrokenPlugin(
+                f"The plugin's class {table.__module__}.{table.__name__} gives {name} a type that no setting can have. "
+                "Use str, int, float, bool, Literal, tuple[X, ...] or dict[str, X] there."
+            )
+    return fields
+
+
+def _is_supported(expected: Any) -> bool:
+    options, origin = options_of(expected), typing.get_origin(expected)
+    if options != (expected,):
+        return all(map(_is_supported, options))
+    if origin in (tuple, dict):
+        return _is_supported(typing.get_args(expected)[0 if origin is tuple else 1])
+    return origin is Literal or expected in _SCALARS or (isinstance(expected, type) and is_table(expected))
 
 
 def _marker(table: type[Table]) -> str:
@@ -174,7 +190,9 @@ def _choose_by_tag(value: dict[str, object], kinds: Registry[Table], key: str) -
         raise InvalidSetting(key, f"is missing. Set it to one of {', '.join(kinds.names)}.")
     kind = str(value["kind"])
     if kind not in kinds:
-        raise InvalidSetting(key, f'cannot be "{kind}". {suggest(kind, kinds.names)}')
+        raise InvalidSetting(
+            key, f'cannot be "{kind}". {suggest(kind, kinds.names)} If a plugin adds it, install that.'
+        )
     return kinds.load(kind)
 
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 from shipway.audit.policy import bytes_in
 from shipway.errors import suggest
@@ -61,6 +61,13 @@ class Upload:
     """Reads the file back, and raises unless it is what was sent. It is None where the protocol has no way to."""
     late: bool = False
     """Whether the destination may take minutes to serve it. Such uploads are sent first, and waited for together."""
+
+    def __post_init__(self) -> None:
+        # A plugin's misspelled state must not pass for leave to overwrite.
+        if self.state not in get_args(State):
+            raise ValueError(f"state is {self.state}, and not one of {', '.join(get_args(State))}")
+        if not callable(self.send) or not (self.confirm is None or callable(self.confirm)):
+            raise TypeError("send and confirm have to be functions")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from shipway.audit.policy import bytes_in
 from shipway.errors import ShipwayError, explain_os_error
 from shipway.formats.manifest import FILE_NAME, SUMS, Item
 from shipway.publish.base import Difference, Publisher, Release, Upload
+from shipway.registry import returned
 from shipway.system.hashes import sha256_of
 from shipway.system.text import size_text
 
@@ -124,7 +125,7 @@ def _compare(
             if not (items := items_for(publisher, release := release_for(name))):
                 say(f"{name}: the release has no file for it")
                 continue
-            differences[name] = publisher.compare(release, items)
+            differences[name] = returned(publisher.compare(release, items), Difference, f"`compare` of {name}'s kind")
         except ShipwayError as error:
             refusals.append(f"{name}: {error}")
             continue

@@ -60,6 +60,7 @@ class Sdist:
             needs=(*alone.needs, *trial),
             values={"python": "{python}"},
             files=[alone.project.path],
+            may_decline=True,
             settings=f"{EMBEDS_VERSION} {core and self.builder.defines}",
         )
         if core:
