@@ -10,8 +10,6 @@ from typing import NoReturn
 
 from shipway.commands.table import OPTIONS, TASKS
 from shipway.errors import Interrupted, ShipwayError, UsageError, explain_os_error, suggest
-from shipway.output.streams import forgiving
-from shipway.shortcut.replay import replay
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -60,8 +58,9 @@ def _dispatch(arguments: list[str]) -> bool:
     name = arguments[0]
     if name not in TASKS:
         raise UsageError(f"{name} is not a task. {suggest(name, TASKS)}")
-    if (text := replay(arguments)) is not None:
-        print(text, end="", file=forgiving(sys.stdout), flush=True)
+    from shipway.run.replay import replay
+
+    if replay(arguments):
         return True
     parsed, unknown = _parser(name).parse_known_args(arguments[1:])
     if unknown and unknown[0].startswith("-"):

@@ -9,7 +9,7 @@ from typing import Any
 import nox
 
 from shipway.cli import guarded, main
-from shipway.shortcut import facts
+from shipway.engine import stamps
 
 __all__ = ["register"]
 
@@ -22,7 +22,7 @@ def register() -> None:
 
 def _register() -> bool:
     record = Path.cwd() / ".nox" / ".shipway-sessions"
-    if (rows := facts.recall(record) if facts.IS_AVAILABLE else None) is None:
+    if (rows := stamps.recall(record)) is None:
         from shipway.commands.list_sessions import list_sessions
 
         rows = list_sessions(record)

@@ -1,9 +1,9 @@
 import pytest
 
-from shipway.run import record_shortcut
+from shipway.commands import build
 
 
 @pytest.fixture(autouse=True)
-def without_shortcuts(monkeypatch):
-    """These tests are of the rules themselves, and a rehearsal lengthens each run. The end-to-end tests keep it."""
-    monkeypatch.setattr(record_shortcut, "leave_shortcut", lambda task, options: None)
+def without_stamps(monkeypatch):
+    """These tests are of the rules themselves, and a forecast lengthens each run. The end-to-end tests keep it."""
+    monkeypatch.setattr(build, "leave_stamps", lambda task, options: None)

@@ -47,7 +47,7 @@ class Conda(api.Package, frozen=True, kw_only=True, tag="conda"):
             context,
             self._pack,
             summary="pack the install tree for conda",
-            settings="{version}",
+            config={"version": "{version}"},
             files=api.licence_files(context.spec.root),
         )
         test = api.stranger_step(

@@ -9,6 +9,7 @@ from shipway.output.display import say
 from shipway.plan.options import Options
 from shipway.plan.planner import Plan
 from shipway.plan.workspace import Workspace, open_workspace
+from shipway.run.stamping import leave_stamps
 from shipway.run.targets import run_targets
 from shipway.system.text import listed
 
@@ -23,10 +24,8 @@ def run_up_to(task: str, options: Options) -> bool:
         if options.bundle:
             return _in_a_clean_copy(workspace, task, names, Workspace.plan)
         passed = run_targets(workspace, task, [workspace.plan(name) for name in names])
-    if passed and len(names) == 1:
-        from shipway.run.record_shortcut import leave_shortcut
-
-        leave_shortcut(task, options)
+    if passed and len(names) == 1 and not options.force:
+        leave_stamps(task, options)
     return passed
 
 

@@ -40,7 +40,7 @@ def show(workspace: Workspace, task: str, planned: list[Plan]) -> bool:
         from shipway.run.why import reasons
 
         with contextlib.closing(workspace.fetcher.store):
-            why = {each.spec.target: reasons(workspace, each, steps) for each, steps in plans}
+            why = {each.spec.target: reasons(workspace, task, each, steps) for each, steps in plans}
     if options.graph:
         say(as_mermaid(plans))
     else:

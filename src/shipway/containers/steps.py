@@ -1,7 +1,7 @@
 """The steps that provide a target's image, and a Python that works in it."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import msgspec
 
@@ -54,7 +54,7 @@ def pull_step(step_id: StepId, reference: str, gpus: bool, spec: TargetSpec, fet
                 raise ShipwayError(job.result.remark)
         return image
 
-    return _image_step(step_id, f"the image {reference}, pulled if it is missing", "", provide, gpus, spec, fetcher)
+    return _image_step(step_id, f"the image {reference}, pulled if it is missing", {}, provide, gpus, spec, fetcher)
 
 
 def build_step(build: Build, gpus: bool, spec: TargetSpec, fetcher: Fetcher) -> Step:
@@ -75,13 +75,13 @@ def build_step(build: Build, gpus: bool, spec: TargetSpec, fetcher: Fetcher) -> 
 
     arguments = "".join(f", {key}={text}" for key, text in build.arguments.items())
     summary = f"the image of {build.dockerfile} (context {build.context}{arguments}), built if its content changed"
-    return _image_step(IMAGE, summary, arguments, provide, gpus, spec, fetcher)
+    return _image_step(IMAGE, summary, build.arguments, provide, gpus, spec, fetcher)
 
 
 def _image_step(
     step_id: StepId,
     summary: str,
-    settings: str,
+    arguments: Mapping[str, str],
     provide: Callable[[Job, Engine], Image],
     gpus: bool,
     spec: TargetSpec,
@@ -104,10 +104,17 @@ def _image_step(
         ]
         job.result.remark = " ".join(remark for remark in remarks if isinstance(remark, str)) or None
         job.result.values = {_READY: msgspec.json.encode(ready).decode()}
-        job.result.digest = digest_of(image.id, ready.gpus)
 
     env_spec = EnvironmentSpec(credentials=("REGISTRY_AUTH_FILE",))
-    return Step(id=step_id, role="fetch", action=action, summary=summary, settings=settings, env_spec=env_spec)
+    return Step(
+        id=step_id,
+        role="fetch",
+        always=True,
+        action=action,
+        summary=summary,
+        config={"build-args": arguments},
+        env_spec=env_spec,
+    )
 
 
 def _has_gpu(job: Job, spec: TargetSpec) -> bool:
@@ -130,7 +137,7 @@ def python_step(step_id: StepId, interpreter: Interpreter, fetcher: Fetcher) -> 
             interpreter.assembly.provide(fetch).root / "bin" / interpreter.name
         )
         job.result.values = {interpreter.name: path}
-        job.result.digest = digest_of(path, job.hashes.file(path))
+        job.result.content = job.hashes.file(path)
         job.result.idle = not fetch.worked
 
     summary = f"Python {interpreter.version} with its headers: the image's, else conda-forge's"

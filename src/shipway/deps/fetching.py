@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from shipway.deps.mirror import FILL_AGAIN, Mirror
 from shipway.deps.store import Contents, Store
+from shipway.engine.job import WouldWork
 from shipway.errors import ShipwayError, UsageError
 from shipway.net.download import HashMismatch, download
 from shipway.net.http import Address, basic_login, looks_like_html
@@ -84,7 +85,7 @@ class PinRequest:
         return Pin(name=name, source=source, platform=platform, revision=resolution.revision, files=files)
 
 
-class Missing(ShipwayError):
+class Missing(ShipwayError, WouldWork):
     """The run is offline, and needs something that neither the cache nor the mirror has."""
 
     def __init__(self, names: Sequence[str]) -> None:

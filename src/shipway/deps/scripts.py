@@ -14,8 +14,6 @@ from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.project.target_spec import TargetSpec
 from shipway.system.batch import is_batch
-from shipway.system.environment import EnvironmentSpec, admitted, relevant
-from shipway.system.hashes import digest_of
 
 
 def scripts_step(spec: TargetSpec, scripts: Sequence[Sequence[str]], needs: tuple[str, ...]) -> Step | None:
@@ -44,16 +42,14 @@ def scripts_step(spec: TargetSpec, scripts: Sequence[Sequence[str]], needs: tupl
             environment |= {key: sourced.after[key] for key in touched if key in sourced.after}
         exports = changes(job.environment, environment)
         job.result.exports = msgspec.structs.replace(exports, ambient=True)
-        # A renewed token must not rebuild anything.
-        seen = admitted(exports, EnvironmentSpec())
-        job.result.digest = digest_of(relevant(seen.variables), seen.paths, seen.endings, seen.removed)
 
     listed = "; ".join(" ".join(shlex.quote(word) if " " in word else word for word in entry) for entry in chosen)
     return Step(
         id=StepId("fetch", "env.scripts"),
-        role="fetch",
+        role="setup",
+        always=True,
         action=action,
         needs=needs,
         summary=f"{'call' if windows else 'source'} {listed}, and keep the variables",
-        settings=listed,
+        config={"scripts": chosen},
     )

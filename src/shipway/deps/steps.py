@@ -52,16 +52,16 @@ def fetch_step(assembly: Assembly, group: str, fetcher: Fetcher) -> Step:
             provided = Provided(root, digest_of(str(root), version, marks), remarks=[remark])
         else:
             provided = assembly.provide(fetch)
-        hand_over(job, assembly, group, provided)
+        export_dep(job, assembly, group, provided)
         job.result.idle = not fetch.worked
 
     asked = dep.identity if isinstance(dep, System) else "; ".join(part.identity for part in assembly.parts)
     summary = f"the local folder {override}" if override else asked
-    settings = " ".join(value for part in (dep, *assembly.parts) for value in part.env.values())
-    return Step(id=StepId("fetch", name), role="fetch", action=action, summary=summary, settings=settings)
+    config = {"env": [part.env for part in (dep, *assembly.parts)]}
+    return Step(id=StepId("fetch", name), role="fetch", action=action, summary=summary, config=config)
 
 
-def hand_over(job: Job, assembly: Assembly, group: str, provided: Provided) -> None:
+def export_dep(job: Job, assembly: Assembly, group: str, provided: Provided) -> None:
     """Give the steps that need this one the dep's placeholder and environment."""
     root, result = provided.root, job.result
     result.values = {f"{group}.{assembly.name}": root.as_posix()}
@@ -82,7 +82,7 @@ def hand_over(job: Job, assembly: Assembly, group: str, provided: Provided) -> N
             else:
                 settings.variables[name] = job.fill(value)
     result.exports = merged([own, provided.exports, settings])
-    result.digest = digest_of(provided.digest, str(root))
+    result.content = provided.digest
     result.remark = " ".join(provided.remarks) or None
     result.floating = provided.floating
 
@@ -93,7 +93,6 @@ def link_step(name: str, group: str, link: Path, needs: tuple[str, ...], store: 
 
     def action(job: Job) -> None:
         root = Path(job.values[f"{group}.{name}"])
-        job.result.digest = digest_of(str(link), str(root))
         if points_there(job):
             return
         # Only Shipway links into its cache, so such a link is its own even when the record is gone.
@@ -110,7 +109,12 @@ def link_step(name: str, group: str, link: Path, needs: tuple[str, ...], store: 
 
     summary = f"link {link} to {{{group}.{name}}}"
     return Step(
-        id=StepId("link", name), action=action, needs=needs, summary=summary, settings=summary, intact=points_there
+        id=StepId("link", name),
+        action=action,
+        needs=needs,
+        summary=summary,
+        config={"link": summary},
+        tracked_outputs=lambda job: {str(link): job.hashes.entry(str(link))} if points_there(job) else None,
     )
 
 
@@ -132,7 +136,6 @@ def submodules_step(fetcher: Fetcher) -> Step | None:
 
         job.environment = git.git_environment()
         job.result.idle = not initialise_submodules(top, fetcher, run)
-        job.result.digest = "initialised"
 
     return Step(id=SUBMODULES, role="fetch", action=action, summary="initialise missing submodules")
 

@@ -59,6 +59,8 @@ class Store:
         self.root = root
         is_read_only = any(path.exists() and not os.access(path, os.W_OK) for path in (root, root / _LOCKS))
         self.writable = spare if spare and is_read_only else root
+        self.used: set[str] = set()
+        """The entries that were asked for."""
         self._mutex = threading.Lock()
         self._lease: tuple[Path, contextlib.ExitStack] | None = None
 
@@ -151,6 +153,7 @@ class Store:
 
     def _note_use(self, name: str) -> None:
         with self._mutex:
+            self.used.add(name)
             if self._lease is None:
                 path = self.writable / "leases" / f"{uuid.uuid4().hex}.txt"
                 (held := contextlib.ExitStack()).enter_context(locked(path.with_suffix(".lock")))

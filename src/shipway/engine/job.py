@@ -17,13 +17,11 @@ from shipway.engine.step_spec import Command, StepSpec
 from shipway.errors import ShipwayError
 from shipway.output.display import Display
 from shipway.project.placeholders import fill
+from shipway.project.revision import Revision
 from shipway.system import process
 from shipway.system.environment import Exports
 from shipway.system.hashes import Hashes
 from shipway.system.secrets import masks_for
-
-# A value that no placeholder can name.
-COMMIT_TIME = "commit time"
 
 CompilerCacheScope = Callable[["Job", Path, Mapping[str, str]], contextlib.AbstractContextManager[None]]
 
@@ -34,6 +32,10 @@ class CommandFailed(ShipwayError):
 
 class CannotRun(ShipwayError):
     """The step found out, only once it began, that this host cannot run it."""
+
+
+class WouldWork(Exception):
+    """In a forecast, a fetch or a setup has no result without downloading, making or running something."""
 
 
 @dataclass(kw_only=True)
@@ -54,6 +56,7 @@ class Job:
     """What every step's environment starts with, after the user's."""
     secrets: Collection[str]
     """The variables that the settings name as tokens or credentials."""
+    revision: Revision = field(default_factory=Revision)
     executor: Executor = HOST
     compiler_cache: CompilerCacheScope | None = None
     result: Result = field(default_factory=Result)
@@ -80,7 +83,7 @@ class Job:
     def epoch(self) -> int:
         """The time to write into artifacts."""
         chosen = self.environment.get("SOURCE_DATE_EPOCH", "")
-        return int(chosen if chosen.isdecimal() else self.values.get(COMMIT_TIME, 0))
+        return int(chosen) if chosen.isdecimal() else self.revision.time
 
     def fill(self, text: str) -> str:
         return fill(text, self.values)

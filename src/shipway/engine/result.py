@@ -9,7 +9,9 @@ from shipway.system.environment import Exports
 
 class Result(msgspec.Struct):
     digest: str = ""
-    """A hash of the step's outputs. Left empty, it is worked out from `Step.outputs`."""
+    """A hash of all that the step hands on. The engine derives it, and the key of each later step holds it."""
+    content: str = ""
+    """Identifies what the step provides outside its outputs, such as the pin of a dep or the hash of a compiler."""
     values: dict[str, str] = {}
     exports: Exports = Exports()
     tests: Counts | None = None
@@ -29,4 +31,4 @@ class Result(msgspec.Struct):
     floating: list[Pin] = []
     compiler_cache: CacheUse | None = None
     idle: bool = False
-    """A fetch found everything in its cache."""
+    """A fetch or a setup found everything in the cache."""

@@ -6,7 +6,7 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from shipway.engine.graph import remaining_seconds
 from shipway.engine.jobserver import POLL_SECONDS
@@ -14,7 +14,7 @@ from shipway.engine.result import Result
 from shipway.engine.step import Step
 from shipway.engine.worker import Outcome, Worker
 from shipway.formats.report import SUCCESSFUL, StepReport
-from shipway.system import process, state
+from shipway.system import process
 
 _WIND_DOWN_SECONDS = 0.5
 # A fetch waits for the network, so it takes no job.
@@ -22,12 +22,11 @@ _FETCHES_AT_ONCE = 4
 
 
 class Scheduler:
-    def __init__(self, steps: Sequence[Step], worker: Worker) -> None:
+    def __init__(self, steps: Sequence[Step], worker: Worker, last_seconds: Mapping[str, float] | None = None) -> None:
+        """`last_seconds` is how long each step took before. The longest way through the graph is started first."""
         self._steps = {step.name: step for step in steps}
         self._worker = worker
-        self._times_path = worker.folder / "state" / ".seconds.json"
-        self._times = state.load(self._times_path, dict[str, float]) or {}
-        self._urgency = remaining_seconds(steps, self._times)
+        self._urgency = remaining_seconds(steps, last_seconds or {})
         self._holders: set[str] = set()
         self._done: queue.SimpleQueue[Outcome | None] = queue.SimpleQueue()
         self._running: set[str] = set()
@@ -44,10 +43,6 @@ class Scheduler:
             self._run_all()
             if self.stopped_by:
                 self._wind_down()
-        reports = (outcome.report for outcome in self._outcomes.values())
-        if times := {each.name: each.seconds for each in reports if each.status == "passed"}:
-            with contextlib.suppress(OSError):
-                state.save(self._times_path, self._times | times)
         return {name: self._outcomes[name] for name in self._steps if name not in self._left_out}
 
     def _run_all(self) -> None:
@@ -71,7 +66,7 @@ class Scheduler:
         if step.applies and not step.applies(results):
             self._left_out.add(step.name)
             self._done.put(Outcome(StepReport(name=step.name, status="cached")))
-        elif report := held_back(step, before):
+        elif report := _held_back(step, before):
             self._done.put(Outcome(report))
         elif self._make_room(step):
             threading.Thread(target=self._perform, args=(step, results), daemon=True).start()
@@ -81,7 +76,7 @@ class Scheduler:
         return True
 
     def _make_room(self, step: Step) -> bool:
-        if step.role == "fetch":
+        if step.provides:
             return len(self._running - self._holders) < max(_FETCHES_AT_ONCE, self._worker.jobserver.size)
         # Once one has found no job, a less urgent one must not get the next.
         self._is_full = self._is_full or not self._worker.jobserver.take()
@@ -152,7 +147,7 @@ class Scheduler:
                 signal.signal(number, handler)
 
 
-def held_back(step: Step, before: dict[str, Outcome]) -> StepReport | None:
+def _held_back(step: Step, before: dict[str, Outcome]) -> StepReport | None:
     for name, outcome in before.items():
         if outcome.report.status == "failed":
             return StepReport(name=step.name, status="blocked", reason=f"It needs {name}, which failed.")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shipway.engine.listing import Listing
+from shipway.engine.step_spec import ALL_FILES
 from shipway.project.patterns import is_glob, matcher
 from shipway.system import git
 from shipway.system.files import is_link
@@ -79,6 +80,25 @@ class Sources:
     def names_in(self, folder: Path) -> list[str]:
         """List the source files of any folder as they are now, relative to it."""
         return list(self._list(folder, "", frozenset()))
+
+    def files_and_folders(self) -> Iterator[str]:
+        """The full path of every source file, and of each folder in which one could appear."""
+        names = {*self._matching(ALL_FILES), *(name for each in self._selections.values() for name in each.names)}
+        folders = {""}
+        for name in names:
+            while (name := name.rpartition("/")[0]) not in folders:
+                folders.add(name)
+        yield from (os.path.normpath(self._prefix + name) for name in (*names, *folders))
+        inside = [self._root / name for name in folders if not name.startswith("..")]
+        found = (Path(entry) for each in inside if each.is_dir() for entry in os.scandir(each) if entry.is_dir())
+        others = {path.relative_to(self._root).as_posix() for path in found if not self._is_generated(path)} - folders
+        for name in others - git.ignored_among(self._root, others):
+            for current, below, _ in os.walk(self._root / name):
+                below[:] = [each for each in below if not self._is_generated(Path(current, each))]
+                yield current
+
+    def _is_generated(self, folder: Path) -> bool:
+        return str(folder) in self._generated or is_a_tools_folder(folder)
 
     def written_since(self, folder: Path, moment_ns: int) -> Iterator[str]:
         """The paths of the files that were written there, whether or not git ignores them."""

@@ -18,5 +18,7 @@ class Step(StepSpec):
     """Sets up the compiler cache; see `Job.compiling`."""
     applies: Callable[[Mapping[str, Result]], bool] | None = None
     """Tells from earlier results whether the step applies. If not, it is left out of the run and the report."""
-    intact: Callable[[Job], bool] | None = None
-    """Whether the outputs that the step keeps track of itself are unchanged."""
+    tracked_outputs: Callable[[Job], Mapping[str, str] | None] | None = None
+    """For outputs that are known only after a run: the hash that each path should have, or None if that is lost."""
+    scanned_input: Callable[[Job], str] | None = None
+    """Hashes an input that globs cannot describe, such as what a .dockerignore lets through."""

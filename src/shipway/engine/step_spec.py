@@ -58,8 +58,12 @@ class Command:
 @dataclass(frozen=True, kw_only=True)
 class StepSpec:
     id: StepId
-    role: Literal["fetch", "make", "test"] = "make"
-    """How the step is treated. A fetch keeps its own cache, so its action is called on every run."""
+    role: Literal["fetch", "setup", "make", "test"] = "make"
+    """A `fetch` downloads, and a `setup` prepares a tool or variables. Both keep what they make in the user's cache,
+    which checks it, so their action is called on every run. A `make` or a `test` is skipped if nothing has changed.
+    """
+    always: bool = False
+    """Whether it runs every time, since no file shows what its result depends on."""
     needs: tuple[str, ...] = ()
     """The names of the steps before it. It gets the placeholders and the environment that they export."""
     summary: str = ""
@@ -74,8 +78,11 @@ class StepSpec:
     provides_python: str | None = None
     """The version of the host's Python that it provides."""
 
-    settings: str = ""
-    """Any other text that decides the step's result, so that a change to it reruns the step."""
+    config: Mapping[str, object] = field(default_factory=dict)
+    """Whatever else decides the result, as plain data that may hold placeholders. A change to it reruns the step.
+
+    Each name completes "It runs because its ... changed".
+    """
     inputs: tuple[str, ...] = ()
     """Globs over the project's files."""
     files: tuple[Path, ...] = ()
@@ -89,6 +96,11 @@ class StepSpec:
     @property
     def file_name(self) -> str:
         return self.id.file_name
+
+    @property
+    def provides(self) -> bool:
+        """Whether it provides something for the steps that do the work, by fetching it or setting it up."""
+        return self.role in ("fetch", "setup")
 
 
 def file_name(step: str) -> str:

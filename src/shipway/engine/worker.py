@@ -21,6 +21,7 @@ from shipway.formats.report import Status, StepReport
 from shipway.output.display import Display
 from shipway.output.excerpt import excerpt, mentioned
 from shipway.project.placeholders import fill
+from shipway.project.revision import Revision
 from shipway.registry import plugin_failure
 from shipway.system.environment import Exports, compose
 from shipway.system.hashes import Hashes
@@ -41,6 +42,7 @@ class Worker:
     root: Path
     folder: Path
     values: Mapping[str, str]
+    revision: Revision
     tools: Exports
     secrets: Collection[str]
     """The variables that the settings name as tokens or credentials."""
@@ -76,6 +78,7 @@ class Worker:
             jobserver=self.jobserver,
             tools=self.tools,
             secrets=self.secrets,
+            revision=self.revision,
             executor=executor,
             compiler_cache=step.compiling,
         )
@@ -86,7 +89,7 @@ class Worker:
         job = self.job(step, before)
         status: Status = "failed"
         try:
-            status = self._fetch(step, job) if step.role == "fetch" else self._make(step, job)
+            status = self._provide(step, job) if step.provides else self._make(step, job)
             reason = job.result.remark
         except CannotRun as error:
             status, reason = "not-run", str(error)
@@ -128,13 +131,14 @@ class Worker:
         missing = [name for name in withheld if name not in job.environment]
         return next(iter(mentioned(job.log_path, missing)), None) if job.last_command else None
 
-    def _fetch(self, step: Step, job: Job) -> Status:
+    def _provide(self, step: Step, job: Job) -> Status:
         step.action(job)
+        job.result.digest = self.step_cache.digest(step, job)
         return "cached" if job.result.idle else "passed"
 
     def _make(self, step: Step, job: Job) -> Status:
-        fingerprint = self.step_cache.fingerprint(job)
-        recalled = self.step_cache.recall(step, job, fingerprint)
+        key = self.step_cache.key(step, job)
+        recalled = self.step_cache.recall(step, job, key)
         if isinstance(recalled, Result):
             job.result = recalled
             return "cached"
@@ -145,5 +149,6 @@ class Worker:
             step.action(job)
         finally:
             job.mask_results()
-        self.step_cache.remember(job, fingerprint)
+        job.result.digest = self.step_cache.digest(step, job)
+        self.step_cache.remember(job, key)
         return "passed"

@@ -95,7 +95,7 @@ class Aar(Package, frozen=True, kw_only=True, tag="aar"):
             functools.partial(self._make, stem, defines, others),
             summary=f"pack the classes and jni/{spec.platform.android_abi} as {stem}.aar"
             + (f", with the ABIs of {', '.join(self.targets[1:])}" if others else ""),
-            settings=" ".join(["{version}", *(f"{key}={value}" for key, value in defines.items())]),
+            config={"version": "{version}", "defines": defines},
             files=[*licence_files(spec.root), *([spec.root / self.manifest] if self.manifest else [])],
         )
         place = functools.partial(_unpacked, made.name, context)

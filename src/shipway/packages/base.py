@@ -20,6 +20,7 @@ from shipway.engine.step import Step
 from shipway.engine.step_spec import ALL_FILES, StepId
 from shipway.errors import UsageError
 from shipway.packages.stated_versions import StatedVersion
+from shipway.project.revision import Revision
 from shipway.project.schema import InvalidSetting, Table
 from shipway.project.target_spec import TargetSpec
 from shipway.registry import SECOND_FILE_KINDS, Registry
@@ -35,6 +36,7 @@ class PackageContext:
     core: CMakeBuild | None
     runner: Runner
     project_name: str
+    revision: Revision
     key: str
     """The package's full key in the settings, for messages."""
     defines: Mapping[str, str]
@@ -63,7 +65,7 @@ class PackageContext:
     def binding_defines(self, *, on_core: bool = True) -> dict[str, str]:
         """Return the CMake variables for a binding's build, which may also compile the core again.
 
-        A step that needs `install` does not have to list them in its settings, since that step stands for them.
+        A step that needs `install` does not have to list them in its `config`, since that step stands for them.
         """
         defines = core_toolchain(self.core) if self.core else {}
         if self.installed and not self.spec.is_native:

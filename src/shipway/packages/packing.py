@@ -18,7 +18,6 @@ from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError, UsageError
 from shipway.packages.base import Package, PackageContext
 from shipway.project.placeholders import fill, fill_early
-from shipway.project.schema import canonical
 from shipway.registry import BrokenPlugin
 from shipway.system.environment import EnvironmentSpec, Exports, extend
 from shipway.system.files import empty_folder, is_link, remove, walk
@@ -179,7 +178,7 @@ def package_step(
     needs: Sequence[str] = (),
     values: Mapping[str, str] | None = None,
     files: Sequence[Path] = (),
-    settings: str = "",
+    config: Mapping[str, object] | None = None,
     cannot_run: str | None = None,
     may_decline: bool = False,
 ) -> Step:
@@ -230,10 +229,13 @@ def package_step(
     signing = [_signing_command(words, context, "{file}") for words in (package.sign_binaries, package.sign) if words]
     ignored = ("has_tests", "env", "audit", *package.test_settings)
     fields = [key for key in package.__struct_fields__ if key not in ignored and not key.startswith("test_")]
-    deciding = canonical({key: getattr(package, key) for key in fields})
-    preset = core and core.configure_preset and core.configure_preset.environment
-    keys = [os.environ.get(variable) for variable in package.credentials]
-    unseen = digest_of(preset, context.reproducible, context.project_name, context.is_incomplete, keys)
+    deciding = {
+        **(config or {}),
+        "package settings": {key: getattr(package, key) for key in fields},
+        "project": (context.project_name, context.reproducible, context.is_incomplete),
+        "preset": digest_of(core and core.configure_preset and core.configure_preset.environment),
+        "signing key": digest_of([os.environ.get(variable) for variable in package.credentials]),
+    }
     return Step(
         id=step_id,
         action=action,
@@ -244,7 +246,7 @@ def package_step(
         values={"output": str(scratch / "output"), **(values or {})},
         timeout=context.timeout,
         cannot_run=cannot_run,
-        settings=f"{deciding} {settings} {unseen}",
+        config=deciding,
         inputs=package.inputs,
         files=tuple(files),
         outputs=(folder,),

@@ -9,10 +9,8 @@ from shipway.engine.step import Step
 from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
 from shipway.packages.base import Package, PackageContext, Packaging, Product, TestEnvironment
-from shipway.project.schema import canonical
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.files import empty_folder
-from shipway.system.hashes import digest_of
 from shipway.toolchains.cuda.check import requested_architectures
 
 
@@ -45,14 +43,13 @@ def audit_step(made_by: StepId, package: Package, context: PackageContext, *, ne
         if result.findings:
             raise ShipwayError("\n".join([f"{artifact.name} fails its audit:", *map(str, result.findings)]))
         job.note(f"{artifact.name}: no findings in {result.binaries} binaries.")
-        job.result.digest = digest_of(job.before[made].digest)
 
     return Step(
         id=made_by.in_phase("audit"),
         action=action,
         needs=(made,),
         summary="check the binaries inside",
-        settings=f"{canonical(settings)} {gpus}",
+        config={"audit settings": settings, "CUDA architectures": gpus},
     )
 
 
@@ -66,7 +63,7 @@ def stranger_step(
     summary: str,
     commands: Sequence[Command] = (),
     tests: Sequence[str] | None = (),
-    settings: str = "",
+    config: Mapping[str, object] | None = None,
     values: Mapping[str, str] | None = None,
     emulated: bool = False,
 ) -> Step:
@@ -93,7 +90,7 @@ def stranger_step(
         values={"junit": str(spec.folder / f"{step_id.file_name}.xml"), **(values or {})},
         timeout=context.timeout,
         cannot_run=runner.cannot_run if emulated else spec.cannot_run,
-        settings=f"{settings} {package.may_have_no_tests(context)}",
+        config={**(config or {}), "has-tests": not package.may_have_no_tests(context)},
         inputs=() if tests is None else package.test_inputs(*tests),
     )
 

@@ -11,6 +11,7 @@ from shipway.deps.base import Dep, DepBuild
 from shipway.deps.fetching import Fetcher, PinRequest
 from shipway.deps.installed import System
 from shipway.deps.steps import fetch_step, override_of
+from shipway.engine.roots import as_json
 from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId
 from shipway.errors import UsageError, suggest
@@ -26,7 +27,7 @@ def named_in(texts: Iterable[str], group: str) -> list[str]:
 
 
 def texts_of(step: Step) -> Iterator[str]:
-    yield step.settings
+    yield from map(as_json, step.config.values())
     yield from step.env_spec.variables.values()
     for command in step.commands:
         yield from (*command.arguments, str(command.cwd))

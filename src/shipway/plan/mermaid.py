@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from shipway.engine.step import Step
 from shipway.plan.planner import Plan
 
+_SHAPES = {"fetch": ("[(", ")]"), "setup": ("[(", ")]"), "make": ("[", "]"), "test": ("([", "])")}
+
 
 def as_mermaid(plans: Sequence[tuple[Plan, Sequence[Step]]]) -> str:
     """Draw the plans as a flowchart, leaving out each arrow that follows from the others."""
@@ -15,7 +17,7 @@ def as_mermaid(plans: Sequence[tuple[Plan, Sequence[Step]]]) -> str:
         lines.append(f'  subgraph t{number}["{_label(plan.spec.target)}"]')
         before: dict[str, set[str]] = {}
         for step in steps:
-            opening, closing = {"fetch": ("[(", ")]"), "test": ("([", "])")}.get(step.role, ("[", "]"))
+            opening, closing = _SHAPES[step.role]
             label = _label(step.name + (" (not-run)" if step.cannot_run else ""))
             lines.append(f'    {ids[step.name]}{opening}"{label}"{closing}')
             implied = set().union(*(before[need] for need in step.needs))

@@ -232,7 +232,7 @@ def _step(
         values=values | ({"python": "{python}"} if uses_own_python else {"python": sys.executable}),
         timeout=own.timeout or context.timeout,
         cannot_run=cannot_run,
-        settings=repr((own.junit, own.is_test, own.model, own.outputs, sys.version)),
+        config={"settings": (own.junit, own.is_test, own.model, own.outputs), "Python": sys.version},
         inputs=own.inputs,
         files=tuple(_named_files(own, cwd, [*graph.generated, *outputs])),
         outputs=tuple(outputs),

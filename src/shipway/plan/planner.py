@@ -23,7 +23,7 @@ from shipway.deps.installed import System
 from shipway.deps.scripts import scripts_step
 from shipway.deps.steps import link_step, submodules_step
 from shipway.engine.graph import in_order
-from shipway.engine.job import COMMIT_TIME, Job
+from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError, UsageError, suggest
@@ -37,6 +37,7 @@ from shipway.plan.graph_builder import GraphBuilder, named_in, without_models
 from shipway.plan.own_steps import StepContext, add_own_steps, builders_among, declared_outputs, steps_of_target
 from shipway.plan.targets import Targets, Unbuildable
 from shipway.project.placeholders import fill, fill_early
+from shipway.project.revision import Revision
 from shipway.project.target_spec import TargetSpec
 from shipway.project.version_text import is_build_number, numeric
 from shipway.registry import returned
@@ -53,6 +54,7 @@ class Plan:
     steps: Sequence[Step]
     values: Mapping[str, str]
     """The placeholders that are known before anything runs."""
+    revision: Revision = dataclasses.field(default_factory=Revision)
     core: CMakeBuild | None = None
     env: Mapping[str, str] = dataclasses.field(default_factory=dict)
     dep_steps: Sequence[str] = ()
@@ -83,15 +85,14 @@ class Plan:
         return self.core.configure_preset.name if self.core and self.core.configure_preset else None
 
 
-def plan_target(
-    targets: Targets, name: str, fetcher: Fetcher, known: Mapping[str, str], defines: Sequence[str] = ()
-) -> Plan:
-    """Plan a target. `known` are the placeholder values that all targets share, and `defines` come from --define."""
+def plan_target(targets: Targets, name: str, fetcher: Fetcher, revision: Revision, defines: Sequence[str] = ()) -> Plan:
+    """Plan a target. `defines` come from --define."""
     project = targets.project
     spec = TargetSpec(project.root, name, targets.platform(name), targets.host)
     values = {
-        **known,
-        "version_numeric": numeric(known["version"]),
+        "version": revision.version,
+        "version_numeric": numeric(revision.version),
+        "commit": revision.commit or "unknown",
         "target": name,
         "platform": spec.platform.name,
         "project": project.root.as_posix(),
@@ -99,7 +100,7 @@ def plan_target(
         "install": spec.install.as_posix(),
     }
     try:
-        return _Planner(targets, spec, fetcher, values, _parse_defines(defines, targets)).plan()
+        return _Planner(targets, spec, fetcher, revision, values, _parse_defines(defines, targets)).plan()
     except Unbuildable as error:
         return refusing(spec, values, str(error))
 
@@ -131,7 +132,13 @@ def _parse_defines(assignments: Sequence[str], targets: Targets) -> dict[str, st
 
 class _Planner:
     def __init__(
-        self, targets: Targets, spec: TargetSpec, fetcher: Fetcher, values: dict[str, str], defines: dict[str, str]
+        self,
+        targets: Targets,
+        spec: TargetSpec,
+        fetcher: Fetcher,
+        revision: Revision,
+        values: dict[str, str],
+        defines: dict[str, str],
     ) -> None:
         self.targets, self.values = targets, values
         self.settings = targets.project.settings
@@ -151,8 +158,7 @@ class _Planner:
         self.has_tests = self.settings.has_tests if self.target.has_tests is None else self.target.has_tests
         self.dep_names = [*self.target.deps, *named_in([*self.defines.values(), *self.target.env.values()], "deps")]
         self.reproducible = self.settings.reproducible and bool(self.target.packages)
-        if not self.reproducible:
-            del values[COMMIT_TIME]
+        self.revision = revision if self.reproducible else dataclasses.replace(revision, time=0)
         self.own_steps = steps_of_target(self.graph, targets.lineage(spec.target), self.target.packages)
         self.builders = [] if targets.uses_cmake(spec.target) else builders_among(self.own_steps)
 
@@ -205,6 +211,7 @@ class _Planner:
             spec=self.spec,
             steps=in_order(list(graph.steps.values())),
             values=self.values | {"python": sys.executable},
+            revision=self.revision,
             core=graph.core,
             env=target.env,
             dep_steps=deps,
@@ -308,6 +315,7 @@ class _Planner:
         own = self.graph.providers("deps", self.settings.packages[package].deps)
         return PackageContext(
             project_name=self.targets.project.name,
+            revision=self.revision,
             reproducible=self.reproducible,
             is_incomplete=self.left_out is not None,
             spec=self.spec,
@@ -361,7 +369,7 @@ class _Planner:
 
     def _finish(self) -> None:
         graph = self.graph
-        if all(step.role == "fetch" for step in graph.steps.values()):
+        if all(step.provides for step in graph.steps.values()):
             key = self.targets.project.key("targets", self.spec.target)
             raise UsageError(f"{key} has nothing to build. Give it presets, packages or steps.")
         if submodules := submodules_step(graph.fetcher):

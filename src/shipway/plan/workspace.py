@@ -9,7 +9,6 @@ from pathlib import Path
 from shipway.deps.fetching import Fetcher
 from shipway.deps.mirror import Mirror
 from shipway.deps.store import Store
-from shipway.engine.job import COMMIT_TIME
 from shipway.formats.manifest import DIST
 from shipway.formats.manifest import FILE_NAME as MANIFEST
 from shipway.plan.options import Options
@@ -18,7 +17,8 @@ from shipway.plan.planner import Plan, plan_target
 from shipway.plan.targets import Targets
 from shipway.project.lock import Lock
 from shipway.project.platforms import find_platform, host_platform
-from shipway.project.version import IS_GUESS, Found, VersionTag, find_version
+from shipway.project.revision import Revision
+from shipway.project.version import Found, VersionTag, find_version
 from shipway.project.version_tags import Tags
 from shipway.project.version_text import normalise
 from shipway.settings import Project, find_root, load_project
@@ -81,18 +81,19 @@ class Workspace:
         return self._head[0] if self._head else None
 
     @property
-    def commit_time(self) -> str:
+    def commit_time(self) -> int:
         """The commit's time in Unix seconds. Without a commit it is 1980, the earliest that a zip file can hold."""
-        return self._head[1] if self._head else "315532800"
+        return int(self._head[1]) if self._head else 315532800
 
     @functools.cached_property
     def _head(self) -> tuple[str, str] | None:
         return git.commit_and_time(self.project.root) if self.fetcher.repository else None
 
     def plan(self, target: str, targets: Targets | None = None) -> Plan:
-        known = {"version": self.version, "commit": self.commit or "unknown", COMMIT_TIME: self.commit_time}
-        known[IS_GUESS] = "yes" if self._found.is_guess else ""
-        return plan_target(targets or self.targets, target, self.fetcher, known, self.options.define)
+        revision = Revision(
+            version=self.version, is_guess=self._found.is_guess, commit=self.commit, time=self.commit_time
+        )
+        return plan_target(targets or self.targets, target, self.fetcher, revision, self.options.define)
 
 
 @contextlib.contextmanager

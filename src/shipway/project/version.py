@@ -15,8 +15,6 @@ from shipway.project.version_text import is_build_number, normalise, ordered
 from shipway.system import git
 
 UNKNOWN = "0.0.0"
-IS_GUESS = "version_is_guess"
-"""The key of a step's value that is empty unless the version is a guess."""
 
 _IN_TEXT = r"(\d+\.\d+[\w.+-]*)"
 _IS_SHALLOW = ("rev-parse", "--is-shallow-repository")

@@ -9,7 +9,7 @@ from pathlib import Path
 from shipway.archives.unpack import unpack
 from shipway.builders.cmake.relocation import mover, relocate
 from shipway.engine.graph import in_order, with_needs
-from shipway.engine.job import COMMIT_TIME, Job
+from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.errors import ShipwayError, UsageError
 from shipway.formats.report import Artifact, Report
@@ -18,7 +18,7 @@ from shipway.plan import cross
 from shipway.plan.planner import Plan, plan_target
 from shipway.plan.targets import Targets
 from shipway.plan.workspace import Workspace
-from shipway.project.version import IS_GUESS
+from shipway.project.revision import Revision
 from shipway.run.bundle import Bundle, read_bundle, roots_of
 from shipway.runners.emulators import runner_for
 from shipway.system.environment import Exports
@@ -37,9 +37,8 @@ def plan_from(workspace: Workspace, place: Path) -> Plan:
     if failed := [step.name for step in report.steps if step.status == "failed" and not step.tests]:
         raise ShipwayError(f"{place} is of a run that failed in {listed(failed)}. Put that right, and bundle again.")
     targets = Targets(workspace.project, workspace.targets.host, bundled={bundle.target: bundle.configuration})
-    known = {"version": report.version, "commit": report.commit or "unknown", COMMIT_TIME: workspace.commit_time}
-    known[IS_GUESS] = ""
-    plan = plan_target(targets, bundle.target, workspace.fetcher, known, workspace.options.define)
+    revision = Revision(version=report.version, commit=report.commit, time=workspace.commit_time)
+    plan = plan_target(targets, bundle.target, workspace.fetcher, revision, workspace.options.define)
     if plan.problem:
         return plan
     if plan.spec.platform.name != report.platform:
@@ -88,7 +87,7 @@ class _Restorer:
                 restore(job)
                 job.result.idle = True
 
-            return Step(id=step.id, role="fetch", action=action, needs=needs, summary=f"take it from {self.place}")
+            return Step(id=step.id, role="setup", action=action, needs=needs, summary=f"take it from {self.place}")
 
         if step.name == "configure":
             return restored(lambda job: None, ("build",))
@@ -109,14 +108,12 @@ class _Restorer:
             raise ShipwayError(f"{self.place} has no result of {tree}. Make the bundle without --only.")
         file = self._checked(self.place / f"{tree}.tar.gz", self.bundle.trees[tree])
         unpack(file, empty_folder(folder), name=file.name, strip_top=False)
-        job.result.digest = self.bundle.trees[tree]
+        job.result.content += self.bundle.trees[tree]
 
     def _install(self, job: Job) -> None:
         if not self.plan.core and "build" in self.bundle.trees:
             self._build(job)
-        built = job.result.digest
         self._unpack(job, "install", self.plan.spec.install)
-        job.result.digest = digest_of(built, job.result.digest)
 
     def _build(self, job: Job) -> None:
         build, now = Path(job.values["build"]), roots_of(job.values)
@@ -130,7 +127,7 @@ class _Restorer:
                 link.symlink_to(move(target))
         if self.plan.spec.host.os == "windows":
             job.result.exports = Exports(paths={"PATH": list(map(str, dll_folders))})
-        job.result.digest = digest_of(job.result.digest, roots, self.launcher)
+        job.result.content += digest_of(roots, self.launcher)
 
     def _package(self, artifacts: list[Artifact], job: Job) -> None:
         spec = self.plan.spec
@@ -145,4 +142,3 @@ class _Restorer:
             if artifact is not artifacts[0]:
                 job.result.kinds[relative] = artifact.kind
         job.result.bundled = list(artifacts[0].bundled)
-        job.result.digest = digest_of(job.result.artifacts)

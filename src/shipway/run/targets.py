@@ -12,6 +12,7 @@ import msgspec
 
 from shipway.deps.fetching import stale_lock_text
 from shipway.engine.jobserver import JobServer
+from shipway.engine.roots import Roots
 from shipway.engine.scheduler import Scheduler
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
@@ -29,9 +30,9 @@ from shipway.project.placeholders import fill, is_placeholder, names
 from shipway.run.bundle import add_evidence, as_built, check_place, save_bundle
 from shipway.run.html_report import as_html
 from shipway.run.job_count import job_count
+from shipway.run.replay import run_lock
 from shipway.run.report import complete_results, make_report, remove_leftovers
-from shipway.shortcut.replay import run_lock
-from shipway.system import git
+from shipway.system import git, state
 from shipway.system.environment import Exports, merged
 from shipway.system.files import ignore_in_git, write_atomically
 from shipway.system.hashes import Hashes
@@ -160,32 +161,35 @@ def run_steps(
     workspace: Workspace, task: str, plan: Plan, steps: Sequence[Step], display: Display
 ) -> tuple[Mapping[str, Outcome], int | None, Hashes]:
     """Run the steps, and return their outcomes, the signal that ended the run early, and the files' hashes."""
-    require_runnable(workspace, plan)
+    _require_usable_names(plan.spec.root, workspace.fetcher.store.root)
+    if workspace.options.strict and (missing := workspace.fetcher.lacking(plan.pin_requests)):
+        raise UsageError(stale_lock_text(missing))
     plan.spec.folder.mkdir(parents=True, exist_ok=True)
     jobs, remark = job_count(workspace, plan.spec.target)
     worker = worker_for(workspace, task, plan, steps, display, jobs)
-    scheduler = Scheduler(steps, worker)
-    announce(workspace, plan, display)
-    if remark:
-        display.say(remark)
+    seconds_file = plan.spec.folder / "state" / ".seconds.json"
+    seconds = state.load(seconds_file, dict[str, float]) or {}
+    scheduler = Scheduler(steps, worker, seconds)
+    title, warning = heading(workspace, plan)
+    display.begin(title)
+    for line in filter(None, (warning, remark)):
+        display.say(line)
     try:
         outcomes = scheduler.run()
     finally:
         display.end()
+    if timed := {name: each.report.seconds for name, each in outcomes.items() if each.report.status == "passed"}:
+        with contextlib.suppress(OSError):
+            state.save(seconds_file, seconds | timed)
     return outcomes, scheduler.stopped_by, worker.hashes
 
 
-def require_runnable(workspace: Workspace, plan: Plan) -> None:
-    _require_usable_names(plan.spec.root, workspace.fetcher.store.root)
-    if workspace.options.strict:
-        _require_pins(workspace, plan)
-
-
-def announce(workspace: Workspace, plan: Plan, display: Display) -> None:
+def heading(workspace: Workspace, plan: Plan) -> tuple[str, str | None]:
+    """The first line of a run, and a warning if its version is in doubt."""
     spec, preset = plan.spec, f", preset {plan.preset}" if plan.preset else ""
-    display.begin(f"{workspace.project.name} {plan.values['version']}: {spec.target} ({spec.platform}{preset})")
-    if workspace.version_doubt and not plan.bundle:
-        display.say(f"The version {workspace.version} may be wrong. {workspace.version_doubt}")
+    doubt = None if plan.bundle else workspace.version_doubt
+    title = f"{workspace.project.name} {plan.values['version']}: {spec.target} ({spec.platform}{preset})"
+    return title, doubt and f"The version {workspace.version} may be wrong. {doubt}"
 
 
 def worker_for(
@@ -202,10 +206,12 @@ def worker_for(
     sources = Sources(spec.root, generated, plan.build_folders, hashes, inside)
     forced = goals(plan, task, options) if options.only else [step.name for step in steps]
     tools = Exports(paths={"PATH": tool_path(fetcher.store.root, fetcher.store.writable)})
+    roots = Roots(project=spec.root, build=Path(plan.values["build"]), cache=fetcher.store.root)
     return Worker(
         root=spec.root,
         folder=spec.folder,
         values=plan.values,
+        revision=plan.revision,
         tools=merged([tools, workspace.origin.exports]) if workspace.origin else tools,
         secrets=plan.secrets,
         granted=plan.granted,
@@ -213,7 +219,7 @@ def worker_for(
         jobserver=JobServer(jobs),
         hashes=hashes,
         sources=sources,
-        step_cache=StepCache(spec.folder, sources, hashes),
+        step_cache=StepCache(spec.folder, roots, sources, hashes),
         display=display or Display(io.StringIO(), spec.root, verbose=False),
     )
 
@@ -228,8 +234,3 @@ def _require_usable_names(*folders: Path) -> None:
             raise UsageError(f"The name of {folder} is not UTF-8, so CMake would misread it. Rename the folder.")
         if name := next(filter(is_placeholder, names(folder)), None):
             raise UsageError(f"{folder} has {{{name}}} in its name, which is a placeholder. Rename the folder.")
-
-
-def _require_pins(workspace: Workspace, plan: Plan) -> None:
-    if missing := workspace.fetcher.lacking(plan.pin_requests):
-        raise UsageError(stale_lock_text(missing))

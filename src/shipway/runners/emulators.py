@@ -75,11 +75,10 @@ class Runner:
     def step(self, needs: tuple[str, ...]) -> Step:
         def action(job: Job) -> None:
             job.result.exports = Exports(self.variables(job))
-            job.result.digest = digest_of(job.result.exports, [result.digest for result in job.before.values()])
             job.result.idle = True
 
         summary = f"the variables with which {self.launcher[-1]} runs programs for {self.spec.platform}"
-        return Step(id=EMULATOR_STEP, role="fetch", action=action, needs=needs, summary=summary)
+        return Step(id=EMULATOR_STEP, role="setup", action=action, needs=needs, summary=summary)
 
 
 class _Emulator(Runner):

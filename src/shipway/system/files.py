@@ -114,7 +114,7 @@ def walk(folder: Path, skip: Collection[str] = ()) -> Iterator[str]:
 
 
 def matching(folder: Path, pattern: str) -> list[Path]:
-    """The sorted matches of a glob. Unlike `Path.glob`, it uses only calls that `shipway.shortcut` can watch."""
+    """The sorted matches of a glob."""
     return sorted(folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True))  # noqa: PTH207
 
 

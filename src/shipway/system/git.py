@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from shipway.errors import UsageError
@@ -10,6 +10,7 @@ from shipway.system import process
 
 # git sets these inside hooks, where they would point every command at the hook's repository.
 LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_STATE = ("HEAD", "index", "refs", "reftable", "packed-refs", "shallow", "config", "info/exclude", "info/attributes")
 
 
 def git_environment() -> dict[str, str]:
@@ -129,3 +130,30 @@ def commit_and_dirty(folder: Path, but: tuple[str, ...] = ()) -> tuple[str | Non
     # nox and invoke leave these before Shipway starts.
     changes = [line for line in lines if not re.fullmatch(r"# .*|\? (.*/)?(__pycache__|\.nox)/", line)]
     return None if commit == "(initial)" else commit, bool(changes)
+
+
+def ignored_among(folder: Path, names: Iterable[str]) -> set[str]:
+    """Those of the paths, relative to `folder`, that a rule of git ignores."""
+    try:
+        command, text = ["git", "check-ignore", "-z", "--stdin"], "\0".join(names)
+        return set(process.capture(command, cwd=folder, environment=git_environment(), text=text).output.split("\0"))
+    except process.ProgramMissing:
+        return set()
+
+
+def state_files(folder: Path) -> Iterator[str]:
+    """The files and folders, present or not, on which git's answers about `folder` depend, besides its sources."""
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
+    yield from map(str, (Path.home() / ".gitconfig", *(home / name for name in ("config", "ignore", "attributes"))))
+    for above in (folder, *folder.parents):
+        yield from (str(above / name) for name in (".git/HEAD", ".gitignore", ".gitattributes", ".gitmodules"))
+    for repository in with_submodules(folder):
+        asked = [word for name in _STATE for word in ("--git-path", name)]
+        for path in (repository / line for line in (ask(repository, "rev-parse", *asked) or "").splitlines()):
+            yield str(path)
+            yield from (each for each, _, _ in os.walk(path))  # A ref is changed by renaming a file.
+        fields = (ask(repository, "config", "-z", "--list", "--show-origin") or "").split("\0")
+        for origin, setting in zip(fields[::2], fields[1::2], strict=False):
+            yield from [str(repository / origin[5:])] if origin.startswith("file:") else ()
+            if setting.startswith(("core.excludesfile\n", "core.attributesfile\n")):
+                yield os.path.expanduser(setting.partition("\n")[2])  # noqa: PTH111

@@ -10,12 +10,15 @@ from pathlib import Path
 
 from shipway.system import state
 from shipway.system.files import walk
+from shipway.system.reads import note_read
 
 MISSING = "missing"
 FOLDER = "folder"
 
 # Windows has no change time that an editor cannot set back, so only big files are trusted by their times there.
-_TRUSTED_SIZE = 16 << 20 if os.name == "nt" else 0
+TRUSTED_SIZE = 16 << 20 if os.name == "nt" else 0
+TICK_NS = 20_000_000
+"""The resolution of file times, on a file system that keeps fractions of a second."""
 _PIECE = 1 << 18
 _SPARE_RECORDS = 20_000
 
@@ -46,6 +49,7 @@ def crc32_of(path: Path) -> int:
 
 def signature(path: str) -> Signature | None:
     """Changes whenever the file is written, replaced or has its mode changed."""
+    note_read(path)
     try:
         status = os.lstat(path)
     except OSError:
@@ -62,10 +66,10 @@ def touched_since(path: str, moment_ns: int, follow: bool = True) -> bool:
     return (status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns) >= moment_ns
 
 
-def unsettled_seconds(status: os.stat_result) -> float:
-    """For how long a second write could still fall within one tick of the file system's clock, and keep the times."""
-    tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000 == 0 else 20_000_000
-    return max(status.st_ctime_ns + tick - time.time_ns(), 0) / 1e9
+def is_settled(status: os.stat_result, moment_ns: int) -> bool:
+    """Whether any write after the moment changes the file's times: the file system's clock has ticked in between."""
+    changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
+    return changed + (2_000_000_000 if changed % 1_000_000 == 0 else TICK_NS) <= moment_ns
 
 
 class Hashes:
@@ -78,6 +82,7 @@ class Hashes:
 
     def file(self, path: str) -> str:
         """The file's content and execute bit, through any link."""
+        note_read(path)
         try:
             status = os.stat(path)  # noqa: PTH116
         except OSError as error:
@@ -92,7 +97,7 @@ class Hashes:
         if digest := self._used.get(facts) or self._saved.pop(facts, None):
             self._used[facts] = digest
             return digest
-        is_trusted = not unsettled_seconds(status) and status.st_size >= _TRUSTED_SIZE
+        is_trusted = is_settled(status, time.time_ns()) and status.st_size >= TRUSTED_SIZE
         try:
             digest = sha256_of(path) + ("+x" if status.st_mode & stat.S_IXUSR else "")
         except OSError as error:
@@ -103,6 +108,7 @@ class Hashes:
 
     def entry(self, path: str) -> str:
         """Like `file`, but a link counts as where it points, not as what is there."""
+        note_read(path)
         try:
             return f"-> {os.readlink(path)}"  # noqa: PTH115
         except (OSError, ValueError):

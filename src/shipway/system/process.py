@@ -3,17 +3,17 @@
 import contextlib
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.errors import ShipwayError
 from shipway.system import batch, process_tree, survivors
 from shipway.system.environment import respelled
+from shipway.system.reads import note_read
 from shipway.system.windows_job import WindowsJob
 
 # A daemon (Gradle, sccache) may outlive its parent and hold the pipe open.
@@ -48,10 +48,8 @@ def quote(arguments: Sequence[str]) -> str:
 def find_program(name: str, environment: Mapping[str, str], cwd: Path) -> str | None:
     if os.name == "nt":
         return _find_on_windows(name, respelled(environment), cwd)
-    if "/" in name or os.sep in name:
-        return shutil.which(str(cwd / name))
-    found = shutil.which(name, path=environment.get("PATH", os.defpath))
-    return found and str(Path(found).absolute())
+    folders = [cwd] if "/" in name else map(Path, environment.get("PATH", os.defpath).split(os.pathsep))
+    return _first_program(folder / name for folder in folders)
 
 
 def _find_on_windows(name: str, environment: Mapping[str, str], cwd: Path) -> str | None:
@@ -60,9 +58,16 @@ def _find_on_windows(name: str, environment: Mapping[str, str], cwd: Path) -> st
     names = [name] if Path(name).suffix.lower() in suffixes else [name + suffix for suffix in suffixes]
     listed = (folder.strip('"') for folder in environment.get("PATH", "").split(os.pathsep))
     folders = [cwd] if "/" in name or os.sep in name else [Path(folder) for folder in listed if folder]
-    paths = (folder / each for folder in folders for each in names)
-    # Path.is_file raises for a folder on PATH that cannot be read.
-    return next((str(path.absolute()) for path in paths if os.path.isfile(path)), None)  # noqa: PTH113
+    return _first_program(folder / each for folder in folders for each in names)
+
+
+def _first_program(candidates: Iterable[Path]) -> str | None:
+    for path in (str(each.absolute()) for each in candidates):
+        note_read(path)
+        # Path.is_file raises for a folder on PATH that cannot be read.
+        if os.path.isfile(path) and os.access(path, os.X_OK):  # noqa: PTH113
+            return path
+    return None
 
 
 def run(

@@ -53,7 +53,7 @@ def toolchain_step(spec: TargetSpec, store: Store, ndk: str) -> Step:
 
         entry = store.provide(f"toolchains/{spec.platform}-{key[:16]}", make)
         job.result.exports = Exports({"CMAKE_TOOLCHAIN_FILE": (entry.folder / "toolchain.cmake").as_posix()})
-        job.result.digest, job.result.idle = key, not entry.is_new
+        job.result.idle = not entry.is_new
 
     summary = f"write a toolchain file that uses the NDK's for {spec.platform.android_abi}"
-    return Step(id=StepId("fetch", "cross.toolchain"), role="fetch", action=action, needs=(ndk,), summary=summary)
+    return Step(id=StepId("fetch", "cross.toolchain"), role="setup", action=action, needs=(ndk,), summary=summary)

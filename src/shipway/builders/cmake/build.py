@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shipway.builders.cmake.core import CMakeBuild, with_options
-from shipway.builders.cmake.ledger import Ledger, is_intact
+from shipway.builders.cmake.ledger import Ledger, recorded_outputs
 from shipway.builders.cmake.ninja import Ninja, read_log
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.parallel import LEVEL, VARIABLES, sharing_jobs, tool_in
@@ -43,10 +43,10 @@ def build_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
         commands=(build_command(core),),
         env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
-        settings=digest_of(core.build_preset and core.build_preset.definition),
+        config={"preset": digest_of(core.build_preset and core.build_preset.definition)},
         inputs=core.inputs,
         files=core.preset_files,
-        intact=lambda job: is_intact(core, job.hashes, built=True),
+        tracked_outputs=lambda job: recorded_outputs(core, built=True),
     )
 
 
@@ -56,7 +56,7 @@ def _build(core: CMakeBuild, job: Job) -> None:
     causes, command = ledger.causes, job.step.commands[0]
     outputs = Ninja(core, job).outputs() if _uses_ninja(core) else logged_outputs(core)
     ledger.take_stock(outputs)
-    if causes.build_command != (now := digest_of(job.arguments(command), job.step.settings)):
+    if causes.build_command != (now := digest_of(job.arguments(command), job.step.config)):
         # A program that this command no longer builds must not stay around to be tested.
         ledger.discard_all_but_objects()
     sources = job.sources.contents(core.inputs)
@@ -97,7 +97,6 @@ def _build(core: CMakeBuild, job: Job) -> None:
         raise CommandFailed(exit_text("cmake", code))
     job.last_command = None
     job.reads.update(causes.reads.keys() - ledger.made.configured.keys())
-    job.result.digest = digest_of(ledger.made.built)
 
 
 def _uses_ninja(core: CMakeBuild) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from shipway.builders.cmake import file_api
 from shipway.builders.cmake.build import settle_if_cut_short
 from shipway.builders.cmake.core import CMakeBuild, define_options, read_cache
-from shipway.builders.cmake.ledger import Causes, Ledger, is_intact
+from shipway.builders.cmake.ledger import Causes, Ledger, recorded_outputs
 from shipway.builders.cmake.ninja import Ninja
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.toolchain import compiler_candidates, hidden_compiler_settings
@@ -58,13 +58,15 @@ def configure_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
         commands=(configure_command(core),),
         env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
-        settings=digest_of(
-            core.configure_preset and core.configure_preset.definition, core.spec.platform.name, core.configuration
-        ),
+        config={"preset": _preset_digest(core), "platform": core.spec.platform.name},
         inputs=core.inputs,
         files=core.preset_files,
-        intact=lambda job: is_intact(core, job.hashes, built=False),
+        tracked_outputs=lambda job: recorded_outputs(core, built=False),
     )
+
+
+def _preset_digest(core: CMakeBuild) -> str:
+    return digest_of(core.configure_preset and core.configure_preset.definition, core.configuration)
 
 
 def _configure(core: CMakeBuild, job: Job) -> None:
@@ -118,7 +120,7 @@ def _configure(core: CMakeBuild, job: Job) -> None:
     ledger.save()
     job.reads.update(scripts, compilers)
     job.wrote.update(path for path in scripts if Path(path).is_relative_to(core.build))  # As FetchContent does.
-    job.result.digest = digest_of(ledger.made.configured, compilers, causes.toolchain)
+    job.result.content = digest_of(compilers, causes.toolchain)
 
 
 def _refuse_another_projects_build(core: CMakeBuild) -> None:
@@ -136,7 +138,7 @@ def _toolchain_and_options_digests(core: CMakeBuild, job: Job, environment: Mapp
     files = [job.hashes.file(str(path)) for path in core.preset_files]
     deps = {name: result.digest for name, result in job.before.items() if result.exports.variables}
     return toolchain, digest_of(
-        job.arguments(job.step.commands[0]), job.step.settings, files, deps, relevant(environment)
+        job.arguments(job.step.commands[0]), job.step.config, files, deps, relevant(environment)
     )
 
 

@@ -63,7 +63,7 @@ def test_steps(
             env_spec=EnvironmentSpec(variables=env, runs_tests=True),
             timeout=core.timeout,
             cannot_run=runner.cannot_run,
-            settings=digest_of(core.test_preset and core.test_preset.definition, core.has_tests),
+            config={"preset": digest_of(core.test_preset and core.test_preset.definition), "has-tests": core.has_tests},
             inputs=core.inputs,
             files=core.preset_files,
         )

@@ -11,7 +11,7 @@ from shipway.builders.cmake.toolchain import compiler_candidates, compiler_setti
 from shipway.deps.assembly import Assembly, Provided
 from shipway.deps.base import DepBuild
 from shipway.deps.fetching import Fetcher
-from shipway.deps.steps import hand_over
+from shipway.deps.steps import export_dep
 from shipway.deps.store import Contents
 from shipway.engine.job import Job
 from shipway.engine.step import Step
@@ -87,20 +87,21 @@ def dep_build_step(
 
         entry = fetcher.store.provide(f"builds/{name}-{key[:16]}", make, is_current=is_current)
         digest = digest_of(key, job.hashes.file(str(entry.folder / _READS)))
-        hand_over(job, assembly, "deps", Provided(entry.folder, digest))
+        export_dep(job, assembly, "deps", Provided(entry.folder, digest))
         # Its package file will look for what it was built against.
-        theirs = [result.exports for step, result in job.before.items() if step.partition(":")[2] in settings.deps]
+        used = {f"deps.{dep}" for dep in settings.deps}
+        theirs = [result.exports for result in job.before.values() if not used.isdisjoint(result.values)]
         job.result.exports = merged([*theirs, job.result.exports])
         job.result.idle = not entry.is_new
 
     return Step(
         id=StepId("build", name),
-        role="fetch",
+        role="setup",
         action=action,
         needs=needs,
         summary=f"build and install into the cache with CMake: {' '.join(define_options(own))}",
         env_spec=EnvironmentSpec(variables=shared),
-        settings=" ".join([*own.values(), *stated.values()]),
+        config={"defines": own, "toolchain": stated},
     )
 
 

@@ -47,7 +47,7 @@ def _install(core: CMakeBuild, job: Job) -> None:
     if outside := sorted(path.removeprefix(str(stage)) for path in walk(stage)):
         job.result.remark = f"Left out, since their install rules name an absolute folder: {listed(outside)}."
     remove(stage)
-    job.result.digest = digest_of(job.hashes.tree(prefix), _shared_toolchain(core, job))
+    job.result.content = digest_of(_shared_toolchain(core, job))
 
 
 def _shared_toolchain(core: CMakeBuild, job: Job) -> list[tuple[str, str, str]]:

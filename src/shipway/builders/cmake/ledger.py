@@ -154,11 +154,12 @@ def ledger_paths(state_folder: Path) -> tuple[Path, Path]:
     return state_folder / "state" / ".made.json", state_folder / "state" / ".causes.json"
 
 
-def is_intact(core: CMakeBuild, hashes: Hashes, *, built: bool) -> bool:
+def recorded_outputs(core: CMakeBuild, *, built: bool) -> dict[str, str] | None:
+    """The hashes of what the build or the configure made, or None if the record does not cover all of it."""
     made = state.load(ledger_paths(core.spec.folder)[0], Made)
     if made is None or made.folder != str(core.build) or (built and not made.is_whole):
-        return False
-    return all(hashes.entry(path) == digest for path, digest in (made.built if built else made.configured).items())
+        return None
+    return made.built if built else made.configured
 
 
 def clean_build(core: CMakeBuild) -> None:

@@ -9,14 +9,10 @@ from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId
 from shipway.system import state
 from shipway.system.files import is_link, remove
-from shipway.system.hashes import digest_of
 
 
 def source_step(dep: str, copy: Path, needs: tuple[str, ...]) -> Step:
     state_file = copy.parent / "state" / ".copied.json"
-
-    def differing(job: Job, listing: dict[str, str]) -> list[str]:
-        return [name for name, digest in listing.items() if job.hashes.entry(str(copy / name)) != digest]
 
     def action(job: Job) -> None:
         origin = Path(job.values[f"deps.{dep}"])
@@ -28,19 +24,17 @@ def source_step(dep: str, copy: Path, needs: tuple[str, ...]) -> Step:
             for name in before.keys() - listing.keys():
                 remove(copy / name)
         state.save(state_file, listing)
-        for name in differing(job, listing):
+        for name in [name for name, digest in listing.items() if job.hashes.entry(str(copy / name)) != digest]:
             remove(copy / name)
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             if is_link(origin / name):
                 os.symlink((origin / name).readlink(), copy / name)  # noqa: PTH211
             else:
                 shutil.copy(origin / name, copy / name)
-        job.result.digest = digest_of(listing)
 
-    def intact(job: Job) -> bool:
+    def copied(job: Job) -> dict[str, str] | None:
         listing = state.load(state_file, dict[str, str])
-        return listing is not None and not differing(job, listing)
+        return listing and {str(copy / name): digest for name, digest in listing.items()}
 
-    return Step(
-        id=StepId("source"), action=action, needs=needs, summary=f"copy {{deps.{dep}}} to {copy}", intact=intact
-    )
+    summary = f"copy {{deps.{dep}}} to {copy}"
+    return Step(id=StepId("source"), action=action, needs=needs, summary=summary, tracked_outputs=copied)

@@ -71,7 +71,7 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
             context,
             functools.partial(self._make, stem, suffix),
             summary=f"strip, bundle and pack the install tree as {stem}.{suffix}",
-            settings="{version} {commit}",
+            config={"version": "{version}", "commit": "{commit}"},
             files=licence_files(spec.root),
         )
         optional = self.may_have_no_tests(context)
@@ -85,7 +85,7 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
             + (f"build and run {self.consumer} against it" if consumer else "load its libraries"),
             commands=consumers.commands(context, f"test.{name}", {}) if consumer else (),
             tests=[self.consumer] if self.consumer else [],
-            settings=str(self.consumer),
+            config={"consumer": self.consumer},
             emulated=True,
         )
         place = functools.partial(consumers.unpacked, made.name, context)

@@ -30,10 +30,9 @@ from shipway.packages.image.versions import image_versions
 from shipway.packages.packing import Packer, package_step
 from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.verifying import artifact_of, stranger_step
-from shipway.project.schema import InvalidSetting, canonical, join_key
+from shipway.project.schema import InvalidSetting, join_key
 from shipway.runners.junit import write_cases
 from shipway.runners.verdict import judge_command, judge_results
-from shipway.system import state
 from shipway.system.files import STATE_FOLDER
 from shipway.system.hashes import digest_of
 
@@ -95,16 +94,16 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
             functools.partial(self._make, file),
             summary=f"build {self.dockerfile} with Docker, Podman or buildah, as {file}",
             needs=[source for source in self.contexts.values() if source.startswith(_PACKAGE)],
-            settings="{version} {commit}",
+            config={"version": "{version}", "commit": "{commit}"},
         )
         if not self.output:
-            made = dataclasses.replace(made, placement=_HERE, intact=functools.partial(self._is_unchanged, context))
+            made = dataclasses.replace(made, placement=_HERE, scanned_input=functools.partial(self._content, context))
         audit = Step(
             id=StepId("audit", name),
             action=functools.partial(self._audit, made.name, context),
             needs=(made.name,),
             summary="check its layers, its platform and its program",
-            settings=canonical(self.audit),
+            config={"audit settings": self.audit},
         )
         test = stranger_step(
             StepId("test", name),
@@ -114,7 +113,7 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
             needs=[made.name],
             summary=f"load the file, and run {' '.join(self.test_command) or 'its own command'} in the image",
             tests=None,
-            settings=canonical(self.test_command),
+            config={"test command": self.test_command},
         )
         # An engine may run what this host does not: through a virtual machine, or an emulator.
         test = dataclasses.replace(test, cannot_run=None, placement=_HERE)
@@ -130,7 +129,7 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
     def _make(self, file: str, packer: Packer) -> Path:
         job, context = packer.job, packer.context
         if not (saved := packer.own_file()):
-            engine, saved, content = any_engine(job), packer.scratch / "saved.tar", self._content(context, job)
+            engine, saved = any_engine(job), packer.scratch / "saved.tar"
             contexts = {name: _provide(name, source, packer) for name, source in self.contexts.items()}
             platform = f"linux/{processor_of(context.spec.platform)}"
             try:
@@ -138,7 +137,6 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
             except ShipwayError:
                 _excuse_another_processor(job, context, engine)
                 raise
-            state.save(_content_file(job), content)
         labels = {VERSION_LABEL: job.values["version"], COMMIT_LABEL: job.values["commit"]}
         repack(saved, packer.folder / job.fill(file), labels, job.epoch, packer.scratch)
         return packer.folder / job.fill(file)
@@ -161,15 +159,11 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
         trees = [job.hashes.tree(context.spec.root / job.fill(source)) for source in own]
         return digest_of(self._build(context, job).tag(Engine("buildah", ""), job.hashes), trees)
 
-    def _is_unchanged(self, context: PackageContext, job: Job) -> bool:
-        return state.load(_content_file(job), str) == self._content(context, job)
-
     def _audit(self, made: str, context: PackageContext, job: Job) -> None:
         artifact = artifact_of(job, made, context)
         if findings := audit_image(artifact, self.audit, context.spec.platform).findings:
             raise ShipwayError("\n".join([f"{artifact.name} fails its audit:", *map(str, findings)]))
         job.note(f"{artifact.name}: no findings.")
-        job.result.digest = digest_of(job.before[made].digest)
 
     def _test(self, made: str, context: PackageContext, job: Job) -> None:
         image = read_image(artifact_of(job, made, context))
@@ -190,10 +184,6 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
                     _forget_failure(job)
                     raise refused(engine, refusal) from None
                 raise
-
-
-def _content_file(job: Job) -> Path:
-    return job.folder / "state" / f"{job.step.file_name}.context.json"
 
 
 def _provide(name: str, source: str, packer: Packer) -> Path:

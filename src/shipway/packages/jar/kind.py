@@ -98,7 +98,7 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
             functools.partial(self._make, builder, defines),
             summary=f"build {f'the glue in {self.glue}, and ' if self.glue else ''}add the native libraries to the JAR",
             commands=[builder.package_command()],
-            settings=" ".join(["{version}", *(f"{key}={value}" for key, value in defines.items())]),
+            config={"version": "{version}", "defines": defines},
             files=licence_files(spec.root),
         )
         if self._names_some:

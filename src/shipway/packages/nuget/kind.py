@@ -77,7 +77,7 @@ class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
             functools.partial(self._make, library, nested),
             summary=f"strip and bundle the libraries for runtimes/{spec.platform.rid}/native",
             commands=[dotnet.command("pack", library, spec.scratch(f"package.{name}"))] if library else (),
-            settings=f"{{version}} {nested}",
+            config={"version": "{version}", "test project": nested},
             files=[*licence_files(root), *([library, *dotnet.inherited_files(library, root)] if library else [])],
         )
         test = NuGetTest(package=self, context=context, made=made.name, library=library, project=tester, tests=tests)

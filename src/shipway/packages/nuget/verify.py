@@ -83,7 +83,7 @@ class NuGetTest:
             summary="restore it from a local feed, and " + (f"run {self.tests}" if folder else "load its libraries"),
             commands=[dotnet.command("build", self.project, scratch)] if self.project else (),
             tests=[folder] if folder else [],
-            settings=f"{self.library}",
+            config={"library": self.library},
         )
         return replace(step, files=tuple(dotnet.inherited_files(self.project, spec.root))) if self.project else step
 

@@ -16,7 +16,7 @@ from shipway.packages.python_project import PythonProject
 from shipway.packages.source_copy import SourceCopy
 from shipway.packages.wheel.cross import ForeignPython
 from shipway.packages.wheel.repair import repair, repair_command, repair_tools
-from shipway.packages.wheel.stamp import EMBEDS_VERSION, announce_version, stamp_wheel
+from shipway.packages.wheel.stamp import announce_version, stamp_wheel
 from shipway.toolchains.python.environments import shared_environment
 from shipway.toolchains.python.interpreters import Interpreter
 from shipway.toolchains.python.requirements import Requirements
@@ -65,7 +65,10 @@ class WheelBuild:
             needs=(*self.needs, repair_tools(spec).step_name),
             values=self._names | {"python": "{python}"},
             files=[self.project.path],
-            settings=f"{self.package.audit_for(spec).glibc} {spec.floor} {EMBEDS_VERSION}",
+            config={
+                "version": ("{version}", self.context.revision.is_guess),
+                "oldest system": (self.package.audit_for(spec).glibc, spec.floor),
+            },
         )
 
     def sources_in(self, scratch: Path) -> SourceCopy:

@@ -54,7 +54,7 @@ class ForeignPython:
             fetch = Fetch(fetcher, self.name, job)
             provided = self.assembly.provide(fetch)
             job.result.values = {self.name: provided.root.as_posix()}
-            job.result.digest, job.result.idle = provided.digest, not fetch.worked
+            job.result.content, job.result.idle = provided.digest, not fetch.worked
 
         summary = f"conda-forge's Python {self.version} for {self.spec.platform}"
         return Step(id=StepId("fetch", self.name), role="fetch", action=action, summary=summary)

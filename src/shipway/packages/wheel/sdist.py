@@ -20,7 +20,7 @@ from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
 from shipway.packages.wheel.build import WheelBuild
 from shipway.packages.wheel.sdist_core import add_core
 from shipway.packages.wheel.sdist_stamp import stamp_sdist
-from shipway.packages.wheel.stamp import EMBEDS_VERSION, Identity, announce_version
+from shipway.packages.wheel.stamp import Identity, announce_version
 from shipway.packages.wheel.verify import WheelTest
 from shipway.project.placeholders import names_a_path
 from shipway.runners.verdict import judge_command
@@ -61,7 +61,10 @@ class Sdist:
             values={"python": "{python}"},
             files=[alone.project.path],
             may_decline=True,
-            settings=f"{EMBEDS_VERSION} {core and self.builder.defines}",
+            config={
+                "version": ("{version}", alone.context.revision.is_guess),
+                "defines": core and self.builder.defines,
+            },
         )
         if core:
             packing = dataclasses.replace(packing, inputs=(".",))
@@ -77,7 +80,7 @@ class Sdist:
             needs=(*alone.needs, *self.tester.needs),
             summary="build a wheel from the sdist alone, install it and import it",
             tests=None,
-            settings=self.tester.dependencies,
+            config={"dependencies": self.tester.dependencies},
         )
         testing = dataclasses.replace(
             testing, env_spec=EnvironmentSpec(variables=self._variables, runs_tests=True, isolated=True)

@@ -14,10 +14,8 @@ from shipway.engine.job import Job
 from shipway.errors import ShipwayError
 from shipway.packages.packing import Packer
 from shipway.packages.wheel.file import opened
-from shipway.project.version import IS_GUESS, UNKNOWN
+from shipway.project.version import UNKNOWN
 
-EMBEDS_VERSION = f"{{version}} {{{IS_GUESS}}}"
-"""The placeholders that a stamping step puts in its settings, so that a new version reruns it."""
 NAME_RULE = 'Use letters and digits, with "-", "_" or "." between them.'
 
 _FILE_NAME = re.compile(r"([^-]+)-([^-]+)(?:-[^-]+){3,4}\.whl|(.+)-([^-]+?)(?:-incomplete)?\.tar\.gz")
@@ -55,13 +53,13 @@ class Identity:
         name = job.fill(name or self.name)
         if not is_name(name):
             raise ShipwayError(f'The wheel\'s `name` comes to "{name}". {NAME_RULE}')
-        knows_better = job.values[IS_GUESS] and self.version != UNKNOWN
+        knows_better = job.revision.is_guess and self.version != UNKNOWN
         return Identity(canonicalize_name(name), self.version if knows_better else job.values["version"])
 
 
 def announce_version(job: Job) -> None:
     """Tell setuptools-scm the version, which it also writes into the code, where no restamping would find it."""
-    if not job.values[IS_GUESS]:
+    if not job.revision.is_guess:
         job.environment["SETUPTOOLS_SCM_PRETEND_VERSION"] = job.values["version"]
 
 

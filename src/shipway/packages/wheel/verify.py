@@ -94,7 +94,7 @@ class WheelTest:
             summary="install the wheel in a new virtual environment",
             commands=[command],
             tests=paths,
-            settings=self.dependencies,
+            config={"dependencies": self.dependencies},
             values={"python": "{python}"},
             emulated=True,
         )

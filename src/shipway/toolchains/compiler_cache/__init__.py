@@ -66,11 +66,11 @@ class CompilerCache:
             entry = self._store.provide(f"toolchains/launcher-{key[:16]}", make)
             words = f"{Path(running_base()).as_posix()};-I;-S;{(entry.folder / OWN_LAUNCHER).as_posix()}"
             job.result.exports = Exports(dict.fromkeys(LAUNCHERS, words))
-            job.result.digest, job.result.idle = key, not entry.is_new
+            job.result.idle = not entry.is_new
 
         summary = f"write a launcher that compiles through {self._name}"
         return Step(
-            id=StepId("fetch", "cache.launcher"), role="fetch", action=action, needs=(provider,), summary=summary
+            id=StepId("fetch", "cache.launcher"), role="setup", action=action, needs=(provider,), summary=summary
         )
 
     @contextlib.contextmanager

@@ -27,12 +27,11 @@ def cuda_check_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
         summary="check that nvcc, its host compiler, the architectures and the deps' CUDA and TensorRT fit together",
         env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
-        settings=" ".join(
-            [
-                digest_of(preset and preset.definition, core.spec.platform.name, core.generator),
-                *(f"{name}={value}" for name, value in sorted(_variables(core, None).items())),
-            ]
-        ),
+        config={
+            "preset": digest_of(preset and preset.definition),
+            "platform": (core.spec.platform.name, core.generator),
+            "defines": _variables(core, None),
+        },
         files=core.preset_files,
     )
 
@@ -77,8 +76,6 @@ def _check(core: CMakeBuild, job: Job) -> None:
     if unknowns:
         compared = any(len(groups) > 1 for groups in by_product.values())
         job.result.remark = f"{'Checked in part' if compared else 'No versions to compare'}: {'; '.join(unknowns)}."
-    # The digest is constant: the check makes nothing, so running it again is no reason to configure again.
-    job.result.digest = digest_of(job.step.name)
 
 
 def _check_compilers(compilers: Compilers) -> tuple[list[Use], list[str], list[str]]:

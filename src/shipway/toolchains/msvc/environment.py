@@ -43,7 +43,8 @@ def msvc_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step | None:
     wanted = [each for each in (preset.architecture, preset.toolset) if each] if preset else []
     return Step(
         id=StepId("fetch", "msvc.environment"),
-        role="fetch",
+        role="setup",
+        always=True,
         action=lambda job: _provide(core, job),
         needs=needs,
         summary=f"find Visual Studio with vswhere, and load vcvarsall's environment for {', '.join(wanted) or 'x64'}",
@@ -52,7 +53,7 @@ def msvc_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step | None:
 
 def _provide(core: CMakeBuild, job: Job) -> None:
     result = job.result
-    result.digest, result.idle = "not needed", True
+    result.idle = True
     environment = job.environment | respelled({**core.env, **core.preset_environment(job.environment)})
     compilers = stated_compilers(core, environment, job.values)
     takes_any_compiler = not compilers and not is_external(core) and "Ninja" in core.generator
@@ -78,7 +79,7 @@ def _provide(core: CMakeBuild, job: Job) -> None:
     environment = dict(job.environment)
     extend(environment, result.exports)
     versions = [environment.get(name) for name in ("VCTOOLSVERSION", "WINDOWSSDKVERSION")]
-    result.digest = digest_of(versions, job.hashes.file(find_program("cl", environment, job.folder) or ""))
+    result.content = digest_of(versions, job.hashes.file(find_program("cl", environment, job.folder) or ""))
 
 
 def _other_compiler(environment: Mapping[str, str], job: Job) -> str | None:

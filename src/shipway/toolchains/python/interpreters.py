@@ -16,7 +16,6 @@ from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId
 from shipway.project.platforms import Platform
-from shipway.system.hashes import digest_of
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Interpreter:
                 root = self.assembly.provide(fetch).root
                 path = path or root / ("python.exe" if os.name == "nt" else f"bin/{self.name}")
             job.result.values = {self.name: str(path)}
-            job.result.digest = digest_of(str(path), job.hashes.file(str(path)))
+            job.result.content = job.hashes.file(str(path))
             job.result.idle = not fetch.worked
 
         summary = f"Python {self.version} with its headers: this machine's, else conda-forge's"

@@ -61,7 +61,7 @@ class Requirements:
             found = each_or_all_missing(lambda python: self.files(fetch, python), self.pythons)
             if fetcher.filling:
                 job.result.remark = self._network_remark([file for files in found for file in files])
-            job.result.digest = digest_of(self.requirements, fetch.pin(self.request))
+            job.result.content = digest_of(self.requirements, fetch.pin(self.request))
             job.result.idle = not fetch.worked
 
         summary = f"Python packages: {', '.join(self.requirements)}"

@@ -68,13 +68,13 @@ def toolchain_step(spec: TargetSpec, static: bool, store: Store, needs: Mapping[
             name: _script(entry.folder, tool).as_posix() for name, tool in (("CC", "cc"), ("CXX", "c++"), ("AR", "ar"))
         }
         variables["CMAKE_TOOLCHAIN_FILE"] = (entry.folder / "toolchain.cmake").as_posix()
-        job.result.exports, job.result.digest, job.result.idle = Exports(variables), key, not entry.is_new
+        job.result.exports, job.result.idle = Exports(variables), not entry.is_new
         if entry.is_new:
             job.result.remark = "zig builds its runtime for a new platform on first use, which may take minutes."
 
     return Step(
         id=StepId("fetch", "cross.toolchain"),
-        role="fetch",
+        role="setup",
         action=action,
         needs=tuple(needs.values()),
         summary=f"write a toolchain file that compiles for {target} with zig",

@@ -1,27 +1,20 @@
-"""A rerun that is answered from facts is the ordinary one in all but time, and any change ends it."""
+"""A rerun that is answered from file stamps is the ordinary one in all but time, and any change ends it."""
 
 import json
 import os
 import shutil
-import subprocess
-import sys
 import time
-from pathlib import Path
 from unittest import mock
 
 import pytest
 
 from shipway.commands import build
-from shipway.shortcut import facts
-from shipway.shortcut.replay import run_lock
-from shipway.shortcut.watching import Unrepeatable, watching
+from shipway.engine import stamps
+from shipway.run.replay import run_lock
 from shipway.system.locks import locked
-from support.binaries import output
 from support.builds import presets, running
 from support.server import Server
 from support.steps import only_steps, step
-
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows has no shortcuts")
 
 NOXFILE = "import shipway.sessions\nshipway.sessions.register()\n"
 
@@ -64,7 +57,7 @@ def test_it_leaves_what_the_ordinary_way_leaves(project):
     (project.root / ".shipway/main/report.json").unlink()
     with mock.patch.object(build, "run_up_to", side_effect=AssertionError):
         said, report = project.run("test").out, project.report()
-    for path in project.root.glob(".shipway/main/state/.shortcut-*"):
+    for path in project.root.glob(".shipway/main/state/.stamps-*"):
         path.unlink()
     assert sorted(project.run("test").out.splitlines()) == sorted(said.splitlines())
     assert without_times(project.report()) == without_times(report)
@@ -76,6 +69,7 @@ CHANGES = {
     "a mode": lambda root: (root / "data/one.txt").chmod(0o755),
     "a removed file": lambda root: (root / "data/one.txt").unlink(),
     "a new file in an empty folder": lambda root: (root / "data/empty/new").write_text(""),
+    "a new file beside ignored ones": lambda root: (root / "data/quiet/new").write_text(""),
     "a file that is no longer ignored": lambda root: (root / ".git/info/exclude").write_text(""),
     "a file behind a link": lambda root: rewrite_unseen(root.parent / "sdk/sdk.h", "2"),
     "a new file behind a link": lambda root: (root.parent / "sdk/new.h").write_text(""),
@@ -141,10 +135,15 @@ def test_a_dep_is_still_checked_and_marked_as_used(project, cache):
     assert model.read_text() == "weights"
 
 
-def test_a_failure_and_a_run_in_ci_leave_none(project, tmp_path):
+def test_a_failure_leaves_none(project):
     only_steps(project, step("bad", "exit(1)")).run("test", code=1)
-    only_steps(project, step("good", "")).run("test", GITHUB_ACTIONS="true")
-    assert not list(project.root.glob(".shipway/main/state/.shortcut-*"))
+    assert not list(project.root.glob(".shipway/main/state/.stamps-*"))
+
+
+def test_in_ci_it_still_writes_the_job_summary(project, tmp_path):
+    only_steps(project, step("good", "")).run("test", GITHUB_ACTIONS="true", GITHUB_STEP_SUMMARY=tmp_path / "1.md")
+    assert is_replayed(project, GITHUB_ACTIONS="true", GITHUB_STEP_SUMMARY=tmp_path / "2.md")
+    assert "good" in (tmp_path / "2.md").read_text()
 
 
 def test_an_environment_script_runs_once_in_every_run(project, tmp_path):
@@ -157,9 +156,9 @@ def test_an_environment_script_runs_once_in_every_run(project, tmp_path):
 def test_a_damaged_or_copied_record_is_not_used(ready, tmp_path):
     copy = type(ready)(shutil.copytree(ready.root, tmp_path / "copy", symlinks=True))
     assert not is_replayed(copy)
-    (record,) = ready.root.glob(".shipway/main/state/.shortcut-*")
-    record.write_bytes(record.read_bytes().replace(b"main: passed", b"main: parsed"))
-    assert "main: passed" in ready.run("test").out
+    (record,) = ready.root.glob(".shipway/main/state/.stamps-*")
+    record.write_bytes(record.read_bytes().replace(b"(linux-", b"(lunix-"))
+    assert "lunix" not in ready.run("test").out
 
 
 def test_it_waits_for_another_run(ready):
@@ -172,57 +171,37 @@ def test_an_unchanged_session_imports_no_planner_and_a_new_preset_is_listed(proj
     project.write({"noxfile.py": NOXFILE}).spawn("nox", "-s", "main", PYTHONPROFILEIMPORTTIME=1)
     again = project.spawn("nox", "-s", "main", PYTHONPROFILEIMPORTTIME=1)
     assert "main: passed" in again.out
-    assert "shipway.shortcut.replay" in again.err
-    assert "msgspec" not in again.err
+    assert "shipway.run.replay" in again.err
+    assert "shipway.plan" not in again.err
     project.write({"CMakeUserPresets.json": presets(name="mine")})
     listed = json.loads(project.spawn("nox", "-l", "--json", "-t", "cpu", PYTHONPROFILEIMPORTTIME=1).out)
     assert {each["name"] for each in listed} == {"main", "mine"}
 
 
-# In a process without threads, where the check forks.
-SWEEP = """
-import os, pathlib, sys
-from shipway.shortcut import facts, watching
-facts._FILES_WORTH_A_FORK, watching._BATCH = 0, 1
-record, *paths = (pathlib.Path(sys.argv[1], name) for name in "rabc")
-for edited in paths:
-    with watching.watching() as watch:
-        assert all(map(os.path.isfile, paths))
-    facts.save(record, watch.facts(), "holds")
-    print(facts.recall(record))
-    edited.write_text("edited")
-    print(facts.recall(record))
-"""
+def test_a_new_program_on_path_ends_it(project, tmp_path):
+    (tmp_path / "bin").mkdir()
+    path = f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    only_steps(project, '[steps.check]\nrun = ["true"]\n').run("test", PATH=path)
+    assert is_replayed(project, PATH=path)
+    (tmp_path / "bin/true").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "bin/true").chmod(0o755)
+    project.run("test", PATH=path, code=1)
 
 
-def test_each_half_of_a_big_sweep_counts(project):
-    project.write(dict.fromkeys("abc", ""))
-    assert output(sys.executable, "-c", SWEEP, project.root).split() == ["holds", "None"] * 3
+def test_where_times_prove_nothing_the_content_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(stamps, "TRUSTED_SIZE", 1 << 20)
+    (file := tmp_path / "file").write_text("1")
+    frozen = {str(file): file.stat()}
+    stamps.save(record := tmp_path / "record", [str(file)], stamps.start(), "answer")
+    real = os.stat
+    monkeypatch.setattr(os, "stat", lambda path, **options: frozen.get(path) or real(path, **options))
+    assert stamps.recall(record) == "answer"
+    file.write_text("2")
+    assert stamps.recall(record) is None
 
 
-READS = {
-    "a file that was missing": (lambda top: (top / "new").exists(), lambda top: (top / "new").touch()),
-    "a listing": (lambda top: os.listdir(top / "folder"), lambda top: (top / "folder/new").touch()),  # noqa: PTH208
-    "a program on PATH": (lambda top: shutil.which("file", path=top), lambda top: (top / "file").chmod(0o755)),
-    "a link's end": (lambda top: (top / "link").read_text(), lambda top: (top / "file").write_text("2")),
-}
-
-
-@pytest.mark.parametrize("read", READS)
-def test_whatever_was_read_is_a_fact(tmp_path, read):
-    (tmp_path / "folder").mkdir()
+def test_a_file_that_changes_while_the_answer_is_worked_out_leaves_no_list(tmp_path):
+    since = stamps.start()
     (tmp_path / "file").write_text("1")
-    (tmp_path / "link").symlink_to("file")
-    with watching() as watch:
-        READS[read][0](tmp_path)
-    facts.save(record := tmp_path / "record", watch.facts(), "answer")
-    assert facts.recall(record) == "answer"
-    READS[read][1](tmp_path)
-    assert facts.recall(record) is None
-
-
-@pytest.mark.parametrize("act", [Path.touch, Path.mkdir, lambda path: subprocess.run(["touch", path])])
-def test_what_cannot_be_checked_later_is_refused_before_it_happens(tmp_path, act):
-    with pytest.raises(Unrepeatable), watching():
-        act(tmp_path / "new")
-    assert not (tmp_path / "new").exists()
+    stamps.save(tmp_path / "record", [str(tmp_path / "file")], since, "answer")
+    assert not (tmp_path / "record").exists()
