@@ -3,6 +3,7 @@
 from shipway.archives.pack import write_tar as write_tar_gz
 from shipway.archives.pack import write_zip
 from shipway.archives.unpack import unpack
+from shipway.builders.base import BuildContext, Builder
 from shipway.ci.matrix import Row
 from shipway.ci.provider import CiProvider
 from shipway.ci.service import CiService
@@ -27,16 +28,20 @@ from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
 from shipway.publish.base import Difference, Publisher, Release, Upload
 from shipway.runners.verdict import judge_command
+from shipway.system.environment import EnvironmentSpec
 
 __all__ = [
     "GENERATED_MARK",
     "Address",
+    "BuildContext",
+    "Builder",
     "CannotRun",
     "CiJob",
     "CiProvider",
     "CiService",
     "Command",
     "Difference",
+    "EnvironmentSpec",
     "Fetch",
     "InvalidSetting",
     "Item",

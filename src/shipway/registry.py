@@ -1,4 +1,4 @@
-"""The kinds of package, dep, publisher and CI provider. This is the only module that names them.
+"""The kinds of package, dep, publisher, CI provider and builder. This is the only module that names them.
 
 A kind is imported when it is first asked for. Plugins add kinds through entry points, which are read only when a name
 is not built in, so a broken plugin cannot harm a project that does not use it.
@@ -45,6 +45,10 @@ BUILT_IN = {
         "nuget": "shipway.publish.nuget.kind:NuGet",
         "oci": "shipway.publish.oci.kind:Oci",
         "pypi": "shipway.publish.pypi.kind:PyPi",
+    },
+    "shipway.builders": {
+        "cmake": "shipway.builders.cmake.kind:CMake",
+        "commands": "shipway.builders.commands:Commands",
     },
     "shipway.ci": {
         "github": "shipway.ci.providers.github.kind:GitHubActions",

@@ -67,6 +67,26 @@ TOYS = """
 
         def matrix_line(self, job, rows):
             return f"{job.name} {len(rows)}"
+
+    class Make(api.Builder):
+        def steps(self, context):
+            def step(step_id, goal, needs, **more):
+                words = [f"OUT={self.build}", f"PREFIX={self.spec.install}", *map("=".join, self.defines.items())]
+                command = api.Command.of("make", goal, *words, cwd=self.source)
+                return api.Step(
+                    id=step_id,
+                    action=lambda job: job.run(command),
+                    needs=(*context.deps, *needs),
+                    commands=(command,),
+                    env_spec=api.EnvironmentSpec(variables=self.env),
+                    inputs=self.inputs,
+                    **more,
+                )
+
+            return [
+                step(api.StepId("build"), "all", [], outputs=(self.build,)),
+                step(api.StepId("install"), "install", ["build"], outputs=(self.spec.install,)),
+            ]
 """
 
 
@@ -83,6 +103,7 @@ def toys(tmp_path):
         "shipway.deps": {"shelf": "toys:Shelf"},
         "shipway.publishers": {"drawer": "toys:Drawer"},
         "shipway.ci": {"script": "toys:Script"},
+        "shipway.builders": {"make": "toys:Make"},
     }
     return install(tmp_path / "site", "toys", groups, TOYS)
 
@@ -233,3 +254,24 @@ def test_planning_an_archive_imports_no_other_kind(project):
     output = subprocess.check_output([sys.executable, "-c", script], cwd=project.root, text=True)
     kinds = {target.partition(":")[0] for group in BUILT_IN.values() for target in group.values()}
     assert kinds & set(output.splitlines()[-1].split()) == {"shipway.packages.archive.kind"}
+
+
+MAKEFILE = """
+all:
+\tmkdir -p $(OUT) && cc -shared -fPIC -DANSWER=$(ANSWER) answer.c -o $(OUT)/libanswer.so
+install:
+\tmkdir -p $(PREFIX)/lib && cp $(OUT)/libanswer.so $(PREFIX)/lib
+"""
+
+
+@linux_only
+def test_a_plugins_builder_fills_the_install_tree_for_a_built_in_package(project, toys):
+    project.write({"Makefile": MAKEFILE, "answer.c": "int answer(void) { return ANSWER; }"})
+    settings = 'packages.c.kind = "archive"\n[targets.main]\nbuilder = "make"\npackages = ["c"]\ndefines.ANSWER = 42\n'
+    project.settings(settings).spawn("shipway", "test", **toys)
+    assert project.statuses() == dict.fromkeys(["build", "install", "package:c", "audit:c", "test:c"], "passed")
+    assert "Loaded libanswer.so" in project.read(".shipway/main/test.c.log")
+    project.spawn("shipway", "build", "--define", "ANSWER=43", **toys)
+    assert project.statuses() == {"build": "passed"}
+    refused = project.settings(settings.replace('"make"', '"mak"')).spawn("shipway", "test", code=2, **toys)
+    assert "targets.main.builder names mak, which is not a builder. Did you mean make?" in refused.text

@@ -1,12 +1,14 @@
-"""The install tree of a target that the project's own steps build.
+"""The builder for a target whose own steps fill the install tree.
 
 Each step fills a share of its own, so that one can be skipped while another runs, and none finds a stale file.
 """
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from shipway.builders.base import BuildContext, Builder
 from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId, file_name
@@ -24,18 +26,29 @@ def start_share(spec: TargetSpec, step: str, earlier: Sequence[str]) -> None:
     _merge([share_of(spec, each) for each in earlier], empty_folder(share_of(spec, step)))
 
 
-def gathering_step(spec: TargetSpec, builders: Sequence[str]) -> Step:
-    def action(job: Job) -> None:
-        # A share holds those of the steps before it, less what its step removed.
-        superseded = {step for name in builders for step in job.before[name].values.get("holds", "").split()}
-        _merge([share_of(spec, name) for name in builders if name not in superseded], empty_folder(spec.install))
-        if not any(walk(spec.install)):
-            raise ShipwayError(
-                f"{', '.join(builders)} put nothing into {{install}}. Have the build copy its files there."
-            )
+@dataclass(frozen=True, kw_only=True)
+class Commands(Builder):
+    installing: tuple[str, ...] = ()
+    """The project's steps that write into {install}. A target that makes only a wheel has none."""
 
-    summary = f"gather what {', '.join(builders)} put into the install folder"
-    return Step(id=StepId("install"), action=action, needs=tuple(builders), summary=summary, outputs=(spec.install,))
+    def steps(self, context: BuildContext) -> list[Step]:
+        if not self.installing:
+            return []
+        summary = f"gather what {', '.join(self.installing)} put into the install folder"
+        outputs = (self.spec.install,)
+        return [
+            Step(id=StepId("install"), action=self._gather, needs=self.installing, summary=summary, outputs=outputs)
+        ]
+
+    def _gather(self, job: Job) -> None:
+        # A share holds those of the steps before it, less what its step removed.
+        superseded = {step for name in self.installing for step in job.before[name].includes}
+        shares = [share_of(self.spec, name) for name in self.installing if name not in superseded]
+        _merge(shares, empty_folder(self.spec.install))
+        if not any(walk(self.spec.install)):
+            raise ShipwayError(
+                f"{', '.join(self.installing)} put nothing into {{install}}. Have the build copy its files there."
+            )
 
 
 def _merge(shares: Sequence[Path], folder: Path) -> None:

@@ -58,7 +58,10 @@ def fetch_step(assembly: Assembly, group: str, fetcher: Fetcher) -> Step:
     asked = dep.identity if isinstance(dep, System) else "; ".join(part.identity for part in assembly.parts)
     summary = f"the local folder {override}" if override else asked
     config = {"env": [part.env for part in (dep, *assembly.parts)]}
-    return Step(id=StepId("fetch", name), role="fetch", action=action, summary=summary, config=config)
+    is_searched_for = isinstance(dep, System)
+    return Step(
+        id=StepId("fetch", name), role="fetch", always=is_searched_for, action=action, summary=summary, config=config
+    )
 
 
 def export_dep(job: Job, assembly: Assembly, group: str, provided: Provided) -> None:

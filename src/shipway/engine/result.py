@@ -28,6 +28,8 @@ class Result(msgspec.Struct):
     """A packaging step found that its artifact should not be made, and says why in its remark."""
     bundled: list[str] = []
     """The libraries in the artifact that are not the project's own."""
+    includes: list[str] = []
+    """The earlier steps whose share of the install tree this step's share holds."""
     floating: list[Pin] = []
     compiler_cache: CacheUse | None = None
     idle: bool = False

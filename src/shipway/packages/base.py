@@ -10,9 +10,10 @@ import msgspec
 
 from shipway.audit import policy as auditing
 from shipway.audit.policy import AuditResult, AuditSettings
+from shipway.builders.base import Builder
 from shipway.builders.cmake.core import CMakeBuild
-from shipway.builders.cmake.install import core_toolchain
 from shipway.builders.cmake.reproducible import reproducible_defines
+from shipway.builders.cmake.toolchain import toolchain_defines
 from shipway.deps.base import check_variable
 from shipway.deps.fetching import Fetcher, PinRequest
 from shipway.engine.job import Job
@@ -33,7 +34,7 @@ class PackageContext:
 
     spec: TargetSpec
     fetcher: Fetcher
-    core: CMakeBuild | None
+    builder: Builder
     runner: Runner
     project_name: str
     revision: Revision
@@ -46,6 +47,7 @@ class PackageContext:
     is_incomplete: bool
     """Whether the preset leaves out something that the target's real artifacts have."""
     timeout: float | None
+    built: tuple[str, ...]
     installed: tuple[str, ...]
     deps: tuple[str, ...]
     tools: tuple[str, ...]
@@ -58,6 +60,11 @@ class PackageContext:
     generated: tuple[Path, ...]
     """The lock file, and the outputs that the settings say steps write among the sources."""
 
+    @property
+    def core(self) -> CMakeBuild | None:
+        """The builder if it is CMake, for the settings that work only with that."""
+        return self.builder if isinstance(self.builder, CMakeBuild) else None
+
     def artifacts(self, step: StepId) -> Path:
         """Return the folder that holds the artifacts of a step."""
         return self.spec.folder / "artifacts" / step.artifact_folder
@@ -67,7 +74,7 @@ class PackageContext:
 
         A step that needs `install` does not have to list them in its `config`, since that step stands for them.
         """
-        defines = core_toolchain(self.core) if self.core else {}
+        defines = toolchain_defines(self.builder.variables())
         if self.installed and not self.spec.is_native:
             roots = [self.spec.install.as_posix(), defines.get("CMAKE_FIND_ROOT_PATH", "")]
             defines["CMAKE_FIND_ROOT_PATH"] = ";".join(filter(None, roots))

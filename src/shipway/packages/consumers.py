@@ -9,8 +9,8 @@ from pathlib import Path
 from shipway.archives.unpack import unpack
 from shipway.binaries.reading import read_binary
 from shipway.builders.cmake.core import read_cache
-from shipway.builders.cmake.install import core_toolchain
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
+from shipway.builders.cmake.toolchain import toolchain_defines
 from shipway.engine.job import Job
 from shipway.engine.step_spec import Command
 from shipway.errors import ShipwayError
@@ -72,7 +72,7 @@ def _built_loader(job: Job, context: PackageContext, top: Path) -> Path:
 
 
 def _defines(context: PackageContext, top: Path) -> dict[str, str]:
-    defines = core_toolchain(context.core) if context.core else {}
+    defines = toolchain_defines(context.builder.variables())
     defines.pop("CMAKE_FIND_ROOT_PATH", None)
     if not context.spec.is_native:
         defines["CMAKE_FIND_ROOT_PATH"] = top.as_posix()

@@ -23,7 +23,7 @@ def licence_files(folder: Path) -> list[Path]:
 def add_licences(packer: Packer, own: Path, others: Path) -> None:
     """Copy the project's licences into the folder `own`, and each bundled library's into a folder below `others`."""
     context = packer.context
-    sources = [*([context.core.source] if context.core else []), context.spec.root]
+    sources = [context.builder.source, context.spec.root]
     for path in next(filter(None, map(licence_files, sources)), []):
         packer.job.reads.add(str(path))
         if not (own / path.name).exists():

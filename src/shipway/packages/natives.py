@@ -20,9 +20,7 @@ from shipway.system.text import listed
 
 def cmake_commands(context: PackageContext, source: Path, build: Path, defines: Mapping[str, str]) -> list[Command]:
     """Return the commands that configure and build a small project on top of the core, with the core's generator."""
-    core = context.core
-    host_default = "Visual Studio" if context.spec.host.os == "windows" else "Ninja"
-    generator = core.generator if core else host_default
+    generator = context.builder.generator
     options = [] if generator == "Visual Studio" else ["-G", generator]
     options += define_options({"CMAKE_BUILD_TYPE": "Release", **defines})
     return [

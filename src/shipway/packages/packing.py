@@ -11,7 +11,6 @@ from shipway.binaries.bundling import bundle
 from shipway.binaries.reading import read_binary
 from shipway.binaries.stripping import strip
 from shipway.builders.cmake.build_target import target_built, target_command
-from shipway.builders.cmake.core import read_cache
 from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.engine.step_spec import Command, StepId
@@ -68,7 +67,7 @@ class Packer:
 
     def strip(self, top: Path, symbols: Path | None = None) -> None:
         """Strip every binary below `top`. Its symbols go to the same relative path below `symbols`."""
-        tools = read_cache(self.context.core.build) if self.context.core else {}
+        tools = self.context.builder.variables()
         for path in binaries_in(top):
             file = symbols and symbols / f"{path.relative_to(top)}.debug"
             if file:
@@ -135,15 +134,15 @@ class Packer:
             job.run(Command.of(*_with_python(words), cwd=root))
             return take(lambda path: False)
         if package.build_target and core:
-            with target_built(core, job, fill(package.build_target, values)) as vouched:
-                return take(lambda path: os.path.normpath(path) in vouched)
+            with target_built(core, job, fill(package.build_target, values)) as recorded:
+                return take(lambda path: os.path.normpath(path) in recorded)
         job.reads.update(map(str, before))
         return take(lambda path: True)
 
 
 def enter_core(job: Job, context: PackageContext) -> None:
     """Let the job's commands build on the installed core, with its preset's environment."""
-    job.environment |= context.core.preset_environment(job.environment) if context.core else {}
+    job.environment |= context.builder.environment(job.environment)
     if context.installed:
         extend(job.environment, Exports(paths={"CMAKE_PREFIX_PATH": [context.spec.install.as_posix()]}))
 
@@ -239,7 +238,7 @@ def package_step(
     return Step(
         id=step_id,
         action=action,
-        needs=(*context.deps, *context.installed, *(["build"] if core and package.output else []), *needs),
+        needs=(*context.deps, *context.installed, *(context.built if package.output else ()), *needs),
         summary=f"take {package.output}" if package.output else summary,
         commands=(*(own if package.output else commands), *signing),
         env_spec=EnvironmentSpec(variables={**context.env, **package.env}),

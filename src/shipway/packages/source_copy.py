@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shipway.builders.cmake.relocation import made_by_cmake
 from shipway.deps.layout import share
 from shipway.engine.job import Job
 from shipway.engine.step import Step
@@ -72,8 +71,7 @@ class SourceCopy:
 
     @property
     def _folders(self) -> list[Path]:
-        core = self.context.core
-        return [self.context.spec.root, self.binding, *([core.presets_folder] if core else [])]
+        return [self.context.spec.root, self.binding, self.context.builder.project_source]
 
     @property
     def _original(self) -> Path:
@@ -86,10 +84,14 @@ class SourceCopy:
 
     def _add_build(self) -> None:
         """Add the core's build outputs file by file, since setuptools may use a build folder of the same name."""
-        core = self.context.core
-        if not core or not core.build.is_relative_to(self._original) or core.build.is_relative_to(core.spec.folder):
+        core = self.context.builder
+        if (
+            not self.context.built
+            or not core.build.is_relative_to(self._original)
+            or core.build.is_relative_to(core.spec.folder)
+        ):
             return
-        for path in map(Path, sorted(made_by_cmake(core))):
+        for path in map(Path, sorted(core.made_files())):
             if not path.is_relative_to(core.build) or _ONLY_FOR_CMAKE.search(path.relative_to(core.build).as_posix()):
                 continue
             if is_link(path):

@@ -27,7 +27,7 @@ def audit_step(made_by: StepId, package: Package, context: PackageContext, *, ne
 
     def action(job: Job) -> None:
         artifact = artifact_of(job, made, context)
-        private = [spec.root, context.fetcher.store.root, *([context.core.build] if context.core else [])]
+        private = [spec.root, context.fetcher.store.root, context.builder.build]
         bundled = job.before[made].bundled
         # Each ABI's folder says what it is for.
         platform = None if package.gathers(spec.target) else spec.platform

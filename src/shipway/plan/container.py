@@ -114,7 +114,7 @@ class _Mover:
         dockerfile = Path(os.path.normpath(root / str(self.container.dockerfile)))
         context = Path(os.path.normpath(root / self.container.context)) if self.container.context else dockerfile.parent
         generated = [root / STATE_FOLDER, root / ".nox", context / ".git", graph.fetcher.store.root, *graph.generated]
-        generated += [graph.fetcher.lock.path, *([graph.core.build, *graph.core.foreign] if graph.core else [])]
+        generated += [graph.fetcher.lock.path, graph.builder.build, *graph.builder.foreign]
         return Build(dockerfile=dockerfile, context=context, arguments=self.container.build_args, generated=generated)
 
     def _placement(self, image: StepId, python: str | None) -> Placement:
@@ -139,9 +139,9 @@ def _may_use_python(step: Step) -> bool:
 
 def _mounts(graph: GraphBuilder, before: Mapping[str, Result]) -> list[Mount]:
     """List the folders to mount, outer ones first, leaving out any that another brings with the same rights."""
-    root, core = graph.spec.root, graph.core
+    root, builder = graph.spec.root, graph.builder
     given = [(name, Path(value)) for result in before.values() for name, value in result.values.items()]
-    writable = [root, graph.fetcher.store.root, *([core.presets_folder, core.build] if core else [])]
+    writable = [root, graph.fetcher.store.root, builder.project_source, builder.build]
     # A build may ask git for its commit, or reach a sibling folder of the repository.
     repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     readable = [repository, cmake_folder().parent, script("uv"), Path(package_file).parent]

@@ -26,8 +26,8 @@ def goals(plan: Plan, task: str, options: Options) -> list[str]:
         "fetch": [name for name in fetching if options.mirror or name not in plan.model_steps],
         "models": list(plan.model_steps),
         "env": [*plan.dep_steps, *plan.model_steps],
-        "build": ["build"] if plan.core else making,
-        "package": packaging or (["build"] if plan.core else making),
+        "build": ["build"] if plan.builds else making,
+        "package": packaging or (["build"] if plan.builds else making),
     }.get(task, names)
 
 

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from shipway.builders.base import Builder
 from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.dep_build import dep_build_step
 from shipway.deps.assembly import Assembly
@@ -39,6 +40,8 @@ def without_models(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 class GraphBuilder:
+    builder: Builder
+
     def __init__(self, project: Project, spec: TargetSpec, fetcher: Fetcher) -> None:
         self.project = project
         self.spec = spec
@@ -50,11 +53,15 @@ class GraphBuilder:
         """The deps that must be installed on the machine already."""
         self.generated: list[Path] = []
         self.model_steps: list[str] = []
-        self.core: CMakeBuild | None = None
         self.tools: tuple[str, ...] = ()
         self.toolchain: tuple[str, ...] = ()
         """The steps that turn a build into a cross build."""
         self._providers: dict[str, str | None] = {}
+
+    @property
+    def core(self) -> CMakeBuild | None:
+        """The builder, if it is CMake."""
+        return self.builder if isinstance(self.builder, CMakeBuild) else None
 
     def add(self, step: Step, *, providing: str = "") -> str:
         """Add a step, after the deps and models that it names, except `providing`, which it provides itself."""

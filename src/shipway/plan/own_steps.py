@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shipway.builders.commands import gathering_step, share_of, start_share
+from shipway.builders.commands import share_of, start_share
 from shipway.deps.wheel_choice import OLDEST_PYTHON, RUNNING_PYTHON
 from shipway.engine.graph import matching
 from shipway.engine.job import Job
@@ -41,7 +41,7 @@ class StepContext:
     deps: tuple[str, ...]
     models: tuple[str, ...]
     test_environments: Mapping[str, list[TestEnvironment]]
-    builders: list[str]
+    installing: tuple[str, ...]
     """In a target without CMake, the steps that fill the install folder."""
     runner: Runner
 
@@ -54,12 +54,12 @@ def steps_of_target(graph: GraphBuilder, lineage: list[str], packages: tuple[str
     }
 
 
-def builders_among(steps: Mapping[str, OwnStep]) -> list[str]:
-    return [
+def installing_steps(steps: Mapping[str, OwnStep]) -> tuple[str, ...]:
+    return tuple(
         name
         for name, own in steps.items()
         if "install" in _placeholders(own) and not (own.is_test or own.model or own.package or "install" in own.after)
-    ]
+    )
 
 
 def declared_outputs(graph: GraphBuilder, name: str, own: OwnStep, values: Mapping[str, str]) -> list[Path]:
@@ -78,8 +78,6 @@ def add_own_steps(graph: GraphBuilder, steps: Mapping[str, OwnStep], context: St
         for name, own in steps.items()
         for test_environment in _test_environments(own, context)
     }
-    if context.builders:
-        graph.add(gathering_step(graph.spec, context.builders))
     graph.check_needs()
     for step, name in planned.items():
         for other in _matching_steps(graph, name, "after", steps[name].after, planned):
@@ -87,7 +85,7 @@ def add_own_steps(graph: GraphBuilder, steps: Mapping[str, OwnStep], context: St
         for other in _matching_steps(graph, name, "before", steps[name].before, planned):
             graph.order(step, other)
     for step, name in planned.items():
-        for other in _implied_needs(steps[name], has_core=graph.core is not None):
+        for other in _implied_needs(steps[name], has_core="build" in graph.steps):
             if other in graph.steps and step not in graph.ancestors(other):
                 graph.order(other, step)
     for step in [step for step, name in planned.items() if steps[name].model]:
@@ -148,7 +146,7 @@ def _step(
     spec = graph.spec
     variant = test_environment.variant if test_environment and not (own.model or own.outputs) else ""
     step_id = StepId("own", name, variant)
-    share = share_of(spec, name) if name in context.builders else None
+    share = share_of(spec, name) if name in context.installing else None
     values = {"install": share.as_posix()} if share else {}
     output, outputs = _output(graph, step_id.name), declared_outputs(graph, name, own, {**context.values, **values})
     outputs += [share] if share else []
@@ -196,9 +194,9 @@ def _step(
         if runner:
             runner.enter(job)
         if share:
-            earlier = [step for step in job.before if step in context.builders]
+            earlier = [step for step in job.before if step in context.installing]
             start_share(spec, name, earlier)
-            job.result.values = {"holds": " ".join(earlier)}
+            job.result.includes = earlier
         if test_environment:
             test_environment.enter(job)
         elif interpreter or own.requirements:
@@ -206,7 +204,7 @@ def _step(
             shared_environment(job, graph.fetcher, base, requirements, version).enter(job)
         if output in outputs:
             empty_folder(output)
-        if "build" in used and not graph.core:
+        if "build" in used and "build" not in graph.steps:
             Path(job.values["build"]).mkdir(parents=True, exist_ok=True)
         _run(job, own, [path for path in outputs if not path.is_relative_to(output) and path != share], spec.root)
         if own.model:

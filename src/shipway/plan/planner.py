@@ -7,15 +7,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from shipway.builders.base import BUILDERS, BuildContext, Builder
 from shipway.builders.cmake import choice
-from shipway.builders.cmake.build import build_step
-from shipway.builders.cmake.configure import configure_step
 from shipway.builders.cmake.core import CMakeBuild, define_texts
-from shipway.builders.cmake.ctest import test_steps
-from shipway.builders.cmake.install import install_step
 from shipway.builders.cmake.reproducible import reproducible_defines
 from shipway.builders.cmake.upstream import source_step
 from shipway.deps.fetching import Fetcher, PinRequest
@@ -34,7 +32,7 @@ from shipway.plan import cross
 from shipway.plan.compiler_cache import add_compiler_cache
 from shipway.plan.container import contain
 from shipway.plan.graph_builder import GraphBuilder, named_in, without_models
-from shipway.plan.own_steps import StepContext, add_own_steps, builders_among, declared_outputs, steps_of_target
+from shipway.plan.own_steps import StepContext, add_own_steps, declared_outputs, installing_steps, steps_of_target
 from shipway.plan.targets import Targets, Unbuildable
 from shipway.project.placeholders import fill, fill_early
 from shipway.project.revision import Revision
@@ -55,7 +53,7 @@ class Plan:
     values: Mapping[str, str]
     """The placeholders that are known before anything runs."""
     revision: Revision = dataclasses.field(default_factory=Revision)
-    core: CMakeBuild | None = None
+    builder: Builder | None = None
     env: Mapping[str, str] = dataclasses.field(default_factory=dict)
     dep_steps: Sequence[str] = ()
     model_steps: Sequence[str] = ()
@@ -79,6 +77,16 @@ class Plan:
     def foreseen(self) -> list[Step]:
         """The steps, except those that only a run can show to apply."""
         return [step for step in self.steps if not step.applies or step.applies({})]
+
+    @property
+    def core(self) -> CMakeBuild | None:
+        """The builder, if it is CMake."""
+        return self.builder if isinstance(self.builder, CMakeBuild) else None
+
+    @property
+    def builds(self) -> bool:
+        """Whether the builder has a `build` step, as all have but the project's own commands."""
+        return any(step.id == StepId("build") for step in self.steps)
 
     @property
     def preset(self) -> str | None:
@@ -160,7 +168,8 @@ class _Planner:
         self.reproducible = self.settings.reproducible and bool(self.target.packages)
         self.revision = revision if self.reproducible else dataclasses.replace(revision, time=0)
         self.own_steps = steps_of_target(self.graph, targets.lineage(spec.target), self.target.packages)
-        self.builders = [] if targets.uses_cmake(spec.target) else builders_among(self.own_steps)
+        self.builder_name = targets.builder(spec.target)
+        self.installing = installing_steps(self.own_steps) if self.builder_name == "commands" else ()
 
     def plan(self) -> Plan:
         graph, target = self.graph, self.target
@@ -168,7 +177,7 @@ class _Planner:
         graph.generated += links.values()
         for name, own in self.own_steps.items():
             graph.generated += declared_outputs(graph, name, own, self.values)
-        graph.core = self._core() if self.targets.uses_cmake(self.spec.target) else None
+        graph.builder = self._builder()
         upstream = self.targets.upstream(target)
         names = [name for name in self.dep_names if not (upstream and name == upstream[0])]
         graph.tools = graph.providers("deps", [name for name in names if self.settings.deps[name].host])
@@ -176,8 +185,7 @@ class _Planner:
         graph.toolchain = cross.add_toolchain(graph, target, self.stated, self.runner)
         deps = (*graph.providers("deps", names), *setup, *graph.toolchain)
         models = graph.providers("models", [name for name in target.models if name in self.settings.models])
-        if graph.core:
-            self._add_cmake_steps(graph.core, deps, models)
+        self._add_build(deps, models)
         products, test_environments = [], {}
         for name in dict.fromkeys(target.packages):
             self._check_version(name)
@@ -195,7 +203,7 @@ class _Planner:
             deps=deps,
             models=models,
             test_environments=test_environments,
-            builders=self.builders,
+            installing=self.installing,
             runner=self.runner,
         )
         add_own_steps(graph, self.own_steps, step_context)
@@ -212,7 +220,7 @@ class _Planner:
             steps=in_order(list(graph.steps.values())),
             values=self.values | {"python": sys.executable},
             revision=self.revision,
-            core=graph.core,
+            builder=graph.builder,
             env=target.env,
             dep_steps=deps,
             model_steps=graph.model_steps,
@@ -249,7 +257,27 @@ class _Planner:
         graph.tools += tuple(added)
         return tuple(added)
 
-    def _core(self) -> CMakeBuild:
+    def _builder(self) -> Builder:
+        targets, target, spec = self.targets, self.target, self.spec
+        upstream, build = targets.upstream(target), targets.build_folder(spec.target)
+        fields: dict[str, Any] = {
+            "spec": spec,
+            "source": spec.folder / "source" / upstream[1] if upstream else targets.presets_folder(target),
+            "build": build,
+            "defines": self.defines,
+            "env": without_models(target.env),
+            "has_tests": self.has_tests,
+            "inputs": target.inputs,
+            "timeout": target.timeout,
+            "foreign": (*(targets.preset_folders - {build}), *self.graph.generated),
+        }
+        if self.builder_name == "cmake":
+            fields |= self._cmake_fields(build)
+        elif self.builder_name == "commands":
+            fields |= {"source": spec.root, "installing": self.installing}
+        return BUILDERS.load(self.builder_name)(**fields)
+
+    def _cmake_fields(self, build: Path) -> dict[str, Any]:
         targets, target, spec = self.targets, self.target, self.spec
         presets, preset = targets.presets(target), targets.configure_preset(spec.target)
         builder = tester = None
@@ -259,54 +287,44 @@ class _Planner:
             configuration = target.build_type or (builder.configuration if builder else None)
             tester = choice.test_preset(presets, preset, configuration, target.test_presets, f"{key}.test-presets")
         defines = self.defines | self._platform_defines()
-        upstream, build = targets.upstream(target), targets.build_folder(spec.target)
         if self.reproducible:
             stated = {**(preset.cache_variables if preset else {}), **defines}
             defines |= reproducible_defines(spec.root, build, self.graph.fetcher.store.root, stated)
-        return CMakeBuild(
-            spec=spec,
-            source=spec.folder / "source" / upstream[1] if upstream else targets.presets_folder(target),
-            build=build,
-            presets_folder=targets.presets_folder(target),
-            preset_files=presets.files if preset else (),
-            configure_preset=preset,
-            build_preset=builder,
-            test_preset=tester,
-            build_type=targets.bundled.get(spec.target) or target.build_type,
-            build_targets=target.build_targets,
-            tool_options=target.tool_options,
-            defines=defines,
-            env=without_models(target.env),
-            components=target.components,
-            has_tests=self.has_tests,
-            inputs=target.inputs,
-            timeout=target.timeout,
-            foreign=(*(targets.preset_folders - {build}), *self.graph.generated),
-        )
+        return {
+            "defines": defines,
+            "presets_folder": targets.presets_folder(target),
+            "preset_files": presets.files if preset else (),
+            "configure_preset": preset,
+            "build_preset": builder,
+            "test_preset": tester,
+            "build_type": targets.bundled.get(spec.target) or target.build_type,
+            "build_targets": target.build_targets,
+            "tool_options": target.tool_options,
+            "components": target.components,
+        }
 
     def _platform_defines(self) -> dict[str, str]:
         deps, platform = self.settings.deps, self.spec.platform
         sdks = [name for name in dict.fromkeys(self.dep_names) if not deps[name].host and deps[name].serves(platform)]
         return cross.platform_defines(self.runner, sdks, self.stated)
 
-    def _add_cmake_steps(self, core: CMakeBuild, deps: tuple[str, ...], models: tuple[str, ...]) -> None:
+    def _add_build(self, deps: tuple[str, ...], models: tuple[str, ...]) -> None:
         graph = self.graph
         if upstream := self.targets.upstream(self.target):
-            deps += (
-                graph.add(source_step(upstream[0], self.spec.folder / "source", graph.providers("deps", upstream[:1]))),
-            )
-        checks = [graph.add(cuda_check_step(core, deps))] if {"cuda", "tensorrt"} & set(self.accelerators) else []
-        configure = graph.add(configure_step(core, (*deps, *checks)))
-        build = graph.add(build_step(core, (*deps, configure)))
-        for step in test_steps(
-            core, (*deps, *models, configure, build), self.target.env, self.runner, self.accelerators
-        ):
+            copying = source_step(upstream[0], self.spec.folder / "source", graph.providers("deps", upstream[:1]))
+            deps += (graph.add(copying),)
+        uses_cuda = not {"cuda", "tensorrt"}.isdisjoint(self.accelerators)
+        context = BuildContext(
+            deps=deps,
+            checks=(graph.add(cuda_check_step(graph.core, deps)),) if graph.core and uses_cuda else (),
+            models=models,
+            test_env=self.target.env,
+            runner=self.runner,
+            accelerators=self.accelerators,
+            must_install=bool(self.target.packages) or self._steps_mention("install"),
+        )
+        for step in returned(graph.builder.steps(context), list, f"`steps` of the builder {self.builder_name}"):
             graph.add(step)
-        # Installing would fail on what a build preset with its own targets leaves unbuilt.
-        built = core.build_targets or (core.build_preset.targets if core.build_preset else ())
-        partial = built and {"all", "ALL_BUILD"}.isdisjoint(built)
-        if not partial or self.target.packages or self.target.components or self._steps_mention("install"):
-            graph.add(install_step(core, (*deps, configure, build)))
 
     def _steps_mention(self, word: str) -> bool:
         return any(f"{{{word}}}" in repr(own) or word in (*own.after, *own.before) for own in self.own_steps.values())
@@ -320,7 +338,7 @@ class _Planner:
             is_incomplete=self.left_out is not None,
             spec=self.spec,
             fetcher=self.graph.fetcher,
-            core=self.graph.core,
+            builder=self.graph.builder,
             runner=self.runner,
             toolchain=self.graph.toolchain,
             key=self.targets.project.key("packages", package),
@@ -328,7 +346,8 @@ class _Planner:
             env=self.target.env,
             has_tests=self.has_tests,
             timeout=self.target.timeout,
-            installed=("install",) if self.graph.core or self.builders else (),
+            built=("build",) if "build" in self.graph.steps else (),
+            installed=("install",) if "install" in self.graph.steps else (),
             deps=tuple(dict.fromkeys((*deps, *own))),
             tools=tuple(dict.fromkeys((*self.graph.tools, *own))),
             compilers=self.graph.tools,
@@ -350,7 +369,7 @@ class _Planner:
         tests = [step.name for step in graph.steps.values() if step.role == "test"]
         for (group, name), path in links.items():
             if needs := graph.providers(group, [name]):
-                after = (*needs, "configure") if graph.core else needs
+                after = (*needs, "configure") if "configure" in graph.steps else needs
                 link = graph.add(link_step(name, group, path, after, graph.fetcher.store))
                 for test in tests:
                     graph.order(link, test)
@@ -360,7 +379,7 @@ class _Planner:
         graph, packages = self.graph, [self.settings.packages[name] for name in self.target.packages]
         if not any(package.copies_sources for package in packages):
             return
-        folders = {self.spec.root, *([graph.core.presets_folder] if graph.core else [])}
+        folders = {self.spec.root, graph.builder.project_source}
         folders |= {(self.spec.root / folder).resolve() for package in packages for folder in package.source_folders}
         outermost = [folder for folder in folders if folders.isdisjoint(folder.parents)]
         for name in ("configure", "build", "install", *self.own_steps):

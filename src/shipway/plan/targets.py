@@ -139,6 +139,8 @@ class Targets:
     def configure_preset(self, name: str) -> ConfigurePreset | None:
         """The first of the target's presets that this host can use."""
         target = self.all[name]
+        if target.builder not in (None, "cmake"):
+            return None
         known = self.presets(target).configure
         namesakes = [each for each in self.lineage(name) if each in known]
         names = namesakes[:1] if target.presets is None else target.presets
@@ -164,17 +166,19 @@ class Targets:
             return False
         return True
 
-    def uses_cmake(self, name: str) -> bool:
-        """Whether the target has a CMake build. One that builds only as a wheel, or by its own steps, has none."""
+    def builder(self, name: str) -> str:
+        """The name of the target's builder. One that builds only as a wheel, or by its own steps, has `commands`."""
         target = self.all[name]
+        if target.builder:
+            return target.builder
         if target.source or self.configure_preset(name):
-            return True
+            return "cmake"
         if target.presets == () or target.packages:
-            return False
+            return "commands"
         if known := self.presets(target).configure:
             key = self.project.key("targets", name, "presets")
             raise UsageError(f"{key} is missing, and no preset has the target's name. {suggest(name, known)}")
-        return True
+        return "cmake"
 
     def build_folder(self, name: str) -> Path:
         """Return the target's build folder: the preset's, unless another target has the same one."""

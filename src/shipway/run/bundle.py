@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from shipway.archives.pack import write_tar
-from shipway.builders.cmake.relocation import made_by_cmake, stage_tests
+from shipway.builders.cmake.relocation import stage_tests
 from shipway.engine.worker import Outcome
 from shipway.errors import UsageError
 from shipway.formats import report
@@ -63,9 +63,9 @@ def save_bundle(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome], repor
     links: dict[str, str] = {}
     build = Path(plan.values["build"])
     is_used = any("{build}" in text for step in plan.steps if step.role == "test" for text in texts_of(step))
-    if "build" in succeeded or (not core and is_used and "install" in succeeded):
+    if plan.builder and ("build" in succeeded or (not plan.builds and is_used and "install" in succeeded)):
         remove(stage := spec.scratch("bundle"))
-        links = stage_tests(build, made_by_cmake(core) if core else walk(build), stage)
+        links = stage_tests(build, plan.builder.made_files(), stage)
         write_tar(stage, new / "build.tar.gz", 0)
         remove(stage)
     if "install" in succeeded:

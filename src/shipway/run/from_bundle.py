@@ -60,7 +60,7 @@ class _Restorer:
     def restoring(self) -> Plan:
         plan, made = self.plan, {artifact.step for artifact in self.report.artifacts}
         steps = {step.name: step for step in plan.steps if step.id != cross.LEFT_OUT}
-        builders = () if plan.core or "install" not in steps else steps["install"].needs
+        builders = () if plan.builds or "install" not in steps else steps["install"].needs
         absent = {product.step for product in plan.products} - made
         for step in plan.steps:
             if step.name in absent or absent.intersection(step.needs):
@@ -94,7 +94,7 @@ class _Restorer:
         if step.name == "build":
             return restored(self._build, tuple(self.plan.dep_steps))
         if step.name == "install":
-            return restored(self._install, () if self.plan.core else tuple(self.plan.dep_steps))
+            return restored(self._install, () if self.plan.builds else tuple(self.plan.dep_steps))
         artifacts = [artifact for artifact in self.report.artifacts if artifact.step == step.name]
         return restored(functools.partial(self._package, artifacts)) if artifacts else None
 
@@ -111,7 +111,7 @@ class _Restorer:
         job.result.content += self.bundle.trees[tree]
 
     def _install(self, job: Job) -> None:
-        if not self.plan.core and "build" in self.bundle.trees:
+        if not self.plan.builds and "build" in self.bundle.trees:
             self._build(job)
         self._unpack(job, "install", self.plan.spec.install)
 

@@ -5,6 +5,7 @@ import graphlib
 import re
 from collections.abc import Collection, Iterable, Iterator
 
+from shipway.builders.base import BUILDERS
 from shipway.deps.base import DepBuild
 from shipway.errors import suggest
 from shipway.project import placeholders
@@ -24,6 +25,8 @@ def check_references(settings: Settings, prefix: str) -> None:
         _check_known(key("targets", name, "deps"), target.deps, "dep", settings.deps)
         _check_known(key("targets", name, "models"), target.models, "model", settings.all_models)
         _check_known(key("targets", name, "packages"), target.packages, "package", settings.packages)
+        if target.builder and target.builder not in BUILDERS:
+            _check_known(key("targets", name, "builder"), [target.builder], "builder", BUILDERS.names)
         if target.presets is not None:
             _check_known(key("targets", name, "left-out"), target.left_out, "preset of the target", target.presets)
     for name, step in settings.steps.items():

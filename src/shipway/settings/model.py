@@ -25,6 +25,8 @@ def _check_timeout(timeout: float | None) -> None:
 class Target(Table, frozen=True, kw_only=True):
     extends: str | None = None
     """Another target, whose settings it takes."""
+    builder: str | None = None
+    """cmake, commands, or a plugin's; by default cmake if the target has a preset."""
     presets: tuple[str, ...] | None = None
     """Configure presets; the first whose condition holds is used."""
     build_presets: tuple[str, ...] = ()

@@ -74,7 +74,7 @@ def _build(core: CMakeBuild, job: Job) -> None:
     ledger.save()
 
     # Without a build preset, CMake does not bring the configure preset's environment.
-    preset_variables = core.preset_environment(job.environment)
+    preset_variables = core.environment(job.environment)
     variables = {} if core.build_preset else dict(preset_variables)
     if level := job.environment.get(LEVEL):
         variables.setdefault(LEVEL, level)

@@ -30,11 +30,11 @@ def target_built(core: CMakeBuild, job: Job, target: str) -> Iterator[Collection
     """
     with _one_at_a_time:
         ledger = Ledger(core, job.hashes)
-        vouched = ledger.made.built.keys() | ledger.made.configured.keys()
+        recorded = ledger.made.built.keys() | ledger.made.configured.keys()
         state_file = core.spec.folder / "state" / ".extra.json"
         earlier = read_log(core.build) if "Ninja" in core.generator else state.load(state_file, list[str]) or []
-        ledger.ownership.take_stock({*vouched, *earlier})
-        ledger.discard(path for path in earlier if path not in vouched and Path(path).is_relative_to(core.build))
+        ledger.ownership.take_stock({*recorded, *earlier})
+        ledger.discard(path for path in earlier if path not in recorded and Path(path).is_relative_to(core.build))
         state.save(state_file, [])
         started = state_file.stat().st_mtime_ns
         try:
@@ -43,4 +43,4 @@ def target_built(core: CMakeBuild, job: Job, target: str) -> Iterator[Collection
         finally:
             state.save(state_file, written := ledger.written_since(started))
             ledger.ownership.note_step(written, logged_outputs(core))
-        yield vouched
+        yield recorded

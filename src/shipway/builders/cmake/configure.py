@@ -78,7 +78,7 @@ def _configure(core: CMakeBuild, job: Job) -> None:
     ledger.take_stock()
     if not core.build.exists() or not any(core.build.iterdir()):
         ignore_in_git(core.build)
-    environment = job.environment | core.preset_environment(job.environment)
+    environment = job.environment | core.environment(job.environment)
     before, sources = ledger.causes, job.sources.contents(core.inputs)
     toolchain, options = _toolchain_and_options_digests(core, job, environment)
     times = _configured_times(ledger)

@@ -6,18 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from shipway.builders.base import Builder
 from shipway.builders.cmake.presets import BuildPreset, ConfigurePreset, Presets, TestPreset, read_presets
 from shipway.deps.base import Defines
-from shipway.project.target_spec import TargetSpec
 
 
 @dataclass(frozen=True, kw_only=True)
-class CMakeBuild:
-    spec: TargetSpec
-    source: Path
-    build: Path
+class CMakeBuild(Builder):
     presets_folder: Path
-    """The project's own source folder. It differs from `source` when a dep is what gets built."""
     preset_files: tuple[Path, ...]
     configure_preset: ConfigurePreset | None
     build_preset: BuildPreset | None
@@ -25,14 +21,11 @@ class CMakeBuild:
     build_type: str | None
     build_targets: tuple[str, ...]
     tool_options: tuple[str, ...]
-    defines: Mapping[str, str]
-    env: Mapping[str, str]
     components: tuple[str, ...]
-    has_tests: bool
-    inputs: tuple[str, ...]
-    timeout: float | None
-    foreign: tuple[Path, ...] = ()
-    """What others keep in the build folder: other targets' folders, links, the outputs of the project's steps."""
+
+    @property
+    def project_source(self) -> Path:
+        return self.presets_folder
 
     @property
     def stated_generator(self) -> str | None:
@@ -44,8 +37,7 @@ class CMakeBuild:
 
     @property
     def generator(self) -> str:
-        """The generator: by default Visual Studio on Windows, which finds MSVC unaided, and elsewhere Ninja."""
-        return self.stated_generator or ("Visual Studio" if self.spec.host.os == "windows" else "Ninja")
+        return self.stated_generator or super().generator
 
     @property
     def configuration(self) -> str | None:
@@ -82,10 +74,13 @@ class CMakeBuild:
         """The presets as CMake sees them once the deps are in the environment."""
         return read_presets(self.presets_folder, self.spec.host.system, environment)
 
-    def preset_environment(self, environment: Mapping[str, str]) -> dict[str, str]:
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         if not (self.configure_preset and self.configure_preset.environment):
             return {}
-        return set_variables(self.presets_under(environment).configure[self.configure_preset.name].environment)
+        return set_variables(self.presets_under(inherited).configure[self.configure_preset.name].environment)
+
+    def variables(self) -> dict[str, str]:
+        return read_cache(self.build)
 
 
 def set_variables(environment: Mapping[str, str | None]) -> dict[str, str]:

@@ -99,7 +99,7 @@ def _test(core: CMakeBuild, runner: Runner, job: Job, *, gpu: bool) -> None:
     arguments = core.test_preset.arguments if core.test_preset else ()
     variables = {}
     if not core.test_preset:
-        variables = core.preset_environment(job.environment)
+        variables = core.environment(job.environment)
     elif core.is_moved:
         preset = core.presets_under(job.environment).test[core.test_preset.name]
         arguments, variables = preset.arguments, set_variables(preset.environment)

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from shipway.builders.base import default_generator
 from shipway.builders.cmake import file_api
 from shipway.builders.cmake.core import CMakeBuild, define_options, define_texts
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
@@ -36,14 +37,13 @@ def dep_build_step(
         "CMAKE_INSTALL_LIBDIR": "lib",
     }
     own |= define_texts(settings.defines)
-    host_generator = "Visual Studio" if assembly.host.os == "windows" else "Ninja"
-    generator = core.generator if core else host_generator
+    generator = core.generator if core else default_generator(assembly.host)
     # What the target says of its deps is not there yet, and may be this very dep.
     shared = {key: value for key, value in (core.env if core else {}).items() if "{deps." not in value}
     stated = _stated_toolchain(core) if core else {}
 
     def action(job: Job) -> None:
-        job.environment |= core.preset_environment(job.environment) if core else {}
+        job.environment |= core.environment(job.environment) if core else {}
         # A cross build looks for packages below its find root only.
         roots = [job.values[key] for dep in settings.deps if (key := f"deps.{dep}") in job.values]
         finding = {"CMAKE_FIND_ROOT_PATH": ";".join(roots)} if roots and assembly.platform != assembly.host else {}

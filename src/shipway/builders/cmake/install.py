@@ -36,7 +36,7 @@ def _install(core: CMakeBuild, job: Job) -> None:
     # A rule with an absolute destination ignores the prefix, and would write into the machine.
     stage = empty_folder(core.spec.scratch("install"))
     for command in job.step.commands:
-        job.run(command, core.preset_environment(job.environment) | {"DESTDIR": str(stage)})
+        job.run(command, core.environment(job.environment) | {"DESTDIR": str(stage)})
     cache = read_cache(core.build)
     for meant in (prefix, Path(cache.get("CMAKE_INSTALL_PREFIX") or prefix)):
         staged = stage / meant.relative_to(meant.anchor)
@@ -47,13 +47,5 @@ def _install(core: CMakeBuild, job: Job) -> None:
     if outside := sorted(path.removeprefix(str(stage)) for path in walk(stage)):
         job.result.remark = f"Left out, since their install rules name an absolute folder: {listed(outside)}."
     remove(stage)
-    job.result.content = digest_of(_shared_toolchain(core, job))
-
-
-def _shared_toolchain(core: CMakeBuild, job: Job) -> list[tuple[str, str, str]]:
-    return [(name, value, job.hashes.file(value)) for name, value in core_toolchain(core).items()]
-
-
-def core_toolchain(core: CMakeBuild) -> dict[str, str]:
-    """The defines with which a binding is compiled as the core was. The `install` step's result stands for them."""
-    return toolchain_defines(read_cache(core.build))
+    # A binding is built with this toolchain, so a package that needs this step reruns when it changes.
+    job.result.content = digest_of([(*each, job.hashes.file(each[1])) for each in toolchain_defines(cache).items()])

@@ -7,21 +7,13 @@ from pathlib import Path
 
 from shipway.binaries.editing import Links, relink
 from shipway.binaries.reading import read_binary
-from shipway.builders.cmake.core import CMakeBuild
-from shipway.builders.cmake.ledger import Ledger
 from shipway.deps.layout import share
 from shipway.system.files import is_link, walk
-from shipway.system.hashes import Hashes
 
 _ONLY_FOR_BUILDING = re.compile(
     r"(^|/)(CMakeFiles/|(CMakeCache\.txt|Makefile|cmake_install\.cmake)$)|\.dir/"
     r"|\.(o|obj|a|lib|exp|ilk|ninja|vcxproj|filters|sln)$"
 )
-
-
-def made_by_cmake(core: CMakeBuild) -> set[str]:
-    made = Ledger(core, Hashes()).made
-    return {*made.configured, *made.built}
 
 
 def stage_tests(build: Path, made: Iterable[str], folder: Path) -> dict[str, str]:

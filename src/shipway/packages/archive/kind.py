@@ -10,7 +10,6 @@ from typing import ClassVar, Literal
 
 from shipway.archives.pack import write_tar, write_zip
 from shipway.archives.unpack import is_archive, unpack
-from shipway.builders.cmake.core import read_cache
 from shipway.deps.base import leaves_folder
 from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError, UsageError
@@ -140,8 +139,7 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
 
 def _relocate_pkg_config(packer: Packer, top: Path) -> None:
     """Make each .pc file relative to its own folder, since an archive may be unpacked anywhere."""
-    core = packer.context.core
-    prefix = os.fsencode(read_cache(core.build).get("CMAKE_INSTALL_PREFIX", "") if core else "").rstrip(b"/")
+    prefix = os.fsencode(packer.context.builder.variables().get("CMAKE_INSTALL_PREFIX", "")).rstrip(b"/")
     for path in top.rglob("*.pc") if prefix else ():
         text, up = path.read_bytes(), os.fsencode(Path(os.path.relpath(top, path.parent)).as_posix())
         moved = re.sub(rb"(?m)^(\w+=)" + re.escape(prefix) + rb"(?=/|\s*$)", rb"\1${pcfiledir}/" + up, text)

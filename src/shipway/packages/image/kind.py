@@ -142,11 +142,11 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
         return packer.folder / job.fill(file)
 
     def _build(self, context: PackageContext, job: Job) -> Build:
-        root, core = context.spec.root, context.core
+        root = context.spec.root
         dockerfile = Path(os.path.normpath(root / self.dockerfile))
         folder = Path(os.path.normpath(root / self.context)) if self.context else dockerfile.parent
         generated = [root / STATE_FOLDER, root / ".nox", folder / ".git", context.fetcher.store.root]
-        generated += [context.fetcher.lock.path, *([core.build, *core.foreign] if core else [])]
+        generated += [context.fetcher.lock.path, context.builder.build, *context.builder.foreign]
         arguments = {name: job.fill(value) for name, value in self.build_args.items()}
         return Build(dockerfile=dockerfile, context=folder, arguments=arguments, generated=generated)
 

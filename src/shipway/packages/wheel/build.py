@@ -88,8 +88,8 @@ class WheelBuild:
     def build(self, job: Job, folder: Path, form: str, scratch: Path, loader: Mapping[str, str] | None = None) -> Path:
         """Build a wheel or an sdist, as `form` says. `loader` lets the build load the core, as stub generators do."""
         self._enter(job)
-        core = self.context.core
-        on_core = core is not None and self.project.builds_on(core.source)
+        has_core = bool(self.context.built)
+        on_core = has_core and self.project.builds_on(self.context.builder.source)
         defines = self.context.binding_defines(on_core=on_core) | dict(self.defines) if form == "wheel" else {}
         if "SHIPWAY_PATH_MAP" in defines:
             defines["SHIPWAY_PATH_MAP"] += f";{self.sources_in(scratch).root.as_posix()}=."
@@ -99,7 +99,7 @@ class WheelBuild:
         if loader and on_core:
             variables |= loader
         uses_ninja = self.project.builds_with_ninja and "Ninja" in job.environment.get("CMAKE_GENERATOR", "Ninja")
-        with sharing_jobs(job, "ninja" if uses_ninja else None, is_long=core is None):
+        with sharing_jobs(job, "ninja" if uses_ninja else None, is_long=not has_core):
             job.run(self.command(folder, form, scratch, defines), variables)
         built = list((scratch / form).glob("*.whl" if form == "wheel" else "*.tar.gz"))
         if len(built) != 1:

@@ -9,6 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shipway.archives.unpack import unpack
+from shipway.builders.base import Builder
+from shipway.builders.commands import Commands
 from shipway.engine.job import CommandFailed, Job
 from shipway.engine.result import Result
 from shipway.engine.step import Step
@@ -90,8 +92,10 @@ class Sdist:
     @property
     def _standalone_builder(self) -> WheelBuild:
         context = self.builder.context
+        shared = {field.name: getattr(context.builder, field.name) for field in dataclasses.fields(Builder)}
+        builder = Commands(**shared)  # It has no steps, and so none of the core's compilers or variables.
         bare = dataclasses.replace(
-            context, core=None, installed=(), reproducible=False, tools=context.compilers, models=()
+            context, builder=builder, built=(), installed=(), reproducible=False, tools=context.compilers, models=()
         )
         return dataclasses.replace(self.builder, context=bare, defines={})
 

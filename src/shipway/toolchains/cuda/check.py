@@ -60,7 +60,7 @@ def _variables(core: CMakeBuild, preset: ConfigurePreset | None) -> dict[str, st
 def _check(core: CMakeBuild, job: Job) -> None:
     preset = core.configure_preset and core.presets_under(job.environment).configure[core.configure_preset.name]
     variables = {name: job.fill(value) for name, value in _variables(core, preset).items()}
-    compilers = Compilers(core, variables, job.environment | core.preset_environment(job.environment), job.executor)
+    compilers = Compilers(core, variables, job.environment | core.environment(job.environment), job.executor)
     uses, misfits, unknowns = _check_compilers(compilers)
     for name, root in job.values.items():
         if name.startswith("deps."):

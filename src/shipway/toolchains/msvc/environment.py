@@ -54,7 +54,7 @@ def msvc_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step | None:
 def _provide(core: CMakeBuild, job: Job) -> None:
     result = job.result
     result.idle = True
-    environment = job.environment | respelled({**core.env, **core.preset_environment(job.environment)})
+    environment = job.environment | respelled({**core.env, **core.environment(job.environment)})
     compilers = stated_compilers(core, environment, job.values)
     takes_any_compiler = not compilers and not is_external(core) and "Ninja" in core.generator
     dep_folders = merged(each.exports for each in job.before.values()).paths.get("PATH", [])
