@@ -1,22 +1,17 @@
 """The project's files as they were when the run began."""
 
-import bisect
 import functools
 import os
-import stat
 import threading
-from array import array
 from collections.abc import Collection, Iterator
-from itertools import chain, compress, groupby
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
-from shipway.engine.listing import Listing
 from shipway.engine.step_spec import ALL_FILES
 from shipway.project.patterns import is_glob, matcher
 from shipway.system import git
 from shipway.system.files import is_link
-from shipway.system.hashes import FOLDER, MISSING, Hashes, touched_since
+from shipway.system.hashes import FOLDER, MISSING, Hashes, Signature, signature, touched_since
 
 _GENERATED = {".git", ".shipway", ".nox", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _MARKS_A_GENERATED_FOLDER = {"pyvenv.cfg", "CACHEDIR.TAG"}
@@ -26,26 +21,6 @@ def is_a_tools_folder(path: Path) -> bool:
     """Whether it is a cache, an environment or a build that some tool keeps in the project."""
     marks = (*_MARKS_A_GENERATED_FOLDER, "CMakeCache.txt")
     return path.name in _GENERATED or any(os.path.lexists(path / mark) for mark in marks)
-
-
-class _Selection(NamedTuple):
-    """The files that some patterns select, in columns: a row for each of 100,000 takes several times the memory."""
-
-    names: list[str]
-    stamps: "array[int]"
-    contents: list[str]
-    present: Listing
-
-
-def _status(path: str) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except OSError:
-        return None
-
-
-def _stamp(status: os.stat_result | None) -> int:
-    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)) if status else 0
 
 
 class Sources:
@@ -69,13 +44,22 @@ class Sources:
         self._hashes = hashes
         self._mutex = threading.Lock()
         self._names: list[str] | None = None
-        self._selections: dict[tuple[str, ...], _Selection] = {}
+        self._first_seen: dict[str, tuple[Signature | None, str]] = {}
+        self._selections: dict[tuple[str, ...], dict[str, str]] = {}
 
-    def digest(self, patterns: tuple[str, ...]) -> str:
-        return self.contents(patterns).digest
-
-    def contents(self, patterns: tuple[str, ...]) -> Listing:
-        return self._select(patterns).present
+    def contents(self, patterns: tuple[str, ...]) -> dict[str, str]:
+        """The hash of each file that the globs select, by full path and in order, as this run first saw it."""
+        with self._mutex:
+            if patterns not in self._selections:
+                names = sorted(chain(self._matching(patterns), self._named(patterns))) if patterns else []
+                paths = [os.path.normpath(self._prefix + name) for name in names]
+                for path in paths:
+                    if path not in self._first_seen:
+                        self._first_seen[path] = signature(path), self._hash(path)
+                self._selections[patterns] = {
+                    path: self._first_seen[path][1] for path in paths if self._first_seen[path][0]
+                }
+            return self._selections[patterns]
 
     def names_in(self, folder: Path) -> list[str]:
         """List the source files of any folder as they are now, relative to it."""
@@ -83,13 +67,13 @@ class Sources:
 
     def files_and_folders(self) -> Iterator[str]:
         """The full path of every source file, and of each folder in which one could appear."""
-        names = {*self._matching(ALL_FILES), *(name for each in self._selections.values() for name in each.names)}
+        names = list(self._matching(ALL_FILES))
         folders = {""}
         for name in names:
             while (name := name.rpartition("/")[0]) not in folders:
                 folders.add(name)
         yield from (os.path.normpath(self._prefix + name) for name in (*names, *folders))
-        inside = [self._root / name for name in folders if not name.startswith("..")]
+        inside = [self._root / name for name in folders]
         found = (Path(entry) for each in inside if each.is_dir() for entry in os.scandir(each) if entry.is_dir())
         others = {path.relative_to(self._root).as_posix() for path in found if not self._is_generated(path)} - folders
         for name in others - git.ignored_among(self._root, others):
@@ -116,41 +100,15 @@ class Sources:
 
     def edited_during(self, patterns: tuple[str, ...], started_ns: int) -> str | None:
         """Return a file that was edited, so that a step begun at `started_ns` may not have read what was hashed."""
-        names, stamps, contents, _ = self._select(patterns)
-        for index, (name, stamp) in enumerate(zip(names, stamps, strict=True)):
-            path = self._prefix + name
-            if _stamp(_status(path)) == stamp:
-                continue
-            if touched_since(path, started_ns) or self._stamp_and_hash(path)[1] != contents[index]:
-                return name
+        for path, content in self.contents(patterns).items():
+            is_touched = signature(path) != self._first_seen[path][0]
+            if is_touched and (touched_since(path, started_ns) or self._hash(path) != content):
+                return os.path.relpath(path, self._root).replace(os.sep, "/")
         return None
 
-    def _select(self, patterns: tuple[str, ...]) -> _Selection:
-        with self._mutex:
-            if patterns not in self._selections:
-                names = sorted(chain(self._matching(patterns), self._named(patterns))) if patterns else []
-                names, stamps, contents, is_there = [name for name, _ in groupby(names)], array("q"), [], []
-                for stamp, content in map(self._as_first_seen, names):
-                    stamps.append(stamp)
-                    contents.append(content)
-                    is_there.append(content != MISSING)
-                present = Listing(self._root, names, contents)
-                if not all(is_there):
-                    present = Listing(self._root, [*compress(names, is_there)], [*compress(contents, is_there)])
-                self._selections[patterns] = _Selection(names, stamps, contents, present)
-            return self._selections[patterns]
-
-    def _as_first_seen(self, name: str) -> tuple[int, str]:
-        for names, stamps, contents, _ in self._selections.values():
-            if (index := bisect.bisect_left(names, name)) < len(names) and names[index] == name:
-                return stamps[index], contents[index]
-        return self._stamp_and_hash(self._prefix + name)
-
-    def _stamp_and_hash(self, path: str) -> tuple[int, str]:
-        if (status := _status(path)) and stat.S_ISREG(status.st_mode):
-            return _stamp(status), self._hashes.of_status(path, status)
+    def _hash(self, path: str) -> str:
         content = self._hashes.file(path)
-        return _stamp(status), self._hashes.entry(path) if content in (MISSING, FOLDER) else content
+        return self._hashes.entry(path) if content in (MISSING, FOLDER) else content
 
     def _matching(self, patterns: tuple[str, ...]) -> Iterator[str]:
         if self._names is None:

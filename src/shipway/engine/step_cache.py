@@ -53,7 +53,9 @@ class StepCache:
             "a tool": digest(tools),
             **{f"the variable {name}": digest(value) for name, value in environment.items()},
             **{f"the result of {name}": result.digest for name, result in job.before.items()},
-            "an input file": digest(self._sources.digest(step.inputs), step.scanned_input and step.scanned_input(job)),
+            "an input file": digest(
+                self._sources.contents(step.inputs), step.scanned_input and step.scanned_input(job)
+            ),
         }
         # What a step leaves in this checkout may hold full paths.
         return parts | {f"the place of the {name}": str(path) for name, path in self._roots.places.items()}

@@ -87,10 +87,6 @@ class Hashes:
             status = os.stat(path)  # noqa: PTH116
         except OSError as error:
             return _without_content(path, error)
-        return self.of_status(path, status)
-
-    def of_status(self, path: str, status: os.stat_result) -> str:
-        """`file`, for a caller that has just asked for its status."""
         if not stat.S_ISREG(status.st_mode):
             return FOLDER if stat.S_ISDIR(status.st_mode) else "special"
         facts = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} {path}"

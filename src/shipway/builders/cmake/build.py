@@ -1,19 +1,17 @@
 """The `build` step: remove what the build tool would wrongly trust, build, and record what it read and made."""
 
 import contextlib
-import itertools
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from shipway.builders.cmake.core import CMakeBuild, with_options
-from shipway.builders.cmake.ledger import Ledger, recorded_outputs
+from shipway.builders.cmake.ledger import Ledger, outdated, recorded_outputs
 from shipway.builders.cmake.ninja import Ninja, read_log
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.parallel import LEVEL, VARIABLES, sharing_jobs, tool_in
 from shipway.engine.job import CommandFailed, Job, exit_text
-from shipway.engine.listing import Changes, Listing
 from shipway.engine.step import Step
 from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
@@ -60,14 +58,14 @@ def _build(core: CMakeBuild, job: Job) -> None:
         # A program that this command no longer builds must not stay around to be tested.
         ledger.discard_all_but_objects()
     sources = job.sources.contents(core.inputs)
-    changes = ledger.changes(causes.built_from, sources)
-    outdated = _outdated_inputs(ledger, changes)
-    _discard_outdated_copies(ledger, sources, changes)
+    added, edited = sources.keys() - causes.built_from.keys(), outdated(causes.built_from, sources)
+    changed = _changed_inputs(ledger, added)
+    _discard_outdated_copies(ledger, sources, added, edited)
     if _uses_ninja(core):
-        _prepare_ninja(ledger, job, outdated)
+        _prepare_ninja(ledger, job, changed)
     else:
-        _prepare_other_tool(ledger, outdated | changes.outdated.keys())
-    causes.build_command, causes.built_from, causes.log_before = now, ledger.keep(sources), read_log(core.build)
+        _prepare_other_tool(ledger, changed | edited.keys())
+    causes.build_command, causes.built_from, causes.log_before = now, sources, read_log(core.build)
     causes.reads = {path: job.hashes.file(path) for path in causes.reads}
     causes.build_ended = 0
     causes.build_started = ledger.save()
@@ -111,27 +109,27 @@ def _was_cut_short(core: CMakeBuild, job: Job, code: int) -> bool:
         return code != _MAKE_FAILED or any(b"***" in line and _MAKE_SAW_A_SIGNAL.search(line) for line in log)
 
 
-def _discard_outdated_copies(ledger: Ledger, sources: Listing, changes: Changes) -> None:
+def _discard_outdated_copies(ledger: Ledger, sources: dict[str, str], added: set[str], edited: dict[str, str]) -> None:
     """Discard stale copies of source files, since a POST_BUILD command that copies data runs only after a link."""
     built, folder_of = ledger.made.built, os.path.dirname
     # A new file may belong in a folder that is copied whole.
-    grown = set(map(folder_of, changes.added)) if built else set()
-    beside = (digest for path, digest in sources.items() if folder_of(path) in grown and not changes.added.get(path))
-    suspects = itertools.chain(changes.outdated.values(), beside if grown else ())
+    grown = set(map(folder_of, added))
+    beside = (digest for path, digest in sources.items() if folder_of(path) in grown and path not in added)
+    suspects = [*edited.values(), *beside]
     declared = read_log(ledger.core.build)
     if any(path not in declared for path in ledger.copies(built, suspects)):
         ledger.discard_all_but_objects()
-    ledger.discard(ledger.copies(built, changes.outdated.values()))
+    ledger.discard(ledger.copies(built, edited.values()))
 
 
-def _outdated_inputs(ledger: Ledger, changes: Changes) -> set[str]:
+def _changed_inputs(ledger: Ledger, added: set[str]) -> set[str]:
     """Return the inputs whose content changed, and the headers that a new file of the same name may now hide."""
     reads, name_of = ledger.causes.reads, os.path.basename
-    arrivals = set(map(name_of, reads)).intersection(map(name_of, changes.added if reads else ()))
+    arrivals = set(map(name_of, reads)).intersection(map(name_of, added))
     return {*ledger.changed_inputs(reads), *(path for path in reads if name_of(path) in arrivals)}
 
 
-def _prepare_ninja(ledger: Ledger, job: Job, outdated: set[str]) -> None:
+def _prepare_ninja(ledger: Ledger, job: Job, changed: set[str]) -> None:
     built, logged = ledger.made.built, read_log(ledger.core.build).keys() - ledger.made.configured.keys()
     damaged = ledger.changed(built)
     if not logged.issuperset(damaged):
@@ -140,14 +138,14 @@ def _prepare_ninja(ledger: Ledger, job: Job, outdated: set[str]) -> None:
     unvouched = [path for path in logged - built.keys() if os.path.lexists(path)]
     ledger.discard([*damaged, *unvouched])
     ledger.causes.needs_cleaning = False
-    if outdated:
-        ledger.discard(Ninja(ledger.core, job).dependents(outdated) & logged)
+    if changed:
+        ledger.discard(Ninja(ledger.core, job).dependents(changed) & logged)
 
 
-def _prepare_other_tool(ledger: Ledger, outdated: set[str]) -> None:
+def _prepare_other_tool(ledger: Ledger, changed: set[str]) -> None:
     """Clean the whole build after a change that file times do not show: only Ninja can say what depends on a file."""
     causes = ledger.causes
-    for path in outdated:
+    for path in changed:
         with contextlib.suppress(OSError):
             causes.needs_cleaning |= Path(path).stat().st_mtime_ns <= causes.build_ended
     if causes.needs_cleaning or ledger.changed(ledger.made.built):

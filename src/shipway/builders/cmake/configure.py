@@ -9,12 +9,11 @@ from pathlib import Path
 from shipway.builders.cmake import file_api
 from shipway.builders.cmake.build import settle_if_cut_short
 from shipway.builders.cmake.core import CMakeBuild, define_options, read_cache
-from shipway.builders.cmake.ledger import Causes, Ledger, recorded_outputs
+from shipway.builders.cmake.ledger import Causes, Ledger, outdated, recorded_outputs
 from shipway.builders.cmake.ninja import Ninja
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.toolchain import compiler_candidates, hidden_compiler_settings
 from shipway.engine.job import Job
-from shipway.engine.listing import Listing
 from shipway.engine.step import Step
 from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
@@ -116,7 +115,7 @@ def _configure(core: CMakeBuild, job: Job) -> None:
         ledger.discard_all_but_objects()
     scripts = {*_scripts(core), *compiler_candidates(environment)} - {*ledger.made.configured}
     causes.scripts = {path: sources.get(path) or job.hashes.file(path) for path in sorted(scripts)}
-    causes.compilers, causes.options, causes.configured_from = compilers, options, ledger.keep(sources)
+    causes.compilers, causes.options, causes.configured_from = compilers, options, sources
     ledger.save()
     job.reads.update(scripts, compilers)
     job.wrote.update(path for path in scripts if Path(path).is_relative_to(core.build))  # As FetchContent does.
@@ -142,7 +141,7 @@ def _toolchain_and_options_digests(core: CMakeBuild, job: Job, environment: Mapp
     )
 
 
-def _discard_everything(ledger: Ledger, sources: Listing) -> None:
+def _discard_everything(ledger: Ledger, sources: dict[str, str]) -> None:
     """Empty the build. In a folder that someone else configured, only the tools' own files can be told apart."""
     build = ledger.core.build
     theirs = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|CTestTestfile\.cmake|\.ninja_log|\.ninja_deps)$)")
@@ -166,13 +165,13 @@ def _name_and_second(path: str) -> tuple[str, int] | None:
     return None
 
 
-def _prepare_cache(ledger: Ledger, job: Job, options: str, sources: Listing) -> bool:
+def _prepare_cache(ledger: Ledger, job: Job, options: str, sources: dict[str, str]) -> bool:
     """Remove what the last configure made and this one may not make alike. Returns whether the cache stays."""
     causes, configured = ledger.causes, ledger.made.configured
     damaged = ledger.changed(configured)
     if causes.options == options and not damaged and not ledger.changed_inputs(causes.scripts):
         # file(COPY) neither removes a copy whose source is gone, nor renews one whose source kept its time.
-        ledger.discard(ledger.copies(configured, ledger.changes(causes.configured_from, sources).outdated.values()))
+        ledger.discard(ledger.copies(configured, outdated(causes.configured_from, sources).values()))
         return True
     if configured:
         job.note("Starting from an empty CMake cache: options, scripts, deps or the environment differ.")

@@ -5,7 +5,7 @@ Both tools judge by modification times. The ledger judges by content, and remove
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -13,9 +13,7 @@ import msgspec
 from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.ownership import Ownership
-from shipway.engine.listing import Changes, Listing
 from shipway.system import state
-from shipway.system.files import remove
 from shipway.system.hashes import Hashes, touched_since
 
 # The tools' own bookkeeping, and downloads that they keep track of themselves.
@@ -44,10 +42,10 @@ class Causes(msgspec.Struct):
     """A digest of the configure options. When it or a script differs, the CMake cache cannot be kept."""
     scripts: dict[str, str] = {}
     environment: str = ""
-    configured_from: str = ""
-    """The project's files at the last configure, as the digest of a listing that is saved beside this."""
-    built_from: str = ""
-    """The project's files at the last build, as the digest of another such listing."""
+    configured_from: dict[str, str] = {}
+    """The hashes of the project's files at the last configure."""
+    built_from: dict[str, str] = {}
+    """The same at the last build."""
     reads: dict[str, str] = {}
     """The files that the last build is known to have read, with their hashes."""
     graph_is_new: bool = False
@@ -68,9 +66,6 @@ class Ledger:
         made, causes = state.load(self._made_path, Made), state.load(self._causes_path, Causes)
         self.made = made if made and made.folder == str(core.build) else Made(str(core.build))
         self.causes = causes if causes and self.made is made else Causes()
-        listings = {self.causes.configured_from, self.causes.built_from} - {""}
-        if any(hashes.file(str(self._listing_path(digest))) != digest for digest in listings):
-            self.causes = Causes()
         self.ownership = Ownership(core)
 
     def save(self) -> int:
@@ -79,19 +74,6 @@ class Ledger:
         state.save(self._causes_path, self.causes)
         status = self._causes_path.stat()
         return status.st_mtime_ns
-
-    def keep(self, sources: Listing) -> str:
-        """Save a listing of the sources, remove those no longer in use, and return the digest that names it."""
-        wanted = map(self._listing_path, (self.causes.configured_from, self.causes.built_from, sources.digest))
-        for path in set(self._causes_path.parent.glob(self._listing_path("*").name)) - set(wanted):
-            remove(path)
-        sources.save(self._listing_path(sources.digest))
-        return sources.digest
-
-    def changes(self, kept: str, sources: Listing) -> Changes:
-        if kept == sources.digest:
-            return Changes(Listing(self.core.spec.root, [], []), {})
-        return sources.since(self._listing_path(kept) if kept else None)
 
     def changed(self, recorded: dict[str, str]) -> list[str]:
         """The `recorded` outputs of the tools that no longer have their hash."""
@@ -141,8 +123,10 @@ class Ledger:
     def is_among_objects(self, path: str) -> bool:
         return ".dir/" in self.relative(path)
 
-    def _listing_path(self, digest: str) -> Path:
-        return self._causes_path.with_name(f".sources-{digest[:16]}")
+
+def outdated(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
+    """The old hash of each file that has changed or gone."""
+    return {path: digest for path, digest in before.items() if now.get(path) != digest}
 
 
 def _without_mode(digest: str) -> str:
