@@ -1,4 +1,7 @@
-"""Requests that retry, keep credentials to their origin, and fail with a cause and a remedy."""
+"""Requests that retry, keep credentials to their origin, and fail with a cause and a remedy.
+
+Retries are not left to httpx2, which repeats only a failed connection, and not a 503 or a reply that was cut off.
+"""
 
 import base64
 import contextlib
@@ -8,11 +11,11 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import sleep
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
 from shipway.errors import ShipwayError, UsageError
@@ -32,6 +35,7 @@ MAX_REPLY_BYTES = 256 * 2**20
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 _CHECK_NETWORK = "Check the network and the proxy settings, then run again."
 _CHECK_ADDRESS = "Check the address and the version in it."
+CHECK_SIGN_IN = "Check the address, and whether a proxy or a sign-in page answers in its place."
 _REMEDIES = {
     401: "Give valid credentials for this host, as a token or in ~/.netrc.",
     403: "Check that your credentials may read it, and that no proxy blocks it.",
@@ -39,6 +43,7 @@ _REMEDIES = {
     407: "Put the proxy's user and password in HTTP_PROXY and HTTPS_PROXY.",
 }
 
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
@@ -69,6 +74,17 @@ class TransientError(HttpError):
         self.cause, self.remedy, self.wait = cause, remedy, wait
 
 
+class Form(NamedTuple):
+    """A multipart form, which ends with a file."""
+
+    fields: Mapping[str, Any]
+    file_field: str
+    file: Path
+
+
+Body = bytes | Path | Form
+
+
 class Reply(NamedTuple):
     status: int
     headers: Mapping[str, str]
@@ -92,19 +108,29 @@ def looks_like_html(start: bytes) -> bool:
     return re.match(rb"(?is)(\xef\xbb\xbf)?\s*(<[?!].*?>\s*)?<(!doctype html|html|head|body)", start[:1024]) is not None
 
 
+def read_start(chunks: Iterator[bytes], size: int) -> bytes:
+    """Read a body until it ends, or is longer than `size`."""
+    content = bytearray()
+    for chunk in chunks:
+        content += chunk
+        if len(content) > size:
+            break
+    return bytes(content)
+
+
+def retrying(attempt: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Make a function that calls `attempt` through `with_retries`."""
+    return lambda *arguments, **options: with_retries(lambda: attempt(*arguments, **options))
+
+
+@retrying
 def get_bytes(address: Address, *, accept: str | None = None) -> bytes:
     """The body of a reply that is small enough for memory."""
-
-    def attempt() -> bytes:
-        body = bytearray()
-        with request(address, {"Accept": accept} if accept else {}) as reply:
-            for chunk in reply.chunks:
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise HttpError(f"{redact(address.url)} sent over {MAX_REPLY_BYTES:,} bytes. {_CHECK_ADDRESS}")
-        return bytes(body)
-
-    return with_retries(attempt)
+    with request(address, {"Accept": accept} if accept else {}) as reply:
+        body = read_start(reply.chunks, MAX_REPLY_BYTES)
+    if len(body) > MAX_REPLY_BYTES:
+        raise HttpError(f"{redact(address.url)} sent over {MAX_REPLY_BYTES:,} bytes. {_CHECK_ADDRESS}")
+    return body
 
 
 def get_json(address: Address, *, accept: str = "application/json") -> Any:
@@ -113,8 +139,7 @@ def get_json(address: Address, *, accept: str = "application/json") -> Any:
         return json.loads(body)
     except (ValueError, RecursionError):
         sent = "an HTML page, not JSON" if looks_like_html(body) else "a reply that is not JSON"
-        remedy = "Check the address, and whether a proxy or a sign-in page answers in its place."
-        raise HttpError(f"{redact(address.url)} sent {sent}. {remedy}") from None
+        raise HttpError(f"{redact(address.url)} sent {sent}. {CHECK_SIGN_IN}") from None
 
 
 def with_retries(
@@ -152,7 +177,7 @@ def request(address: Address, headers: Mapping[str, str], *, raw: bool = False) 
 
 @contextlib.contextmanager
 def exchange(
-    method: str, address: Address, headers: Mapping[str, str], body: Iterable[bytes] | None = None, stay: bool = False
+    method: str, address: Address, headers: Mapping[str, str], body: Body | None = None, stay: bool = False
 ) -> Iterator["httpx2.Response"]:
     """Send one request and yield any response. Redirects read `body` again; with `stay`, none leaves the origin."""
     import httpx2
@@ -225,12 +250,7 @@ def _ssl_context(variables: tuple[tuple[str, str], ...]) -> "ssl.SSLContext":
 
 
 def _follow_redirects(
-    client: "httpx2.Client",
-    method: str,
-    address: Address,
-    headers: Mapping[str, str],
-    body: Iterable[bytes] | None,
-    stay: bool,
+    client: "httpx2.Client", method: str, address: Address, headers: Mapping[str, str], body: Body | None, stay: bool
 ) -> "httpx2.Response":
     """Follow redirects here, because httpx2 would carry every header but Authorization to the next host."""
     import httpx2
@@ -243,10 +263,11 @@ def _follow_redirects(
         credentials.update(basic_login(*login))
     url = start = url.copy_with(username="", password="")
     for _ in range(MAX_REDIRECTS + 1):
-        outgoing = client.build_request(method, url, headers=headers, content=body)
-        if url.origin == start.origin:
-            outgoing.headers.update(credentials)
-        response = client.send(outgoing, stream=True)
+        with _opened(body) as content:
+            outgoing = client.build_request(method, url, headers=headers, **content)
+            if url.origin == start.origin:
+                outgoing.headers.update(credentials)
+            response = client.send(outgoing, stream=True)
         if response.next_request is None or (stay and response.next_request.url.origin != start.origin):
             return response
         response.close()
@@ -259,6 +280,19 @@ def _follow_redirects(
         if url.scheme not in ("http", "https") or (url.port or 0) > 65535:
             raise HttpError(f"{redact(address.url)} redirects to something other than a web address. {_CHECK_ADDRESS}")
     raise HttpError(f"{redact(address.url)} redirects over {MAX_REDIRECTS} times. {_CHECK_ADDRESS}")
+
+
+@contextlib.contextmanager
+def _opened(body: Body | None) -> Iterator[dict[str, Any]]:
+    """Yield the arguments with which httpx2 streams the body."""
+    if isinstance(body, Form):
+        with body.file.open("rb") as file:
+            yield {"data": body.fields, "files": {body.file_field: (body.file.name, file, "application/octet-stream")}}
+    elif isinstance(body, Path):
+        with body.open("rb") as file:
+            yield {"content": file}
+    else:
+        yield {"content": body}
 
 
 def login_for(address: str) -> tuple[str, str] | None:

@@ -5,30 +5,32 @@ import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from time import sleep
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from shipway.net.http import (
+    CHECK_SIGN_IN,
     MAX_REPLY_BYTES,
     Address,
+    Body,
     HttpError,
     TransientError,
     exchange,
     is_transient,
+    read_start,
     redact,
     retry_after,
+    retrying,
     with_retries,
 )
 from shipway.project.schema import InvalidSetting
 
 if TYPE_CHECKING:
     import httpx2
-
-Body = bytes | Path | Sequence[bytes | Path]
 
 _REMEDIES = {
     401: "Give valid credentials for this host.",
@@ -52,8 +54,7 @@ class Answer:
         try:
             return json.loads(self.body)
         except (ValueError, RecursionError):
-            remedy = "Check the address, and whether a proxy or a sign-in page answers in its place."
-            raise HttpError(f"{self.where} sent a reply that is not JSON. {remedy}") from None
+            raise HttpError(f"{self.where} sent a reply that is not JSON. {CHECK_SIGN_IN}") from None
 
 
 def check_url(key: str, url: str | None) -> None:
@@ -62,19 +63,6 @@ def check_url(key: str, url: str | None) -> None:
         if url is None or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
             return
     raise InvalidSetting(key, "is not an http or https address. Write it as https://HOST/PATH.")
-
-
-def ask(
-    method: str,
-    address: Address,
-    *,
-    headers: Mapping[str, str] | None = None,
-    body: Body | None = None,
-    allow: Collection[int] = (),
-    stay: bool = False,
-) -> Answer:
-    """Send a request with retries. It must do no harm if it arrives twice; any other goes through `send_safely`."""
-    return with_retries(lambda: ask_once(method, address, headers=headers, body=body, allow=allow, stay=stay))
 
 
 def ask_once(
@@ -92,15 +80,17 @@ def ask_once(
     Credentials belong in `address.headers`. List any that are in the body in `hide`, to keep them out of errors.
     With `stay`, a redirect to another origin is not followed, and counts as the response.
     """
-    parts = None if body is None else _RepeatableBody([body] if isinstance(body, bytes | Path) else body)
-    length = {} if parts is None else {"Content-Length": str(parts.size)}
-    with exchange(method, address, {**length, **(headers or {})}, parts, stay) as response:
+    with exchange(method, address, headers or {}, body, stay) as response:
         if not response.is_success and response.status_code not in allow:
             raise _status_error(method, address, response, hide)
-        content = _read_start(response, MAX_REPLY_BYTES)
+        content = read_start(response.iter_bytes(), MAX_REPLY_BYTES)
         if len(content) > MAX_REPLY_BYTES:
             raise HttpError(f"{redact(address.url)} sent over {MAX_REPLY_BYTES:,} bytes. Check the address.")
         return Answer(redact(address.url), response.status_code, response.headers, content)
+
+
+ask = retrying(ask_once)
+"""Send a request with retries. It must do no harm if it arrives twice; any other goes through `send_safely`."""
 
 
 def send_safely(attempt: Callable[[], object], has_arrived: Callable[[], bool]) -> None:
@@ -127,73 +117,28 @@ def wait_until(is_done: Callable[[], bool], seconds: float) -> bool:
     return True
 
 
+@retrying
 def sha256_at(address: Address, *, headers: Mapping[str, str] | None = None, keep: Path | None = None) -> str | None:
     """Download a file and return its SHA-256, or None if there is no such file. A copy is saved at `keep`."""
-
-    def attempt() -> str | None:
-        with exchange("GET", address, {"Accept-Encoding": "identity", **(headers or {})}) as response:
-            if response.status_code == 404:
-                return None
-            if not response.is_success:
-                raise _status_error("GET", address, response)
-            digest = hashlib.sha256()
-            with keep.open("wb") if keep else contextlib.nullcontext() as copy:
-                # The bytes are not decoded, since some servers give a .tar.gz the Content-Encoding gzip.
-                for chunk in response.iter_raw():
-                    digest.update(chunk)
-                    if copy:
-                        copy.write(chunk)
-            return digest.hexdigest()
-
-    return with_retries(attempt)
-
-
-def form(fields: Sequence[tuple[str, str]], name: str, file: Path) -> tuple[dict[str, str], Body]:
-    """The headers and the body of a multipart form that ends with a file."""
-    import secrets
-
-    boundary = secrets.token_hex(16)
-    start = f"--{boundary}\r\nContent-Disposition: form-data; name="
-    text = "".join(f'{start}"{key}"\r\n\r\n{value}\r\n' for key, value in fields)
-    text += f'{start}"{name}"; filename="{quote(file.name, safe="+!")}"\r\n'
-    text += "Content-Type: application/octet-stream\r\n\r\n"
-    body: Body = [text.encode(), file, f"\r\n--{boundary}--\r\n".encode()]
-    return {"Content-Type": f"multipart/form-data; boundary={boundary}"}, body
-
-
-@dataclass(frozen=True)
-class _RepeatableBody:
-    """A request body of bytes and files that, unlike a generator, can be read again after a redirect."""
-
-    parts: Sequence[bytes | Path]
-
-    @property
-    def size(self) -> int:
-        return sum(len(part) if isinstance(part, bytes) else part.stat().st_size for part in self.parts)
-
-    def __iter__(self) -> Iterator[bytes]:
-        for part in self.parts:
-            if isinstance(part, bytes):
-                yield part
-                continue
-            with part.open("rb") as file:
-                while chunk := file.read(2**20):
-                    yield chunk
-
-
-def _read_start(response: "httpx2.Response", size: int) -> bytes:
-    content = bytearray()
-    for chunk in response.iter_bytes():
-        content += chunk
-        if len(content) > size:
-            break
-    return bytes(content)
+    with exchange("GET", address, {"Accept-Encoding": "identity", **(headers or {})}) as response:
+        if response.status_code == 404:
+            return None
+        if not response.is_success:
+            raise _status_error("GET", address, response)
+        digest = hashlib.sha256()
+        with keep.open("wb") if keep else contextlib.nullcontext() as copy:
+            # The bytes are not decoded, since some servers give a .tar.gz the Content-Encoding gzip.
+            for chunk in response.iter_raw():
+                digest.update(chunk)
+                if copy:
+                    copy.write(chunk)
+        return digest.hexdigest()
 
 
 def _status_error(method: str, address: Address, response: "httpx2.Response", hide: Collection[str] = ()) -> HttpError:
     status = response.status_code
     # Indexes give their reason in the status line or in the body, and either may quote the request.
-    body = _read_start(response, 2**16).decode(errors="replace")
+    body = read_start(response.iter_bytes(), 2**16).decode(errors="replace")
     page = re.sub(r"(?s)<(head|style|script)\b.*?</\1>|<[^>]*>", " ", body)
     said = f"{response.reason_phrase}: {page}"
     for secret in sorted({*hide, *_secrets(address, response)}, key=len, reverse=True):

@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from shipway.deps.fetching import basic_login
-from shipway.net.http import Address, HttpError
+from shipway.net.http import Address, Form, HttpError
 from shipway.net.upload import ask, ask_once, send_safely, sha256_at
 from support.publishing import Proxy
 from support.server import status
@@ -13,11 +13,20 @@ def test_a_file_follows_a_redirect_and_its_credentials_do_not(server, other, tmp
     (tmp_path / "a").write_bytes(b"content")
     server.routes["/a"] = status(307, {"Location": other.url("/b")})
     other.routes["/b"] = status(201)
-    assert ask("PUT", Address(server.url("/a"), {"X-Key": "secret"}), body=[b"<", tmp_path / "a"]).status == 201
+    assert ask("PUT", Address(server.url("/a"), {"X-Key": "secret"}), body=tmp_path / "a").status == 201
     assert [(each.body, each.headers["X-Key"]) for each in server.requests + other.requests] == [
-        (b"<content", "secret"),
-        (b"<content", None),
+        (b"content", "secret"),
+        (b"content", None),
     ]
+
+
+def test_a_form_is_sent_whole_again_after_a_redirect(server, tmp_path):
+    (tmp_path / "a+b.whl").write_bytes(b"content")
+    server.routes |= {"/a": status(308, {"Location": "/b"}), "/b": status(201)}
+    ask("POST", Address(server.url("/a")), body=Form({"name": "demo"}, "file", tmp_path / "a+b.whl"))
+    first, second = (each.body.replace(each.headers.get_param("boundary").encode(), b"") for each in server.requests)
+    assert first == second
+    assert b'filename="a+b.whl"\r\nContent-Type: application/octet-stream\r\n\r\ncontent\r\n' in second
 
 
 def test_a_redirect_that_would_turn_an_upload_into_a_get_is_an_error(server):

@@ -14,13 +14,14 @@ import msgspec
 from shipway.net.http import (
     MAX_RETRY_AFTER_SECONDS,
     Address,
+    Body,
     HttpError,
     TransientError,
     redact,
     retry_after,
     with_retries,
 )
-from shipway.net.upload import Answer, Body, ask, ask_once, sha256_at
+from shipway.net.upload import Answer, ask, ask_once, sha256_at
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _JSON = {"Content-Type": "application/json"}

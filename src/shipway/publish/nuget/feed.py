@@ -12,8 +12,8 @@ from urllib.parse import quote
 from shipway.deps.fetching import same_origin
 from shipway.errors import ShipwayError
 from shipway.formats.nupkg import read_identity
-from shipway.net.http import Address, HttpError, basic_login, redact
-from shipway.net.upload import ask, ask_once, form, send_safely, sha256_at, wait_until
+from shipway.net.http import Address, Form, HttpError, basic_login, redact
+from shipway.net.upload import ask, ask_once, send_safely, sha256_at, wait_until
 from shipway.publish.base import State
 from shipway.system.hashes import sha256_of
 
@@ -61,8 +61,7 @@ class Feed:
 
     def push(self, file: Path) -> None:
         url = self._resources[_PUSH_SYMBOLS if file.suffix == ".snupkg" else _PUSH]
-        headers, body = form([], "package", file)
-        headers["X-NuGet-Protocol-Version"] = "4.1.0"
+        headers, body = {"X-NuGet-Protocol-Version": "4.1.0"}, Form({}, "package", file)
 
         def put(address: Address) -> None:
             # The key goes wherever the feed says that it takes packages, which may be another host.

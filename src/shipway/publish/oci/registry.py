@@ -9,8 +9,8 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from shipway.containers.layout import INDEX, MANIFEST, VERSION_LABEL, Descriptor, ImageFile
 from shipway.errors import ShipwayError
-from shipway.net.http import Address, HttpError, basic_login, redact, with_retries
-from shipway.net.upload import Answer, Body, ask, ask_once, send_safely, sha256_at
+from shipway.net.http import Address, Body, HttpError, basic_login, redact, retrying
+from shipway.net.upload import Answer, ask, ask_once, send_safely, sha256_at
 from shipway.publish.oci.login import Login
 
 # A registry says that a tag is missing when it holds a kind of manifest that was not asked for.
@@ -23,19 +23,20 @@ class Repository:
         self.name, self._base = name, f"{url}/v2/{name}/"
         self._login = login
         self._authorization: dict[str, str] = {}
+        self._ask = retrying(self._ask_once)
 
     def digest_of(self, reference: str) -> str | None:
-        answer = with_retries(lambda: self._ask("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404]))
+        answer = self._ask("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404])
         return None if answer.status == 404 else Descriptor.of("", answer.body).digest
 
     def version_at(self, reference: str) -> str | None:
         """The version label of the image there; of an index, that of its first image."""
-        answer = with_retries(lambda: self._ask("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404]))
+        answer = self._ask("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404])
         match answer.json() if answer.status != 404 else None:
             case {"manifests": [{"digest": str(digest)}, *_]}:
                 return self.version_at(digest)
             case {"config": {"digest": str(digest)}}:
-                match with_retries(lambda: self._ask("GET", f"blobs/{digest}")).json():
+                match self._ask("GET", f"blobs/{digest}").json():
                     case {"config": {"Labels": dict(labels)}}:
                         return str(labels.get(VERSION_LABEL, ""))
         return None
@@ -52,7 +53,7 @@ class Repository:
         self.put_manifest(image.descriptor.digest, image.descriptor.media_type, image.manifest)
 
     def put_manifest(self, reference: str, media_type: str, content: bytes) -> None:
-        with_retries(lambda: self._ask("PUT", f"manifests/{reference}", {"Content-Type": media_type}, content))
+        self._ask("PUT", f"manifests/{reference}", {"Content-Type": media_type}, content)
 
     def confirm(self, image: ImageFile) -> None:
         self.confirm_manifest(image.descriptor.digest, image.descriptor)
@@ -71,17 +72,17 @@ class Repository:
             )
 
     def _has_blob(self, blob: Descriptor) -> bool:
-        return with_retries(lambda: self._ask("HEAD", f"blobs/{blob.digest}", allow=[404])).status != 404
+        return self._ask("HEAD", f"blobs/{blob.digest}", allow=[404]).status != 404
 
     def _push_blob(self, image: ImageFile, blob: Descriptor) -> None:
         def attempt() -> None:
             # A session is of no use after a failure, so each attempt opens its own.
-            opened = self._ask("POST", "blobs/uploads/", body=b"")
+            opened = self._ask_once("POST", "blobs/uploads/", body=b"")
             if not (location := opened.headers.get("location")):
                 raise HttpError(f"{opened.where} did not say where to upload. Check that `url` is a registry's.")
             place = self._checked_location(f"{self._base}blobs/uploads/", location)
             place += ("&" if "?" in place else "?") + urlencode({"digest": blob.digest})
-            self._ask("PUT", place, {"Content-Type": "application/octet-stream"}, file)
+            self._ask_once("PUT", place, {"Content-Type": "application/octet-stream"}, file)
 
         with tempfile.TemporaryDirectory(prefix="shipway-blob-") as folder:
             file = Path(folder, "blob")
@@ -89,7 +90,7 @@ class Repository:
                 shutil.copyfileobj(source, copy, 2**20)
             send_safely(attempt, lambda: self._has_blob(blob))
 
-    def _ask(
+    def _ask_once(
         self,
         method: str,
         path: str,

@@ -10,8 +10,8 @@ from typing import ClassVar
 
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
-from shipway.net.http import Address, HttpError, basic_login, redact
-from shipway.net.upload import ask_once, check_url, form, send_safely, wait_until
+from shipway.net.http import Address, Form, HttpError, basic_login, redact
+from shipway.net.upload import ask_once, check_url, send_safely, wait_until
 from shipway.publish.base import CiAccess, Difference, Release, State, Upload
 from shipway.publish.package_index import PackageIndex, checked_url, distinct, host_of, stored_login
 from shipway.publish.pypi.metadata import read_distribution, refusals, upload_fields
@@ -138,10 +138,10 @@ def _pypirc() -> dict[str, dict[str, str]]:
 
 
 def _send(url: str, credentials: Callable[[], dict[str, str]], index: SimpleIndex, project: str, file: Path) -> None:
-    headers, body = form(upload_fields(file), "content", file)
+    body = Form(upload_fields(file), "content", file)
     try:
         send_safely(
-            lambda: ask_once("POST", Address(url, credentials()), headers=headers, body=body),
+            lambda: ask_once("POST", Address(url, credentials()), body=body),
             lambda: file.name in index.links(project),
         )
     except HttpError as error:

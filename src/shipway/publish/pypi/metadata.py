@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shipway.errors import ShipwayError
 
@@ -28,16 +28,13 @@ def read_distribution(file: Path) -> "PackageFile":
         raise ShipwayError(f"{file.name} fails `twine check`: {cause}. Correct the project, and build again.") from None
 
 
-def upload_fields(file: Path) -> list[tuple[str, str]]:
-    """Return the form fields of the upload API, apart from the file itself."""
-    fields = [(":action", "file_upload"), ("protocol_version", "1")]
-    for key, value in read_distribution(file).metadata_dictionary().items():
-        if isinstance(value, dict):
-            fields += [(key, f"{label}, {url}") for label, url in value.items()]
-        elif isinstance(value, list):
-            fields += [(key, each) for each in ([", ".join(value)] if key == "keywords" else value)]
-        else:
-            fields.append((key, str(value)))
+def upload_fields(file: Path) -> dict[str, Any]:
+    """Return the form fields of the upload API, apart from the file itself. A list repeats its field."""
+    metadata = read_distribution(file).metadata_dictionary()
+    fields = {":action": "file_upload", "protocol_version": "1", **metadata}
+    fields["project_urls"] = [f"{label}, {url}" for label, url in metadata.get("project_urls", {}).items()]
+    if "keywords" in metadata:
+        fields["keywords"] = ", ".join(metadata["keywords"])
     return fields
 
 
