@@ -1,4 +1,8 @@
-"""The `pypi` kind: a Python package index."""
+"""The `pypi` kind: a Python package index.
+
+Shipway sends the upload itself: twine repeats one without asking whether it arrived, and `uv publish` prints a refusal
+that quotes the token as it came, and tells a duplicate from other failures only in prose.
+"""
 
 import configparser
 import functools

@@ -1,4 +1,7 @@
-"""Trusted publishing: trade the CI job's identity for a short-lived token of the index."""
+"""Trusted publishing: trade the CI job's identity for a short-lived token of the index.
+
+twine's own does this for the public indexes only, and without Shipway's certificates and timeout.
+"""
 
 import json
 import os
