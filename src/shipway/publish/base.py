@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar, Literal, get_args
 
 from shipway.audit.policy import bytes_in
-from shipway.errors import suggest
+from shipway.errors import ShipwayError, suggest
 from shipway.formats.manifest import Item, Manifest
 from shipway.packages.base import COMPANIONS, PACKAGE_KINDS
 from shipway.project.schema import InvalidSetting, Table
@@ -15,6 +15,21 @@ from shipway.project.version_text import numeric
 from shipway.registry import SECOND_FILE_KINDS
 
 State = Literal["missing", "same", "different"]
+
+
+def state_of(found: str | None, wanted: str) -> State:
+    """Compare the hash of what a destination has, if it has anything, with the release's."""
+    if not found:
+        return "missing"
+    return "same" if found == wanted else "different"
+
+
+def error_of(check: Callable[..., object], *arguments: object) -> Iterator[str]:
+    """Call `check`, and yield its error as a problem if it raises one."""
+    try:
+        check(*arguments)
+    except ShipwayError as error:
+        yield str(error)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,12 +1,11 @@
 """Publish: compare what is there with what should be, and upload the difference."""
 
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 
 from shipway.audit.policy import bytes_in
 from shipway.errors import ShipwayError, explain_os_error
 from shipway.formats.manifest import FILE_NAME, SUMS, Item
-from shipway.publish.base import Difference, Publisher, Release, Upload
+from shipway.publish.base import Difference, Publisher, Release, Upload, error_of
 from shipway.registry import returned
 from shipway.system.hashes import sha256_of
 from shipway.system.text import size_text
@@ -41,13 +40,6 @@ def takes(publisher: Publisher, kind: str, package: str = "", target: str = "") 
     return all(not chosen or value in chosen for value, chosen in choices)
 
 
-def access_problem(publisher: Publisher, project: str, root: Path) -> Iterator[str]:
-    try:
-        publisher.check_access(project, root)
-    except ShipwayError as error:
-        yield str(error)
-
-
 def problems(publishers: Mapping[str, Publisher], release: Release) -> Iterator[str]:
     """Yield what would stop each publisher, as far as that shows without the network."""
     for name, publisher in publishers.items():
@@ -61,7 +53,7 @@ def problems(publishers: Mapping[str, Publisher], release: Release) -> Iterator[
                 )
         if items:
             found = (
-                *access_problem(publisher, release.manifest.name, release.root),
+                *error_of(publisher.check_access, release.manifest.name, release.root),
                 *publisher.problems(release, items),
             )
             yield from (f"{name}: {problem}" for problem in dict.fromkeys(found))

@@ -6,6 +6,7 @@ from shipway.plan.planner import Plan
 from shipway.plan.snapshot import Snapshot
 from shipway.plan.workspace import Workspace
 from shipway.publish import flow
+from shipway.publish.base import error_of
 from shipway.release import gate
 from shipway.release.gate import Problem
 from shipway.system.text import listed
@@ -45,4 +46,4 @@ def access_problems(workspace: Workspace, plans: Sequence[Plan]) -> Iterator[str
     for name, publisher in project.settings.publish.items():
         if any(flow.takes(publisher, *file) for file in files):
             root = workspace.fetcher.local_roots[-1]
-            yield from (f"{name}: {problem}" for problem in flow.access_problem(publisher, project.name, root))
+            yield from (f"{name}: {problem}" for problem in error_of(publisher.check_access, project.name, root))

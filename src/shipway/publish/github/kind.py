@@ -7,16 +7,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from shipway.deps.base import check_variable
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
-from shipway.net.upload import check_url
 from shipway.project.placeholders import fill
 from shipway.project.schema import InvalidSetting
 from shipway.project.version_text import is_prerelease, parse
-from shipway.publish.base import Difference, Publisher, Release, State, Upload
+from shipway.publish.base import Difference, Release, State, Upload, error_of
 from shipway.publish.github.api import Api
 from shipway.publish.github.release_page import ReleasePage
+from shipway.publish.server import Server
 from shipway.system import git
 
 _PUBLIC_API = "https://api.github.com"
@@ -26,7 +25,7 @@ _MOST_ASSETS = 1000
 _MOST_NOTES = 125_000
 
 
-class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
+class GitHub(Server, frozen=True, kw_only=True, tag="github"):
     password_variable: ClassVar[str | None] = "GITHUB_TOKEN"
     token_permission: ClassVar[str] = "contents"
     can_overwrite: ClassVar[bool] = True
@@ -41,14 +40,9 @@ class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
     """A fixed tag, or a pattern."""
 
     def check(self) -> None:
-        check_url("url", self.url)
-        check_variable("token", self.token)
+        super().check()
         if self.repository is not None and not _REPOSITORY.fullmatch(self.repository):
             raise InvalidSetting("repository", "is not the name of one. Write it as OWNER/NAME.")
-
-    @property
-    def secrets(self) -> tuple[str, ...]:
-        return (self.token,) if self.token else ()
 
     @property
     def usual_size_limit(self) -> int | None:
@@ -63,11 +57,10 @@ class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
         self._token()
 
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
-        for check in (self._repository, self._token, lambda: self._tag(release), lambda: _by_asset_name(items)):
-            try:
-                check()
-            except ShipwayError as error:
-                yield str(error)
+        yield from error_of(self._repository)
+        yield from error_of(self._token)
+        yield from error_of(self._tag, release)
+        yield from error_of(_by_asset_name, items)
         for item in items:
             if not item.size:
                 yield f"{item.name} is empty, and GitHub takes no empty file. Leave it out with `kinds`."
@@ -129,9 +122,8 @@ class GitHub(Publisher, frozen=True, kw_only=True, tag="github"):
         return repository
 
     def _token(self) -> str:
-        """Read the token. A named variable has no fallback, so that GitHub's token never goes to another server."""
         names = self.secrets or ("GITHUB_TOKEN", "GH_TOKEN")
-        if token := next(filter(None, (os.environ.get(name, "").strip() for name in names)), None):
+        if token := self.secret(*names):
             return token
         raise ShipwayError(f"the credentials are missing. Put a token that may write releases in {' or '.join(names)}.")
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
-from shipway.net.http import with_retries
 from shipway.net.upload import send_safely
 from shipway.project.version_text import is_newer, is_prerelease, version_within
 from shipway.publish.github.api import Api, Asset, Page
@@ -37,15 +36,14 @@ class ReleasePage:
         return self.api.download_hash(asset) == item.sha256
 
     def send(self, name: str, item: Item, file: Path, notes: str, overwrite: bool) -> None:
-        page, tried = self.page or self._create(notes), False
+        page = self.page or self._create(notes)
+
+        def has_arrived() -> bool:
+            self.assets = self.api.assets(page)
+            found = self.named(name)
+            return bool(found) and all(self.holds(asset, item) for asset in found)
 
         def attempt() -> None:
-            nonlocal tried
-            if tried:  # The last attempt may have arrived, whole or in part.
-                self.assets = self.api.assets(page)
-                if (found := self.named(name)) and all(self.holds(asset, item) for asset in found):
-                    return
-            tried = True
             for asset in self.named(name):
                 if asset.is_whole and not overwrite:
                     raise ShipwayError(f"Another {name} has appeared there meanwhile. Check who else publishes there.")
@@ -57,7 +55,7 @@ class ReleasePage:
                 raise ShipwayError(f"The server renames {name} to {asset.name}. Give the package a plainer `name`.")
             self.assets.append(asset)
 
-        with_retries(attempt)
+        send_safely(attempt, has_arrived)
 
     def confirm(self, name: str, item: Item) -> None:
         if [self.api.download_hash(asset) for asset in self.named(name)] != [item.sha256]:

@@ -10,10 +10,10 @@ from typing import ClassVar
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.net.http import basic_login
-from shipway.publish.base import Difference, Release, Upload
+from shipway.publish.base import Difference, Release, Upload, error_of
 from shipway.publish.maven.modules import Module, modules_of
 from shipway.publish.maven.repository import METADATA, Repository
-from shipway.publish.package_index import PackageIndex, checked_url, stored_login
+from shipway.publish.server import PackageIndex, checked_url, stored_login
 
 _PASSWORD_VARIABLES = ("MAVEN_PASSWORD", "MAVEN_TOKEN")
 _REMEDY = "Set MAVEN_USERNAME and MAVEN_PASSWORD"
@@ -38,12 +38,9 @@ class Maven(PackageIndex, frozen=True, kw_only=True, tag="maven"):
 
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
         modules, found = modules_of(release, items)
+        yield from found
         for module in modules:
-            try:
-                self._repository(module)
-            except ShipwayError as error:
-                found.append(str(error))
-        return iter(dict.fromkeys(found))
+            yield from error_of(self._repository, module)
 
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
         modules, found = modules_of(release, items)

@@ -8,7 +8,7 @@ from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.formats.pom import Pom
 from shipway.publish.base import Release
-from shipway.publish.package_index import distinct
+from shipway.publish.server import distinct
 
 _COORDINATE = re.compile(r"[\w+-]+(\.[\w+-]+)*", re.ASCII)
 

@@ -16,6 +16,7 @@ from shipway.net.upload import ask, ask_once, send_safely, sha256_at, wait_until
 from shipway.project.version_text import is_prerelease, ordered, parse
 from shipway.publish.base import State
 from shipway.publish.maven.modules import Module
+from shipway.publish.server import wait_until_served
 
 METADATA = "maven-metadata.xml"
 
@@ -42,16 +43,13 @@ class Repository:
         self._put_checksums(path, file)
 
     def confirm(self, path: str, file: Path) -> None:
-        def is_served() -> bool:
-            if (state := self.state(path, file)[0]) == "different":
-                raise ShipwayError("the repository serves other bytes under that name. Release a new version.")
-            return state == "same"
-
-        if not wait_until(is_served, _WAIT_SECONDS):
-            raise ShipwayError(
-                f"it was sent, and {redact(self.url)} does not serve it with its checksums. "
-                "Set `url` to a repository that serves what it takes, and not to a staging service."
-            )
+        wait_until_served(
+            lambda: self.state(path, file)[0],
+            _WAIT_SECONDS,
+            different="the repository serves other bytes under that name",
+            missing=f"{redact(self.url)} does not serve it with its checksums. "
+            "Set `url` to a repository that serves what it takes, and not to a staging service",
+        )
 
     def lists(self, module: Module) -> bool:
         path = f"{module.folder}/{METADATA}"

@@ -13,8 +13,9 @@ from shipway.deps.fetching import same_origin
 from shipway.errors import ShipwayError
 from shipway.formats.nupkg import read_identity
 from shipway.net.http import Address, Form, HttpError, basic_login, redact
-from shipway.net.upload import ask, ask_once, send_safely, sha256_at, wait_until
+from shipway.net.upload import ask, ask_once, send_safely, sha256_at
 from shipway.publish.base import State
+from shipway.publish.server import wait_until_served
 from shipway.system.hashes import sha256_of
 
 _PUSH, _PUSH_SYMBOLS, _CONTENT = "PackagePublish/2.0.0", "SymbolPackagePublish/4.9.0", "PackageBaseAddress/3.0.0"
@@ -72,16 +73,13 @@ class Feed:
         send_safely(lambda: self._request(url, put), lambda: self.state(file) != "missing")
 
     def confirm(self, file: Path) -> None:
-        def is_served() -> bool:
-            if (state := self.state(file)) == "different":
-                raise ShipwayError("the feed serves another package under that id and version. Release a new version.")
-            return state == "same"
-
-        if not wait_until(is_served, _SIGNING_WAIT_SECONDS if self.signs else _WAIT_SECONDS):
-            raise ShipwayError(
-                "it was sent, and the feed does not serve it. "
-                "See there whether it is still being validated, was refused, or had been deleted."
-            )
+        wait_until_served(
+            lambda: self.state(file),
+            _SIGNING_WAIT_SECONDS if self.signs else _WAIT_SECONDS,
+            different="the feed serves another package under that id and version",
+            missing="the feed does not serve it. "
+            "See there whether it is still being validated, was refused, or had been deleted",
+        )
 
     def _request(self, url: str, request: Callable[[Address], _T]) -> _T:
         """Sign in only when asked to, as NuGet does: a public feed's storage has no business with the key."""
@@ -108,9 +106,7 @@ def _members(archive: zipfile.ZipFile) -> list[tuple[str, bytes]]:
     members = []
     for member in archive.infolist():
         if member.filename != _SIGNATURE:
-            digest = hashlib.sha256()
             with archive.open(member) as content:
-                while chunk := content.read(2**20):
-                    digest.update(chunk)
+                digest = hashlib.file_digest(content, "sha256")  # type: ignore[call-overload]
             members.append((member.filename, digest.digest()))
     return sorted(members)

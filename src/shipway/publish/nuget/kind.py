@@ -1,7 +1,7 @@
 """The `nuget` kind: a NuGet v3 feed."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,9 +9,9 @@ from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.formats.nuget_config import read_nuget_config
 from shipway.formats.nupkg import read_identity
-from shipway.publish.base import Difference, Release, Upload
+from shipway.publish.base import Difference, Release, Upload, error_of
 from shipway.publish.nuget.feed import Feed
-from shipway.publish.package_index import PackageIndex, checked_url, distinct, stored_login
+from shipway.publish.server import PackageIndex, checked_url, distinct, stored_login
 
 _KEY_VARIABLES = ("NUGET_API_KEY", "NUGET_AUTH_TOKEN")
 
@@ -37,13 +37,9 @@ class NuGet(PackageIndex, frozen=True, kw_only=True, tag="nuget"):
         self.feed_url(root)
 
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
-        checks: list[Callable[[], object]] = [functools.partial(self.feed_url, release.root)]
-        checks += [functools.partial(read_identity, release.file(item)) for item in items]
-        for check in checks:
-            try:
-                check()
-            except ShipwayError as error:
-                yield str(error)
+        yield from error_of(self.feed_url, release.root)
+        for item in items:
+            yield from error_of(read_identity, release.file(item))
 
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
         url, key = self.feed_url(release.root), self.secret(*_KEY_VARIABLES) or ""

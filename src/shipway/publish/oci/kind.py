@@ -8,23 +8,22 @@ from typing import ClassVar
 from urllib.parse import urlsplit
 
 from shipway.containers.layout import INDEX, Descriptor, ImageFile, index_of, read_image
-from shipway.deps.base import check_variable
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
-from shipway.net.upload import check_url
 from shipway.project.placeholders import fill
 from shipway.project.schema import InvalidSetting
 from shipway.project.version_text import is_newer, is_prerelease, parse
-from shipway.publish.base import Difference, Publisher, Release, State, Upload
+from shipway.publish.base import Difference, Release, Upload, error_of, state_of
 from shipway.publish.oci.login import find_login
 from shipway.publish.oci.registry import Repository
+from shipway.publish.server import Server
 
 _PART = r"[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*"
 _FOR_PRERELEASES = re.compile(r"(?i)(?<![a-z])(nightly|edge|dev|next|canary|preview|alpha|beta|rc)(?![a-z])")
 _NAME = re.compile(rf"{_PART}(/{_PART})*")
 
 
-class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
+class Oci(Server, frozen=True, kw_only=True, tag="oci"):
     password_variable: ClassVar[str | None] = "REGISTRY_PASSWORD"
     usual_kinds: ClassVar[tuple[str, ...] | None] = ("image",)
     can_overwrite: ClassVar[bool] = True
@@ -43,16 +42,11 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
     """The variable with the token or password."""
 
     def check(self) -> None:
-        check_url("url", self.url)
+        super().check()
         if urlsplit(self.url).path.strip("/") or "@" in self.url:
             raise InvalidSetting("url", "holds more than a registry's address. Put the image's path in `name`.")
-        check_variable("token", self.token)
         if set(self.kinds) - {"image"}:
             raise InvalidSetting("kinds", "names something other than an image, which a registry refuses. Remove it.")
-
-    @property
-    def secrets(self) -> tuple[str, ...]:
-        return (self.token,) if self.token else ()
 
     @property
     def user_variables(self) -> tuple[str, ...]:
@@ -62,12 +56,8 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
         self._repository(project)
 
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
-        checks = (lambda: self._tags(release), lambda: _images(release, items))
-        for check in checks:
-            try:
-                check()
-            except ShipwayError as error:
-                yield str(error)
+        yield from error_of(self._tags, release)
+        yield from error_of(_images, release, items)
 
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
         repository, images = self._repository(release.manifest.name), _images(release, items)
@@ -84,15 +74,12 @@ class Oci(Publisher, frozen=True, kw_only=True, tag="oci"):
         first, *others = images.values()
         media_type = INDEX if others else first.descriptor.media_type
         content = index_of([image.descriptor for image in images.values()]) if others else first.manifest
-        wanted, found = Descriptor.of(media_type, content), repository.digest_of(tag)
-        tag_state: State = "missing"
-        if found is not None:
-            tag_state = "same" if found == wanted.digest else "different"
+        wanted = Descriptor.of(media_type, content)
         # Only the tag lets anyone find the images, so it comes after all of them.
         uploads.append(
             Upload(
                 name=f"{repository.name}:{tag}",
-                state=tag_state,
+                state=state_of(repository.digest_of(tag), wanted.digest),
                 send=functools.partial(repository.put_manifest, tag, media_type, content),
                 confirm=functools.partial(repository.confirm_manifest, tag, wanted),
             )

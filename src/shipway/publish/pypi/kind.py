@@ -11,16 +11,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
+from urllib.parse import urlsplit
 
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.net.http import Address, Form, HttpError, basic_login, redact
-from shipway.net.upload import ask_once, check_url, send_safely, wait_until
-from shipway.publish.base import CiAccess, Difference, Release, State, Upload
-from shipway.publish.package_index import PackageIndex, checked_url, distinct, host_of, stored_login
+from shipway.net.upload import ask_once, check_url, send_safely
+from shipway.publish.base import CiAccess, Difference, Release, State, Upload, state_of
 from shipway.publish.pypi.metadata import read_distribution, refusals, upload_fields
 from shipway.publish.pypi.simple_index import SimpleIndex
 from shipway.publish.pypi.trusted_publishing import TOKEN_USER, TrustedPublishing, has_identity
+from shipway.publish.server import PackageIndex, checked_url, distinct, stored_login, wait_until_served
 
 PUBLIC_SIZE_LIMIT = 100 * 2**20
 # The public index is behind a cache that may keep a project's page for ten minutes.
@@ -75,9 +76,9 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
                 )
             url = checked_url(section["repository"], f"The repository of [{name}] in .pypirc")
         public = {
-            host_of(repository.WAREHOUSE): repository.WAREHOUSE_WEB,
-            host_of(repository.TEST_WAREHOUSE): repository.TEST_WAREHOUSE,
-        }.get(host_of(url))
+            urlsplit(repository.WAREHOUSE).hostname: repository.WAREHOUSE_WEB,
+            urlsplit(repository.TEST_WAREHOUSE).hostname: repository.TEST_WAREHOUSE,
+        }.get(urlsplit(url).hostname)
         simple = self.index_url or f"{(public or url).rstrip('/').removesuffix('/legacy')}/simple/"
         password = self.secret("TWINE_PASSWORD", "UV_PUBLISH_TOKEN")
         user = self.user or os.environ.get("TWINE_USERNAME") or section.get("username") or TOKEN_USER
@@ -114,9 +115,7 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
         for item in distinct(items):
             project = read_distribution(release.file(item)).safe_name
             link = links(project).get(item.name)
-            state: State = "missing"
-            if link:
-                state = "same" if (link.sha256 or index.download(link)) == item.sha256 else "different"
+            state = state_of(link and (link.sha256 or index.download(link)), item.sha256)
             uploads.append(
                 Upload(
                     name=item.name,
@@ -155,15 +154,14 @@ def _send(url: str, credentials: Callable[[], dict[str, str]], index: SimpleInde
 
 
 def _confirm(destination: Destination, index: SimpleIndex, project: str, item: Item) -> None:
-    def is_served() -> bool:
+    def state() -> State:
         link = index.links(project).get(item.name)
-        found = link and index.download(link)
-        if found and found != item.sha256:
-            raise ShipwayError("the index serves other bytes under that name. Release a new version.")
-        return bool(found)
+        return state_of(link and index.download(link), item.sha256)
 
-    if not wait_until(is_served, _PUBLIC_WAIT_SECONDS if destination.is_public else _WAIT_SECONDS):
-        raise ShipwayError(
-            f"it was sent, and {redact(destination.simple)} does not serve it. "
-            "If pip installs from another address, set `index-url` to that."
-        )
+    wait_until_served(
+        state,
+        _PUBLIC_WAIT_SECONDS if destination.is_public else _WAIT_SECONDS,
+        different="the index serves other bytes under that name",
+        missing=f"{redact(destination.simple)} does not serve it. "
+        "If pip installs from another address, set `index-url` to that",
+    )

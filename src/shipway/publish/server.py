@@ -1,20 +1,43 @@
-"""What the publishers to a package index share: an address, a login, and files that cannot be replaced."""
+"""What the publishers to a server share: an address, a login, and waiting for what was sent to be served."""
 
 import contextlib
 import os
-from collections.abc import Iterable
-from urllib.parse import urlsplit
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from shipway.deps.base import check_variable
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.net.http import login_for
-from shipway.net.upload import check_url
+from shipway.net.upload import check_url, wait_until
 from shipway.project.schema import InvalidSetting
-from shipway.publish.base import Publisher
+from shipway.publish.base import Publisher, State
 
 
-class PackageIndex(Publisher, frozen=True, kw_only=True):
+class Server(Publisher, frozen=True, kw_only=True):
+    """A publisher with an address and a token. Each kind declares those two settings, with its own description."""
+
+    if TYPE_CHECKING:
+        url: str | None = None
+        token: str | None = None
+
+    def check(self) -> None:
+        check_url("url", self.url)
+        check_variable("token", self.token)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return (self.token,) if self.token else ()
+
+    def secret(self, *usual: str) -> str | None:
+        """Read the token. A named variable has no fallback, so that one server's token is never tried on another."""
+        values = (os.environ.get(name, "").strip() for name in self.secrets or usual)
+        return next(filter(None, values), None)
+
+
+class PackageIndex(Server, frozen=True, kw_only=True):
+    """A server that takes only its own kinds of file, and never replaces one."""
+
     url: str | None = None
     """The address to publish to."""
     token: str | None = None
@@ -23,26 +46,28 @@ class PackageIndex(Publisher, frozen=True, kw_only=True):
     """The user's name."""
 
     def check(self) -> None:
-        check_url("url", self.url)
-        check_variable("token", self.token)
+        super().check()
         usual = self.usual_kinds or ()
         for kind in self.kinds:
             if kind not in usual:
                 raise InvalidSetting("kinds", f'cannot have "{kind}" for this index. Choose from {", ".join(usual)}.')
 
-    @property
-    def secrets(self) -> tuple[str, ...]:
-        return (self.token,) if self.token else ()
-
-    def secret(self, *usual: str) -> str | None:
-        """Read the token. A named variable has no fallback, so that one index's token is never tried on another."""
-        values = (os.environ.get(name, "").strip() for name in self.secrets or usual)
-        return next(filter(None, values), None)
-
     def no_credentials(self, remedy: str) -> str:
         if self.token:
             return f"the credentials are missing: {self.token} is not set. Put the token or password in it."
         return f"the credentials are missing. {remedy}; any value will do for a server that asks for none."
+
+
+def wait_until_served(state: Callable[[], State], seconds: float, *, different: str, missing: str) -> None:
+    """Poll until the server has what was sent. The two texts are the errors for the states of those names."""
+
+    def is_served() -> bool:
+        if (found := state()) == "different":
+            raise ShipwayError(f"{different}. Release a new version.")
+        return found == "same"
+
+    if not wait_until(is_served, seconds):
+        raise ShipwayError(f"it was sent, and {missing}.")
 
 
 def checked_url(url: str, origin: str) -> str:
@@ -60,10 +85,6 @@ def stored_login(url: str) -> tuple[str, str] | None:
     with contextlib.suppress(httpx2.InvalidURL):
         return login_for(url)
     return None
-
-
-def host_of(url: str) -> str:
-    return urlsplit(url).hostname or ""
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:
