@@ -44,7 +44,7 @@ def refusals(file: Path, is_public: bool) -> Iterator[str]:
     except ShipwayError as error:
         yield str(error)
         return
-    if error_in_markup := _markup_error(file):
+    if error_in_markup := _markup_error(distribution):
         yield (
             f"{file.name} fails `twine check`: its description is not valid reStructuredText ({error_in_markup}). "
             "Correct the readme, or its content type."
@@ -54,13 +54,18 @@ def refusals(file: Path, is_public: bool) -> Iterator[str]:
             yield f"{file.name} has {what}, which the public index refuses. {remedy}."
 
 
-def _markup_error(file: Path) -> str | None:
-    # twine's public `check` only prints and logs what it finds.
-    from twine.commands.check import _check_file
+def _markup_error(distribution: "PackageFile") -> str | None:
+    # twine requires readme-renderer for its `check`, which only prints what it finds.
+    from readme_renderer import rst
 
+    description = distribution.metadata.get("description", "")
+    content_type = distribution.metadata.get("description_content_type", "").lower()
+    if not description.strip() or content_type.startswith(("text/plain", "text/markdown")):
+        return None
     warnings = io.StringIO()
-    _, is_valid = _check_file(str(file), warnings)  # type: ignore[arg-type]
-    return None if is_valid else warnings.getvalue().partition("\n")[0].replace("<string>:", "line ").rstrip(".")
+    if rst.render(description, stream=warnings) is not None:
+        return None
+    return warnings.getvalue().partition("\n")[0].replace("<string>:", "line ").rstrip(".")
 
 
 def _public_refusals(distribution: "PackageFile") -> Iterator[tuple[str, str]]:
