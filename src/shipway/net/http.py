@@ -296,12 +296,15 @@ def _opened(body: Body | None) -> Iterator[dict[str, Any]]:
 
 
 def login_for(address: str) -> tuple[str, str] | None:
-    """The user and password in the address itself, or else in .netrc."""
+    """Return the user and password in the address itself, or else in .netrc."""
     import netrc
 
     import httpx2
 
-    url = httpx2.URL(address)
+    try:
+        url = httpx2.URL(address)
+    except httpx2.InvalidURL:
+        return None
     if url.username or url.password:
         return url.username, url.password
     for path in [os.environ["NETRC"]] if os.environ.get("NETRC") else ["~/.netrc", "~/_netrc"]:

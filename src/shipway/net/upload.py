@@ -27,7 +27,6 @@ from shipway.net.http import (
     retrying,
     with_retries,
 )
-from shipway.project.schema import InvalidSetting
 
 if TYPE_CHECKING:
     import httpx2
@@ -43,7 +42,7 @@ _REMEDIES = {
 
 
 @dataclass(frozen=True, repr=False)
-class Answer:
+class Response:
     where: str
     status: int
     headers: Mapping[str, str]
@@ -57,15 +56,7 @@ class Answer:
             raise HttpError(f"{self.where} sent a reply that is not JSON. {CHECK_SIGN_IN}") from None
 
 
-def check_url(key: str, url: str | None) -> None:
-    with contextlib.suppress(ValueError):
-        parts = urlsplit(url or "")
-        if url is None or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
-            return
-    raise InvalidSetting(key, "is not an http or https address. Write it as https://HOST/PATH.")
-
-
-def ask_once(
+def send_once(
     method: str,
     address: Address,
     *,
@@ -74,7 +65,7 @@ def ask_once(
     allow: Collection[int] = (),
     stay: bool = False,
     hide: Collection[str] = (),
-) -> Answer:
+) -> Response:
     """Send a request once, and raise `HttpError` unless the status is a success or in `allow`.
 
     Credentials belong in `address.headers`. List any that are in the body in `hide`, to keep them out of errors.
@@ -86,15 +77,15 @@ def ask_once(
         content = read_start(response.iter_bytes(), MAX_REPLY_BYTES)
         if len(content) > MAX_REPLY_BYTES:
             raise HttpError(f"{redact(address.url)} sent over {MAX_REPLY_BYTES:,} bytes. Check the address.")
-        return Answer(redact(address.url), response.status_code, response.headers, content)
+        return Response(redact(address.url), response.status_code, response.headers, content)
 
 
-ask = retrying(ask_once)
+send_request = retrying(send_once)
 """Send a request with retries. It must do no harm if it arrives twice; any other goes through `send_safely`."""
 
 
 def send_safely(attempt: Callable[[], object], has_arrived: Callable[[], bool]) -> None:
-    """Repeat an `ask_once` that must not take effect twice: a reply can be lost after the server has acted."""
+    """Repeat an `send_once` that must not take effect twice: a reply can be lost after the server has acted."""
     tried = False
 
     def once() -> None:

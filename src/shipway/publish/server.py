@@ -1,15 +1,14 @@
 """What the publishers to a server share: an address, a login, and waiting for what was sent to be served."""
 
-import contextlib
 import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from shipway.deps.base import check_variable
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
-from shipway.net.http import login_for
-from shipway.net.upload import check_url, wait_until
+from shipway.net.upload import wait_until
 from shipway.project.schema import InvalidSetting
 from shipway.publish.base import Publisher, State
 
@@ -70,21 +69,24 @@ def wait_until_served(state: Callable[[], State], seconds: float, *, different: 
         raise ShipwayError(f"it was sent, and {missing}.")
 
 
+def check_url(key: str, url: str | None) -> None:
+    if url is not None and not _is_web_address(url):
+        raise InvalidSetting(key, "is not an http or https address. Write it as https://HOST/PATH.")
+
+
 def checked_url(url: str, origin: str) -> str:
     """Check an address that comes from another tool's configuration, and return it."""
-    try:
-        check_url("url", url)
-    except InvalidSetting:
-        raise ShipwayError(f"{origin} is not an http or https address. Correct it, or set `url`.") from None
+    if not _is_web_address(url):
+        raise ShipwayError(f"{origin} is not an http or https address. Correct it, or set `url`.")
     return url
 
 
-def stored_login(url: str) -> tuple[str, str] | None:
-    import httpx2
-
-    with contextlib.suppress(httpx2.InvalidURL):
-        return login_for(url)
-    return None
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:

@@ -12,7 +12,7 @@ from shipway.formats.manifest import Item
 from shipway.project.placeholders import fill
 from shipway.project.schema import InvalidSetting
 from shipway.project.version_text import is_prerelease, parse
-from shipway.publish.base import Difference, Release, State, Upload, error_of
+from shipway.publish.base import Difference, Release, Upload, error_of
 from shipway.publish.github.api import Api
 from shipway.publish.github.release_page import ReleasePage
 from shipway.publish.server import Server
@@ -66,8 +66,8 @@ class GitHub(Server, frozen=True, kw_only=True, tag="github"):
                 yield f"{item.name} is empty, and GitHub takes no empty file. Leave it out with `kinds`."
 
     def read_record(self, release: Release, name: str) -> bytes | None:
-        there = self._page(release)
-        return next((there.api.download(asset) for asset in there.named(name) if asset.is_whole), None)
+        page = self._page(release)
+        return next((page.api.download(asset) for asset in page.named(name) if asset.is_complete), None)
 
     def _page(self, release: Release) -> ReleasePage:
         api = Api(self.api_url, self._repository(), self._token())
@@ -75,37 +75,37 @@ class GitHub(Server, frozen=True, kw_only=True, tag="github"):
         return ReleasePage(api, tag, lambda other: other == tag or (not self.tag and parse(other) == version))
 
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
-        there, version = self._page(release), release.manifest.version
-        there.fields = {"prerelease": is_prerelease(version), **self._target(there, release.manifest.commit)}
+        page, version = self._page(release), release.manifest.version
+        page.fields = {"prerelease": is_prerelease(version), **self._target(page, release.manifest.commit)}
         notes = release.notes[:_MOST_NOTES]
         uploads = [
             Upload(
                 name=name,
-                state=_state(there, name, item),
-                send=functools.partial(there.send, name, item, release.file(item), notes, release.may_replace(name)),
-                confirm=functools.partial(there.confirm, name, item),
+                state=page.state(name, item),
+                send=functools.partial(page.send, name, item, release.file(item), notes, release.may_replace(name)),
+                confirm=functools.partial(page.confirm, name, item),
             )
             for name, item in _by_asset_name(items).items()
         ]
-        page, finish = there.page, functools.partial(there.finish, notes, version)
-        if page and page.immutable and any(upload.state != "same" for upload in uploads):
-            raise ShipwayError(f"the release {there.tag} is immutable, and has other files. Release a new version.")
-        if not page or page.draft:
-            return Difference(uploads=uploads, finishing={f"make the release {there.tag} public": finish})
+        existing, finish = page.release, functools.partial(page.finish, notes, version)
+        if existing and existing.immutable and any(upload.state != "same" for upload in uploads):
+            raise ShipwayError(f"the release {page.tag} is immutable, and has other files. Release a new version.")
+        if not existing or existing.draft:
+            return Difference(uploads=uploads, finishing={f"make the release {page.tag} public": finish})
         return Difference(
             uploads=uploads,
-            finishing={f"give the release {there.tag} its notes": finish} if notes and not page.body else {},
+            finishing={f"give the release {page.tag} its notes": finish} if notes and not existing.body else {},
         )
 
-    def _target(self, there: ReleasePage, commit: str | None) -> dict[str, str]:
+    def _target(self, page: ReleasePage, commit: str | None) -> dict[str, str]:
         """Return the field that says where to make the tag, if it is missing. GitHub would take the default branch."""
-        api = there.api
+        api = page.api
         if not commit:
             return {}
-        if tagged := api.commit_of(there.tag):
+        if tagged := api.commit_of(page.tag):
             if tagged != commit and not self.tag:
                 raise ShipwayError(
-                    f"the tag {there.tag} is at {tagged[:12]} there, but these files were built from {commit[:12]}. "
+                    f"the tag {page.tag} is at {tagged[:12]} there, but these files were built from {commit[:12]}. "
                     "Release that commit, or a new version; or name the tag in `tag`."
                 )
             return {}
@@ -136,13 +136,6 @@ class GitHub(Server, frozen=True, kw_only=True, tag="github"):
         if _NOT_A_TAG.search(tag):
             raise ShipwayError(f'"{tag}" cannot be a git tag. Correct `tag`.')
         return tag
-
-
-def _state(there: ReleasePage, name: str, item: Item) -> State:
-    whole = [asset for asset in there.named(name) if asset.is_whole]
-    if not whole:
-        return "missing"
-    return "same" if all(there.holds(asset, item) for asset in whole) else "different"
 
 
 def _by_asset_name(items: Sequence[Item]) -> dict[str, Item]:

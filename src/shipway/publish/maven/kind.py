@@ -9,11 +9,11 @@ from typing import ClassVar
 
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
-from shipway.net.http import basic_login
+from shipway.net.http import basic_login, login_for
 from shipway.publish.base import Difference, Release, Upload, error_of
 from shipway.publish.maven.modules import Module, modules_of
 from shipway.publish.maven.repository import METADATA, Repository
-from shipway.publish.server import PackageIndex, checked_url, stored_login
+from shipway.publish.server import PackageIndex, checked_url
 
 _PASSWORD_VARIABLES = ("MAVEN_PASSWORD", "MAVEN_TOKEN")
 _REMEDY = "Set MAVEN_USERNAME and MAVEN_PASSWORD"
@@ -32,7 +32,7 @@ class Maven(PackageIndex, frozen=True, kw_only=True, tag="maven"):
 
     def check_access(self, project: str, root: Path) -> None:
         """Raise only if no login can be found later: one stored for the POM's repository shows only with the POM."""
-        may_be_stored = not self.token and (not self.url or _settings_file().is_file() or stored_login(self.url))
+        may_be_stored = not self.token and (not self.url or _settings_file().is_file() or login_for(self.url))
         if not self.secret(*_PASSWORD_VARIABLES) and not may_be_stored:
             raise ShipwayError(self.no_credentials(_REMEDY))
 
@@ -70,7 +70,7 @@ class Maven(PackageIndex, frozen=True, kw_only=True, tag="maven"):
             login = self.user or os.environ.get("MAVEN_USERNAME") or "shipway", password
         elif not self.token:
             is_the_poms = url.rstrip("/") == module.repository_url.rstrip("/")
-            login = (_server_login(module.repository_id) if is_the_poms else None) or stored_login(url)
+            login = (_server_login(module.repository_id) if is_the_poms else None) or login_for(url)
         if not login:
             raise ShipwayError(self.no_credentials(_REMEDY))
         return Repository(url.rstrip("/"), basic_login(*login))

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from shipway.errors import ShipwayError
 from shipway.net.http import Address, redact
-from shipway.net.upload import ask, ask_once, send_safely, sha256_at, wait_until
+from shipway.net.upload import send_once, send_request, send_safely, sha256_at, wait_until
 from shipway.project.version_text import is_prerelease, ordered, parse
 from shipway.publish.base import State
 from shipway.publish.maven.modules import Module
@@ -73,13 +73,13 @@ class Repository:
         return Address(f"{self.url}/{quote(path, safe='/+')}", self.login)
 
     def _get(self, path: str) -> bytes | None:
-        answer = ask("GET", self._address(path), headers={"Cache-Control": "no-cache"}, allow=(404,))
-        return None if answer.status == 404 else answer.body
+        response = send_request("GET", self._address(path), headers={"Cache-Control": "no-cache"}, allow=(404,))
+        return None if response.status == 404 else response.body
 
     def _put(self, path: str, content: Path | bytes) -> None:
         address, headers = self._address(path), {"Content-Type": "application/octet-stream"}
         send_safely(
-            lambda: ask_once("PUT", address, headers=headers, body=content),
+            lambda: send_once("PUT", address, headers=headers, body=content),
             lambda: sha256_at(address) == _digest(content, "sha256"),
         )
 

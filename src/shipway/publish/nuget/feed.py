@@ -13,7 +13,7 @@ from shipway.deps.fetching import same_origin
 from shipway.errors import ShipwayError
 from shipway.formats.nupkg import read_identity
 from shipway.net.http import Address, Form, HttpError, basic_login, redact
-from shipway.net.upload import ask, ask_once, send_safely, sha256_at
+from shipway.net.upload import send_once, send_request, send_safely, sha256_at
 from shipway.publish.base import State
 from shipway.publish.server import wait_until_served
 from shipway.system.hashes import sha256_of
@@ -29,7 +29,7 @@ _T = TypeVar("_T")
 class Feed:
     def __init__(self, url: str, key: str, login: tuple[str, str], sign_in: bool) -> None:
         self._url, self._key, self._login, self._signed_in = url, key, basic_login(*login), sign_in
-        index = self._request(url, lambda address: ask("GET", address)).json()
+        index = self._request(url, lambda address: send_request("GET", address)).json()
         try:
             self._resources = {str(each["@type"]): each["@id"].rstrip("/") for each in index["resources"]}
         except (KeyError, TypeError, AttributeError):
@@ -68,7 +68,7 @@ class Feed:
             # The key goes wherever the feed says that it takes packages, which may be another host.
             keyed = Address(address.url, {**address.headers, "X-NuGet-ApiKey": self._key})
             # 409: an earlier push is not served yet. Reading back shows whether that was this package.
-            ask_once("PUT", keyed, headers=headers, body=body, allow=(409,))
+            send_once("PUT", keyed, headers=headers, body=body, allow=(409,))
 
         send_safely(lambda: self._request(url, put), lambda: self.state(file) != "missing")
 

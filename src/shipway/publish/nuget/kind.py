@@ -9,9 +9,10 @@ from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.formats.nuget_config import read_nuget_config
 from shipway.formats.nupkg import read_identity
+from shipway.net.http import login_for
 from shipway.publish.base import Difference, Release, Upload, error_of
 from shipway.publish.nuget.feed import Feed
-from shipway.publish.server import PackageIndex, checked_url, distinct, stored_login
+from shipway.publish.server import PackageIndex, checked_url, distinct
 
 _KEY_VARIABLES = ("NUGET_API_KEY", "NUGET_AUTH_TOKEN")
 
@@ -44,7 +45,7 @@ class NuGet(PackageIndex, frozen=True, kw_only=True, tag="nuget"):
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
         url, key = self.feed_url(release.root), self.secret(*_KEY_VARIABLES) or ""
         # Feeds that take the key as a password mostly ignore the user's name.
-        login = (self.user, key) if self.user else stored_login(url) or ("shipway", key)
+        login = (self.user, key) if self.user else login_for(url) or ("shipway", key)
         feed = Feed(url, key, login, sign_in=bool(self.user))
         uploads = []
         # A feed takes symbols only for a package that it has.

@@ -84,9 +84,9 @@ def _stored(file: Path, repository: str) -> Login | None:
 
 
 def _ask_helper(name: str, server: str) -> tuple[str, str]:
-    answer = process.capture([f"docker-credential-{name}", "get"], cwd=Path.home(), text=server)
+    result = process.capture([f"docker-credential-{name}", "get"], cwd=Path.home(), text=server)
     try:
-        kept = msgspec.json.decode(answer.output, type=_HelperLogin)
+        kept = msgspec.json.decode(result.output, type=_HelperLogin)
     except (msgspec.DecodeError, UnicodeError):
         raise ShipwayError(f"docker-credential-{name} gave no login for {server}. Log in again.") from None
     return kept.username, kept.secret

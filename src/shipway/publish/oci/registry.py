@@ -10,7 +10,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 from shipway.containers.layout import INDEX, MANIFEST, VERSION_LABEL, Descriptor, ImageFile
 from shipway.errors import ShipwayError
 from shipway.net.http import Address, Body, HttpError, basic_login, redact, retrying
-from shipway.net.upload import Answer, ask, ask_once, send_safely, sha256_at
+from shipway.net.upload import Response, send_once, send_request, send_safely, sha256_at
 from shipway.publish.oci.login import Login
 
 # A registry says that a tag is missing when it holds a kind of manifest that was not asked for.
@@ -23,20 +23,20 @@ class Repository:
         self.name, self._base = name, f"{url}/v2/{name}/"
         self._login = login
         self._authorization: dict[str, str] = {}
-        self._ask = retrying(self._ask_once)
+        self._send = retrying(self._send_once)
 
     def digest_of(self, reference: str) -> str | None:
-        answer = self._ask("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404])
-        return None if answer.status == 404 else Descriptor.of("", answer.body).digest
+        response = self._send("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404])
+        return None if response.status == 404 else Descriptor.of("", response.body).digest
 
     def version_at(self, reference: str) -> str | None:
         """The version label of the image there; of an index, that of its first image."""
-        answer = self._ask("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404])
-        match answer.json() if answer.status != 404 else None:
+        response = self._send("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404])
+        match response.json() if response.status != 404 else None:
             case {"manifests": [{"digest": str(digest)}, *_]}:
                 return self.version_at(digest)
             case {"config": {"digest": str(digest)}}:
-                match self._ask("GET", f"blobs/{digest}").json():
+                match self._send("GET", f"blobs/{digest}").json():
                     case {"config": {"Labels": dict(labels)}}:
                         return str(labels.get(VERSION_LABEL, ""))
         return None
@@ -53,7 +53,7 @@ class Repository:
         self.put_manifest(image.descriptor.digest, image.descriptor.media_type, image.manifest)
 
     def put_manifest(self, reference: str, media_type: str, content: bytes) -> None:
-        self._ask("PUT", f"manifests/{reference}", {"Content-Type": media_type}, content)
+        self._send("PUT", f"manifests/{reference}", {"Content-Type": media_type}, content)
 
     def confirm(self, image: ImageFile) -> None:
         self.confirm_manifest(image.descriptor.digest, image.descriptor)
@@ -72,17 +72,17 @@ class Repository:
             )
 
     def _has_blob(self, blob: Descriptor) -> bool:
-        return self._ask("HEAD", f"blobs/{blob.digest}", allow=[404]).status != 404
+        return self._send("HEAD", f"blobs/{blob.digest}", allow=[404]).status != 404
 
     def _push_blob(self, image: ImageFile, blob: Descriptor) -> None:
         def attempt() -> None:
             # A session is of no use after a failure, so each attempt opens its own.
-            opened = self._ask_once("POST", "blobs/uploads/", body=b"")
+            opened = self._send_once("POST", "blobs/uploads/", body=b"")
             if not (location := opened.headers.get("location")):
                 raise HttpError(f"{opened.where} did not say where to upload. Check that `url` is a registry's.")
             place = self._checked_location(f"{self._base}blobs/uploads/", location)
             place += ("&" if "?" in place else "?") + urlencode({"digest": blob.digest})
-            self._ask_once("PUT", place, {"Content-Type": "application/octet-stream"}, file)
+            self._send_once("PUT", place, {"Content-Type": "application/octet-stream"}, file)
 
         with tempfile.TemporaryDirectory(prefix="shipway-blob-") as folder:
             file = Path(folder, "blob")
@@ -90,21 +90,21 @@ class Repository:
                 shutil.copyfileobj(source, copy, 2**20)
             send_safely(attempt, lambda: self._has_blob(blob))
 
-    def _ask_once(
+    def _send_once(
         self,
         method: str,
         path: str,
         headers: Mapping[str, str] | None = None,
         body: Body | None = None,
         allow: Collection[int] = (),
-    ) -> Answer:
+    ) -> Response:
         address = self._address(path)
         is_own = self._is_own(address.url)
-        answer = ask_once(method, address, headers=headers, body=body, allow=[*allow, 401] if is_own else [*allow])
-        if answer.status != 401:
-            return answer
-        self._authorization = self._answer_challenge(answer.headers.get("www-authenticate", ""))
-        return ask_once(method, self._address(path), headers=headers, body=body, allow=allow)
+        response = send_once(method, address, headers=headers, body=body, allow=[*allow, 401] if is_own else [*allow])
+        if response.status != 401:
+            return response
+        self._authorization = self._answer_challenge(response.headers.get("www-authenticate", ""))
+        return send_once(method, self._address(path), headers=headers, body=body, allow=allow)
 
     def _address(self, path: str) -> Address:
         """Return the address, with credentials only for the registry itself: an upload may go to a storage service."""
@@ -122,8 +122,8 @@ class Repository:
         realm = self._checked_location(self._base, fields["realm"])
         query = {"service": fields["service"]} if "service" in fields else {}
         query["scope"] = f"repository:{self.name}:pull,push"
-        answer = ask("GET", Address(realm + ("&" if "?" in realm else "?") + urlencode(query), basic)).json()
-        if not isinstance(answer, dict) or not (token := answer.get("token") or answer.get("access_token")):
+        response = send_request("GET", Address(realm + ("&" if "?" in realm else "?") + urlencode(query), basic)).json()
+        if not isinstance(response, dict) or not (token := response.get("token") or response.get("access_token")):
             raise HttpError(f"{redact(realm)} gave no token. Check the credentials.")
         return {"Authorization": f"Bearer {token}"}
 

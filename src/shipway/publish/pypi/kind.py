@@ -1,39 +1,23 @@
-"""The `pypi` kind: a Python package index.
-
-Shipway sends the upload itself: twine repeats one without asking whether it arrived, and `uv publish` prints a refusal
-that quotes the token as it came, and tells a duplicate from other failures only in prose.
-"""
+"""The `pypi` kind: a Python package index."""
 
 import configparser
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 from urllib.parse import urlsplit
 
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
-from shipway.net.http import Address, Form, HttpError, basic_login, redact
-from shipway.net.upload import ask_once, check_url, send_safely
-from shipway.publish.base import CiAccess, Difference, Release, State, Upload, state_of
-from shipway.publish.pypi.metadata import read_distribution, refusals, upload_fields
-from shipway.publish.pypi.simple_index import SimpleIndex
+from shipway.net.http import login_for
+from shipway.publish.base import CiAccess, Difference, Release, Upload, state_of
+from shipway.publish.pypi.index import Index
+from shipway.publish.pypi.metadata import read_distribution, refusals
 from shipway.publish.pypi.trusted_publishing import TOKEN_USER, TrustedPublishing, has_identity
-from shipway.publish.server import PackageIndex, checked_url, distinct, stored_login, wait_until_served
+from shipway.publish.server import PackageIndex, check_url, checked_url, distinct
 
 PUBLIC_SIZE_LIMIT = 100 * 2**20
-# The public index is behind a cache that may keep a project's page for ten minutes.
-_PUBLIC_WAIT_SECONDS, _WAIT_SECONDS = 660, 60
-
-
-@dataclass(frozen=True)
-class Destination:
-    upload: str
-    simple: str
-    is_public: bool
-    login: tuple[str, str] | None = field(repr=False)
 
 
 class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
@@ -59,7 +43,7 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
             return CiAccess(permissions=("id-token",))
         return super().ci_access(has_identity_tokens=has_identity_tokens)
 
-    def destination(self) -> Destination:
+    def destination(self) -> Index:
         from twine import repository
 
         sections = _pypirc()
@@ -88,8 +72,8 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
             # The public index takes tokens only, whoever TWINE_USERNAME names for another index.
             login: tuple[str, str] | None = (TOKEN_USER if public else user, password)
         else:
-            login = None if self.token else stored_login(url)
-        return Destination(url, simple, bool(public), login)
+            login = None if self.token else login_for(url)
+        return Index(url, simple, bool(public), login)
 
     def check_access(self, project: str, root: Path) -> None:
         if not self.destination().login and (self.token or not has_identity()):
@@ -104,25 +88,22 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
             yield from refusals(release.file(item), destination.is_public)
 
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
-        destination = self.destination()
-        given = basic_login(*destination.login) if destination.login else {}
-        credentials: Callable[[], dict[str, str]] = given.copy
-        if not given and not self.token and has_identity():
-            credentials = TrustedPublishing(destination.upload, destination.is_public).credentials
-        index = SimpleIndex(destination.simple, destination.upload, {} if destination.is_public else given)
+        index = self.destination()
+        credentials: Callable[[], dict[str, str]] = index.credentials
+        if not index.login and not self.token and has_identity():
+            credentials = TrustedPublishing(index.upload, index.is_public).credentials
         links = functools.cache(index.links)
         uploads = []
         for item in distinct(items):
             project = read_distribution(release.file(item)).safe_name
             link = links(project).get(item.name)
-            state = state_of(link and (link.sha256 or index.download(link)), item.sha256)
             uploads.append(
                 Upload(
                     name=item.name,
-                    state=state,
-                    send=functools.partial(_send, destination.upload, credentials, index, project, release.file(item)),
-                    confirm=functools.partial(_confirm, destination, index, project, item),
-                    late=destination.is_public,
+                    state=state_of(link and (link.sha256 or index.download_hash(link)), item.sha256),
+                    send=functools.partial(index.send, project, release.file(item), credentials),
+                    confirm=functools.partial(index.confirm, project, item),
+                    late=index.is_public,
                 )
             )
         # pip would try to build an sdist that it finds before the wheels.
@@ -138,30 +119,3 @@ def _pypirc() -> dict[str, dict[str, str]]:
         # The parser's own message quotes the line, which may hold a token.
         raise ShipwayError(f"{utils.DEFAULT_CONFIG_FILE} cannot be read as an INI file. Correct it.") from None
     return {name: {key: value for key, value in section.items() if value} for name, section in sections.items()}
-
-
-def _send(url: str, credentials: Callable[[], dict[str, str]], index: SimpleIndex, project: str, file: Path) -> None:
-    body = Form(upload_fields(file), "content", file)
-    try:
-        send_safely(
-            lambda: ask_once("POST", Address(url, credentials()), body=body),
-            lambda: file.name in index.links(project),
-        )
-    except HttpError as error:
-        # The listing may be behind. Reading back shows whether what is there is this file.
-        if not (error.status == 409 or (error.status == 400 and "already exist" in str(error).lower())):
-            raise
-
-
-def _confirm(destination: Destination, index: SimpleIndex, project: str, item: Item) -> None:
-    def state() -> State:
-        link = index.links(project).get(item.name)
-        return state_of(link and index.download(link), item.sha256)
-
-    wait_until_served(
-        state,
-        _PUBLIC_WAIT_SECONDS if destination.is_public else _WAIT_SECONDS,
-        different="the index serves other bytes under that name",
-        missing=f"{redact(destination.simple)} does not serve it. "
-        "If pip installs from another address, set `index-url` to that",
-    )

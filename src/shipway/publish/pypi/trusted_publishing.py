@@ -11,7 +11,7 @@ from urllib.parse import quote, urljoin
 
 from shipway.errors import ShipwayError
 from shipway.net.http import Address, HttpError, basic_login, redact, with_retries
-from shipway.net.upload import Answer, ask, ask_once
+from shipway.net.upload import Response, send_once, send_request
 
 TOKEN_USER = "__token__"
 
@@ -31,10 +31,10 @@ class TrustedPublishing:
     def __init__(self, url: str, is_public: bool) -> None:
         self._base = urljoin(url, "/_/oidc/")
         self._token, self._since = "", 0.0
-        answer = ask("GET", Address(f"{self._base}audience"), allow=(400, 401, 403, 404))
-        if answer.status >= 400:
+        response = send_request("GET", Address(f"{self._base}audience"), allow=(400, 401, 403, 404))
+        if response.status >= 400:
             raise ShipwayError(f"{redact(url)} offers no trusted publishing. Put a token in TWINE_PASSWORD.")
-        self._audience = _text(answer, "audience")
+        self._audience = _text(response, "audience")
         if self._audience in _PUBLIC_AUDIENCES and not is_public:
             raise ShipwayError(
                 f"{redact(url)} asks for an identity that the public index would accept. Put a token in TWINE_PASSWORD."
@@ -49,7 +49,7 @@ class TrustedPublishing:
         # The index takes each identity token once, so every attempt starts with a new one.
         identity = self._identity()
         try:
-            answer = ask_once(
+            response = send_once(
                 "POST",
                 Address(f"{self._base}mint-token"),
                 headers={"Content-Type": "application/json"},
@@ -60,21 +60,21 @@ class TrustedPublishing:
             if error.status != 422:
                 raise
             raise ShipwayError(f"{error} This workflow must be a trusted publisher of the project there.") from None
-        return _text(answer, "token")
+        return _text(response, "token")
 
     def _identity(self) -> str:
         url, token = map(os.environ.get, _GITHUB)
         if url and token:
             url += f"{'&' if '?' in url else '?'}audience={quote(self._audience)}"
-            return _text(ask_once("GET", Address(url, {"Authorization": f"Bearer {token}"})), "value")
+            return _text(send_once("GET", Address(url, {"Authorization": f"Bearer {token}"})), "value")
         variable = re.sub(r"\W|^\d", "_", self._audience).upper() + "_ID_TOKEN"
         if not os.environ.get(variable):
             raise ShipwayError(f"{variable} is not set. Add it to the job's id_tokens, with `aud: {self._audience}`.")
         return os.environ[variable]
 
 
-def _text(answer: Answer, key: str) -> str:
-    document = answer.json()
+def _text(response: Response, key: str) -> str:
+    document = response.json()
     if isinstance(document, dict) and isinstance(value := document.get(key), str) and value:
         return value
-    raise ShipwayError(f"{answer.where} sent no `{key}` for trusted publishing. Put a token in TWINE_PASSWORD.")
+    raise ShipwayError(f"{response.where} sent no `{key}` for trusted publishing. Put a token in TWINE_PASSWORD.")
