@@ -51,7 +51,7 @@ BUILT_IN = {
         "commands": "shipway.builders.commands:Commands",
     },
     "shipway.ci": {
-        "github": "shipway.ci.providers.github.kind:GitHubActions",
+        "github": "shipway.ci.providers.github:GitHubActions",
         "azure": "shipway.ci.providers.azure:AzurePipelines",
     },
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from shipway.ci.service import CiService
 from shipway.errors import UsageError, suggest
 from shipway.plan.targets import Targets
-from shipway.project.platforms import PLATFORMS, Platform
+from shipway.project.platforms import PLATFORMS
 from shipway.project.target_spec import state_folder
 from shipway.settings import Project
 from shipway.settings.ci import CiTarget
@@ -65,11 +65,11 @@ def rows_of(project: Project, service: CiService) -> list[Row]:
 
 
 def _distance(view: Targets, name: str) -> tuple[bool, bool]:
-    platform: Platform = view.platform(name)
+    platform = view.platform(name)
     return platform != view.host, platform.os != view.host.os
 
 
-def doubts(rows: Sequence[Row]) -> Iterator[str]:
+def runner_warnings(rows: Sequence[Row]) -> Iterator[str]:
     """Yield a warning for each target where --strict is likely to fail on the default runner."""
     for row in rows:
         own, view = row.settings, row.targets

@@ -19,5 +19,8 @@ class CiService:
     has_identity_tokens: bool = False
     """Whether it can prove a job's identity to a package index, for trusted publishing."""
 
+    def evaluates(self, text: str) -> bool:
+        return self.expression.search(text) is not None
+
     def runner_for(self, system: str) -> str:
         return next(runner for name, runner in self.hosted_runners.items() if PLATFORMS[name].os == system)

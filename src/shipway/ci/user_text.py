@@ -18,15 +18,11 @@ def shell_command(arguments: Sequence[str]) -> str:
     return re.sub(r"\$(?=[{(\[])", "$''", shlex.join(arguments))
 
 
-def is_plain(text: str, service: CiService) -> bool:
-    return not service.expression.search(text)
-
-
 def require_plain_names(project: Project, service: CiService, targets: Sequence[str]) -> None:
     """Refuse settings that the service would evaluate. Outside a command, no escape works in every field."""
     for key, texts in _texts(project, targets):
         for text in texts:
-            if not is_plain(text, service):
+            if service.evaluates(text):
                 remedy = "Take it out. A setup step gets a secret through its `secrets`."
                 raise UsageError(f"{project.key(*key)} has {text}, which {service.name} would evaluate. {remedy}")
 

@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shipway.ci.credentials import Credentials, publishing_credentials
 from shipway.ci.installing import pip_arguments
 from shipway.ci.matrix import Row
 from shipway.ci.service import CiService
-from shipway.ci.user_text import is_plain, require_plain_names, shell_command
+from shipway.ci.user_text import require_plain_names, shell_command
 from shipway.errors import UsageError
 from shipway.project.version import VersionTag
 from shipway.settings import Project
@@ -18,6 +17,15 @@ from shipway.system.environment import variable_name
 
 BUNDLES = "bundles"
 RESULTS = (".shipway/*/report.*", ".shipway/*/*.log", ".shipway/*/*.xml")
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """What the publishers need, which only the publishing job gets."""
+
+    secrets: list[str]
+    permissions: dict[str, str]
+    """The permissions that GitHub's own token needs."""
 
 
 @dataclass(frozen=True)
@@ -52,18 +60,27 @@ class Job:
     """The variables that the command reads, each with its key in the rows' values."""
     saves_bundle: bool
 
+    @property
+    def is_build(self) -> bool:
+        return self.name == "build"
+
     def values(self, row: Row) -> dict[str, str]:
         own = row.settings
         return {
             "target": row.target,
             "folder": row.folder,
-            "task": "package" if own.test_runner and self.name == "build" else "test",
+            "task": "package" if own.test_runner and self.is_build else "test",
             "strict": "yes" if own.strict else "",
             "jobs": str(own.jobs or ""),
         }
 
+    def matrix_values(self, row: Row) -> dict[str, str]:
+        """Return the row's values that the job uses, without the empty ones."""
+        values = self.values(row)
+        return {key: values[key] for key in (*self.variables.values(), self.folder_key) if values[key]}
+
     def runner(self, row: Row) -> tuple[str, ...]:
-        return row.runner if self.name == "build" else row.settings.test_runner
+        return row.runner if self.is_build else row.settings.test_runner
 
     @property
     def folder_key(self) -> str:
@@ -72,11 +89,12 @@ class Job:
     @property
     def setup(self) -> list[tuple[SetupAction | SetupCommand, list[str]]]:
         """Each setup step, with the targets that have it. The list of targets is empty if all do."""
-        rows = self.rows if self.name == "build" else ()
+        rows = self.rows if self.is_build else ()
         steps: list[tuple[SetupAction | SetupCommand, list[str]]] = []
-        for setup in [row.settings.setup for index, row in enumerate(rows) if not _has_same_setup(rows[:index], row)]:
-            having = [row.target for row in rows if row.settings.setup == setup]
-            steps += [(step, [] if len(having) == len(rows) else having) for step in setup]
+        for row in rows:
+            having = [other.target for other in rows if other.settings.setup == row.settings.setup]
+            if row.target == having[0]:
+                steps += [(step, [] if len(having) == len(rows) else having) for step in row.settings.setup]
         return steps
 
     def secrets(self, ci: Ci) -> dict[str, list[str]]:
@@ -86,10 +104,6 @@ class Job:
             for name in dict.fromkeys((*ci.secrets, *row.settings.secrets)):
                 found.setdefault(name, []).append(row.target)
         return {name: [] if len(having) == len(self.rows) else having for name, having in found.items()}
-
-
-def _has_same_setup(rows: Sequence[Row], row: Row) -> bool:
-    return any(other.settings.setup == row.settings.setup for other in rows)
 
 
 def if_set(variable: str, option: str) -> str:
@@ -114,25 +128,34 @@ class Workflow:
         self.has_lfs = bool(git.lfs_files(project.root))
         # A release's notes list the commits since the last tag.
         self.needs_history = is_release or isinstance(project.settings.version, VersionTag | None)
-        self.credentials: Credentials = publishing_credentials(project.settings, service)
+        self.credentials = self._credentials()
         self._program = "invoke" if self._mentions("tasks.py", "shipway.tasks") else "shipway"
         self._check()
 
     @property
     def jobs(self) -> list[Job]:
-        apart = [row for row in self.rows if row.settings.test_runner]
-        bundle = ["--bundle", BUNDLES] if self.is_release or apart else []
-        if apart:
+        tested_elsewhere = [row for row in self.rows if row.settings.test_runner]
+        bundle = ["--bundle", BUNDLES] if self.is_release or tested_elsewhere else []
+        if tested_elsewhere:
             start = f'{self._program} "$CI_TASK" --target="$CI_TARGET"'
         elif self._mentions("noxfile.py", "shipway.sessions"):
             start = 'nox -s "$CI_TARGET" --'
         else:
             start = f'{self._program} test --target="$CI_TARGET"'
         jobs = [self._job("build", self.rows, [start, *bundle], saves_bundle=bool(bundle))]
-        if apart:
+        if tested_elsewhere:
             words = [f'{self._program} test --target="$CI_TARGET" --from {BUNDLES}']
-            jobs.append(self._job("test", apart, words, saves_bundle=self.is_release))
+            jobs.append(self._job("test", tested_elsewhere, words, saves_bundle=self.is_release))
         return jobs
+
+    def needs(self, job: Job) -> list[str]:
+        """Return the names of the jobs that `job` waits for."""
+        plan = ["plan"] if self.has_plan else []
+        return plan if job.is_build else [*plan, "build"]
+
+    def starts_clean(self, job: Job) -> bool:
+        """Whether the job must not see what an earlier run left on the runner."""
+        return self.ci.clean or self.is_release or not job.is_build
 
     @property
     def install_command(self) -> str:
@@ -175,8 +198,15 @@ class Workflow:
     def _inputs(self) -> list[Input]:
         usual = {"target": "all", "version": "the project's own", **self.project.settings.variables}
         keys = dict.fromkeys(["version", *self.ci.inputs] if self.is_release else self.ci.inputs)
-        shown = {key: usual[key] if is_plain(usual[key], self.service) else "as in the settings" for key in keys}
+        shown = {key: "as in the settings" if self.service.evaluates(usual[key]) else usual[key] for key in keys}
         return [Input(key, f"{key.removeprefix('vars.')} (if empty: {shown[key] or 'none'})") for key in keys]
+
+    def _credentials(self) -> Credentials:
+        publishers = self.project.settings.publish.values()
+        needs = [each.ci_access(has_identity_tokens=self.service.has_identity_tokens) for each in publishers]
+        secrets = dict.fromkeys(name for access in needs for name in access.secrets)
+        written = {scope: "write" for access in needs for scope in access.permissions}
+        return Credentials(list(secrets), {"contents": "read"} | written)
 
     def _mentions(self, file: str, module: str) -> bool:
         path = self.project.root / file
@@ -186,8 +216,8 @@ class Workflow:
         key = self.project.key
         require_plain_names(self.project, self.service, [row.target for row in self.rows])
         for each in self.inputs:
-            is_plain = re.fullmatch(r"(vars\.)?[A-Za-z][\w-]*", each.key, re.ASCII)
-            if not is_plain or sum(other.variable == each.variable for other in self.inputs) > 1:
+            is_valid = re.fullmatch(r"(vars\.)?[A-Za-z][\w-]*", each.key, re.ASCII)
+            if not is_valid or sum(other.variable == each.variable for other in self.inputs) > 1:
                 raise UsageError(f"{key('ci', 'inputs')} has {each.key}, which cannot name an input. Rename the var.")
         for row in self.rows:
             actions = [step for step in row.settings.setup if isinstance(step, SetupAction)]

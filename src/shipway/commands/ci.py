@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shipway.ci.affected import affected
 from shipway.ci.installing import is_local, pip_arguments
-from shipway.ci.matrix import Row, doubts, rows_of
+from shipway.ci.matrix import Row, rows_of, runner_warnings
 from shipway.ci.provider import PROVIDERS, CiProvider
 from shipway.ci.workflow import Workflow
 from shipway.ci.yaml_text import MARK
@@ -21,34 +21,35 @@ from shipway.system.files import write_atomically
 from shipway.system.text import listed, printable
 
 _WORKFLOWS = ("ci", "release")
+_FOREIGN = "not from Shipway"
 
 
 def ci(task: str, options: Options) -> bool:
-    only_asks = options.matrix is not None or options.since is not None
+    only_prints = options.matrix is not None or options.since is not None
     if options.provider is not None and options.provider not in PROVIDERS:
         known = " or ".join(PROVIDERS.names)
         raise UsageError(f"--provider {options.provider} is not a CI service that Shipway knows. Give {known}.")
     if options.matrix is not None and options.matrix not in _WORKFLOWS:
         raise UsageError(f"--matrix {options.matrix} is not a workflow. {suggest(options.matrix, _WORKFLOWS)}")
-    if options.check and only_asks:
+    if options.check and only_prints:
         raise UsageError("--check is about the files, which --since and --matrix do not touch. Run it on its own.")
-    if options.target and not only_asks:
+    if options.target and not only_prints:
         raise UsageError("The files are for all targets. Leave out --target, or set `skip` for a target in `ci`.")
     with open_workspace(options) as workspace:
         project = workspace.project
         provider = PROVIDERS.load(options.provider or project.settings.ci.provider)()
         rows = rows_of(project, provider.service)
-        if only_asks:
+        if only_prints:
             workflow = Workflow(project, provider.service, rows, is_release=options.matrix == "release")
             _print_chosen(workspace, provider, workflow, rows)
             return True
     source = pip_arguments(project.root)
     workflows = [Workflow(project, provider.service, rows, is_release=each) for each in (False, True)]
     files = provider.files(*workflows)
+    is_up_to_date = _write_or_check(project.root, files, options)
     if options.check:
-        return _check(project.root, files, options)
-    _write(project.root, files, options.dry_run)
-    for remark in doubts(rows):
+        return is_up_to_date
+    for remark in runner_warnings(rows):
         say(remark)
     if not (project.root / lock.FILE_NAME).exists() and (project.settings.deps or project.settings.packages):
         say("The jobs refuse what is not pinned. Run `shipway lock`, then this again, and commit both results.")
@@ -86,42 +87,35 @@ def _print_chosen(workspace: Workspace, provider: CiProvider, workflow: Workflow
         print(provider.matrix_line(job, [row for row in job.rows if row.target in chosen]))
 
 
-def _content(path: Path) -> str | None:
-    """Read a file, if it exists, with LF line ends whatever git made of them."""
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else None
+def _stale(root: Path, files: Mapping[str, str]) -> dict[str, str]:
+    """Say of each file that differs whether it is missing, stale or the user's own. Line endings do not count."""
+    stale = {}
+    for name, text in files.items():
+        if not (root / name).exists():
+            stale[name] = "missing"
+        elif (found := (root / name).read_text(encoding="utf-8-sig", errors="replace")) != text:
+            stale[name] = "stale" if found.startswith(MARK) else _FOREIGN
+    return stale
 
 
-def _stale(root: Path, files: Mapping[str, str]) -> dict[str, str | None]:
-    return {name: there for name, text in files.items() if (there := _content(root / name)) != text}
-
-
-def _foreign(stale: Mapping[str, str | None]) -> list[str]:
-    return [name for name, there in stale.items() if there is not None and not there.startswith(MARK)]
-
-
-def _check(root: Path, files: Mapping[str, str], options: Options) -> bool:
-    stale = _stale(root, files)
-    for name, there in stale.items():
-        if there is None:
-            say(f"{name} is missing.")
-        elif name in _foreign(stale):
-            say(f"{name} is not from Shipway.")
-        else:
-            say(f"{name} is stale.")
-    provider = f" --provider {options.provider}" if options.provider else ""
-    first = f"Rename or remove {listed(foreign)}. " if (foreign := _foreign(stale)) else ""
-    say(f"{first}Run `shipway ci{provider}`, and commit the result." if stale else "The CI files are up to date.")
-    return not stale
-
-
-def _write(root: Path, files: Mapping[str, str], dry_run: bool) -> None:
-    stale = _stale(root, files)
-    if foreign := _foreign(stale):
-        raise UsageError(f"Shipway did not write {listed(foreign)}, so it has changed nothing. Rename or remove that.")
+def _write_or_check(root: Path, files: Mapping[str, str], options: Options) -> bool:
+    """Write the files that differ, or with --check only report them. Return whether the command succeeded."""
+    if not (stale := _stale(root, files)):
+        say("The CI files are up to date.")
+        return True
+    foreign = listed([name for name, state in stale.items() if state == _FOREIGN])
+    if options.check:
+        for name, state in stale.items():
+            say(f"{name} is {state}.")
+        provider = f" --provider {options.provider}" if options.provider else ""
+        first = f"Rename or remove {foreign}. " if foreign else ""
+        say(f"{first}Run `shipway ci{provider}`, and commit the result.")
+        return False
+    if foreign:
+        raise UsageError(f"Shipway did not write {foreign}, so it has changed nothing. Rename or remove that.")
     for name in stale:
-        if not dry_run:
+        if not options.dry_run:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(root / name, files[name].encode())
-        say(f"{'Would write' if dry_run else 'Wrote'} {name}")
-    if not stale:
-        say("The CI files are up to date.")
+        say(f"{'Would write' if options.dry_run else 'Wrote'} {name}")
+    return True

@@ -130,8 +130,8 @@ def _matrix(job: Job, rows: Sequence[Row]) -> dict[str, dict[str, str]]:
     pools = [_pool(job.runner(row)) for row in job.rows]
     matrix: dict[str, dict[str, str]] = {}
     for row in rows:
-        values, pool = job.values(row), _pool(job.runner(row))
-        shown = {f"CI_{key.upper()}": values[key] for key in (*job.variables.values(), job.folder_key) if values[key]}
+        pool = _pool(job.runner(row))
+        shown = {f"CI_{key.upper()}": value for key, value in job.matrix_values(row).items()}
         if any(each != pool for each in pools):
             shown |= {"CI_POOL": pool.get("name", _HOSTED_POOL), "CI_IMAGE": pool.get("vmImage", "")}
         leg = re.sub(r"^(?![A-Za-z])", "t", re.sub(r"\W", "_", row.target, flags=re.ASCII))
@@ -140,24 +140,21 @@ def _matrix(job: Job, rows: Sequence[Row]) -> dict[str, dict[str, str]]:
 
 
 def _targets(workflow: Workflow, job: Job, install: Sequence[_Step]) -> list[str]:
-    is_build, planned = job.name == "build", f"dependencies.plan.outputs['plan.{job.name}']"
+    planned = f"dependencies.plan.outputs['plan.{job.name}']"
     pools = [_pool(job.runner(row)) for row in job.rows]
-    condition = "succeeded()" if is_build else "not(canceled())"
+    condition = "succeeded()" if job.is_build else "not(canceled())"
     if workflow.has_plan:
         condition = f"and({condition}, contains({planned}, 'CI_TARGET'))"
-    needs = ["plan"] if workflow.has_plan else []
-    if not is_build:
-        needs.append("build")
     head = {
         "job": job.name,
-        "dependsOn": needs or None,
+        "dependsOn": workflow.needs(job) or None,
         "condition": None if condition == "succeeded()" else condition,
         "pool": pools[0] if pools.count(pools[0]) == len(pools) else {"name": "$(CI_POOL)", "vmImage": "$(CI_IMAGE)"},
         "timeoutInMinutes": max(row.timeout for row in job.rows),
-        "workspace": {"clean": "all"} if workflow.ci.clean or workflow.is_release or not is_build else None,
+        "workspace": {"clean": "all"} if workflow.starts_clean(job) else None,
     }
     matrix = _matrix(job, job.rows)
-    if is_build and not workflow.has_plan:
+    if job.is_build and not workflow.has_plan:
         strategy = nested("strategy", nested("matrix", entries(matrix)))
     else:
         strategy = entries({"strategy": {"matrix": f"$[ {planned} ]" if workflow.has_plan else matrix}})
@@ -170,15 +167,16 @@ def _is_among(targets: Sequence[str]) -> str:
 
 
 def _steps(workflow: Workflow, job: Job, install: Sequence[_Step]) -> list[_Step]:
-    is_build, folder = job.name == "build", f"$(CI_{job.folder_key.upper()})"
+    folder = f"$(CI_{job.folder_key.upper()})"
     steps = [_checkout(workflow, history=workflow.needs_history), *install]
     if not workflow.is_release:
         steps.append(_cache(workflow, f'shipway | "$(Agent.OS)" | {job.name} | "{folder}"'))
-    if not is_build:
+    if not job.is_build:
         steps.append(_download({"artifactName": f"bundle-build-{folder}"}))
     for step, targets in job.setup:
         if isinstance(step, SetupAction):
-            what: _Step = {"task": step.uses, "inputs": _inputs(step) or None}
+            inputs = step.inputs | {key: f"$({name})" for key, name in step.secrets.items()}
+            what: _Step = {"task": step.uses, "inputs": inputs or None}
         else:
             what = {"bash": shell_command(step.run)}
         steps.append({**what, "condition": _is_among(targets) if targets else None})
@@ -197,14 +195,10 @@ def _steps(workflow: Workflow, job: Job, install: Sequence[_Step]) -> list[_Step
     steps.append({"publish": _STAGE, "artifact": logs, "condition": "always()"})
     if job.saves_bundle:
         # An artifact cannot be replaced, so a failed build's bundle would stand in the way of a second attempt's.
-        saved = f"{BUNDLES}/{folder}" if is_build else BUNDLES
-        condition = None if is_build or not workflow.ci.release.allow_partial else "always()"
+        saved = f"{BUNDLES}/{folder}" if job.is_build else BUNDLES
+        condition = None if job.is_build or not workflow.ci.release.allow_partial else "always()"
         steps.append({"publish": saved, "artifact": f"bundle-{job.name}-{folder}", "condition": condition})
     return steps
-
-
-def _inputs(step: SetupAction) -> dict[str, str | int | bool]:
-    return step.inputs | {key: f"$({name})" for key, name in step.secrets.items()}
 
 
 def _cache(workflow: Workflow, name: str) -> _Step:
