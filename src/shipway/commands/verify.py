@@ -14,7 +14,7 @@ def verify(task: str, options: Options) -> bool:
     """Check the folder and print its problems. This works outside any project."""
     folder = Path(options.file)
     manifest = read_manifest(folder)
-    problems = [*checks.damage(folder, manifest), *checks.wrong_versions(folder, manifest)]
+    problems = [*checks.integrity_problems(folder, manifest), *checks.wrong_versions(folder, manifest)]
     known = {FILE_NAME, SUMS, ".gitignore", *(item.path for item in (*manifest.artifacts, *manifest.records))}
     if others := sorted({Path(path).relative_to(folder).as_posix() for path in walk(folder)} - known):
         say(f"Not part of the release: {listed(others)}.")

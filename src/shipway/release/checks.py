@@ -1,16 +1,25 @@
-"""Check a release folder against its own manifest."""
+"""Check the files in a release folder: their hashes, and the version that each states."""
 
+import lzma
+import tarfile
+import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from shipway.errors import ShipwayError
 from shipway.formats.manifest import SUMS, Manifest
 from shipway.formats.report import is_tested
+from shipway.packages.base import COMPANIONS, maker_of
+from shipway.registry import plugin_failure
 from shipway.release.folder import sums_of
-from shipway.release.versions import version_problems
 from shipway.system.hashes import sha256_of
 
+_DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, SyntaxError)
+_BROKEN_CONTAINER = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError)
 
-def damage(folder: Path, manifest: Manifest) -> Iterator[str]:
+
+def integrity_problems(folder: Path, manifest: Manifest) -> Iterator[str]:
     remedy = "Copy the folder again, or make the release anew."
     for item in (*manifest.artifacts, *manifest.records):
         if not (folder / item.path).is_file():
@@ -28,3 +37,19 @@ def wrong_versions(folder: Path, manifest: Manifest) -> Iterator[str]:
     for item in manifest.artifacts:
         if (folder / item.path).is_file():
             yield from version_problems(folder / item.path, item.kind, manifest.version)
+
+
+def version_problems(file: Path, kind: str, version: str) -> Iterator[str]:
+    """Yield a problem for each place in the file that does not state `version`, which is in Python's spelling."""
+    try:
+        places = [] if kind in COMPANIONS else list(maker_of(kind).stated_versions(file, version))
+    except ShipwayError as error:
+        yield f"The version of {file.name} cannot be read: {error}"
+    except (*_DAMAGE, *_BROKEN_CONTAINER) as error:
+        damaged = f"The version of {file.name} cannot be read, since it is damaged or is no {kind}. Build it again."
+        yield f"{damaged} If that does not help: {failure}" if (failure := plugin_failure(error)) else damaged
+    else:
+        for name, stated, expected in places:
+            if stated != expected:
+                found = f"the version {stated} in {name}, not" if stated else f"no version in {name}, which should have"
+                yield f"{file.name} has {found} {expected}. Pass {{version}} to what writes it, and build it again."

@@ -1,17 +1,19 @@
 """Collect targets and artifacts from reports and release folders, wherever they were made."""
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import convert
 from msgspec.structs import astuple, replace
 
 from shipway.errors import ShipwayError, UsageError
-from shipway.formats import manifest
-from shipway.formats.manifest import Built, Item, read_manifest
+from shipway.formats.manifest import FILE_NAME, NOT_CHOSEN, Built, Item, Manifest, options_of, read_manifest
 from shipway.formats.report import FORMAT as REPORT_FORMAT
 from shipway.formats.report import Evidence, Report, is_tested, read_versioned
 from shipway.packages.base import maker_of
+from shipway.plan.workspace import Workspace
 from shipway.system.files import walk
 from shipway.system.hashes import sha256_of
 
@@ -30,24 +32,10 @@ class Gathered:
         if report.target not in chosen:
             return
         made = {artifact.step for artifact in report.artifacts}
-        self.targets.append(
-            Built(
-                target=report.target,
-                platform=report.platform,
-                version=report.version,
-                commit=report.commit,
-                dirty=report.dirty,
-                options=report.options,
-                failed=tuple(step.name for step in report.steps if step.status == "failed"),
-                missing=tuple(step for step in report.packages if step not in made),
-                overrides=report.overrides,
-                clean_copy=report.clean_copy,
-                sources=report.sources,
-                unlocked=report.unlocked,
-                left_out=report.left_out,
-                floating=report.floating,
-            )
-        )
+        failed = tuple(step.name for step in report.steps if step.status == "failed")
+        missing = tuple(step for step in report.packages if step not in made)
+        # Every other field has the same name in the report.
+        self.targets.append(replace(convert(report, Built, from_attributes=True), failed=failed, missing=missing))
         for artifact in report.artifacts:
             name = artifact.path.rpartition("/")[2]
             places = [path.parent.joinpath(*artifact.path.split("/")[2:]), *(p for p in beside if p.name == name)]
@@ -73,7 +61,7 @@ class Gathered:
         self.targets += [built for built in found.targets if built.target in chosen]
         for item in found.artifacts:
             if item.target in chosen:
-                file = _with_hash([folder / item.path], item.sha256, item.name, folder / manifest.FILE_NAME)
+                file = _with_hash([folder / item.path], item.sha256, item.name, folder / FILE_NAME)
                 self._add(replace(item, path=item.name), file)
 
     def _add(self, item: Item, file: Path) -> None:
@@ -136,22 +124,44 @@ def gather_from(folder: Path, chosen: Collection[str]) -> Gathered:
     if not folder.is_dir():
         raise UsageError(f"--from {folder} is not a folder. Name the one with the other machines' results.")
     paths = sorted(map(Path, walk(folder)))
-    gathered, seen = Gathered(), False
-    for path in paths:
-        if path.parent.name.endswith(".partial"):
-            continue
-        # A build tree or a test environment may hold other tools' files of these names.
-        if path.name in (REPORT, manifest.FILE_NAME) and path.read_bytes()[:40].lstrip(
-            b"\xef\xbb\xbf{ \t\r\n"
-        ).startswith(b'"format"'):
-            seen = True
-            if path.name == REPORT:
-                gathered.add_report(path, chosen, paths)
-            else:
-                gathered.add_release(path.parent, chosen)
-    if not seen:
+    results = list(filter(_is_result, paths))
+    if not results:
         raise UsageError(
-            f"{folder} holds no {REPORT} or {manifest.FILE_NAME}. "
+            f"{folder} holds no {REPORT} or {FILE_NAME}. "
             "Copy into it the bundle that `shipway test --bundle DIR` makes of each target."
         )
+    gathered = Gathered()
+    for path in results:
+        if path.name == REPORT:
+            gathered.add_report(path, chosen, paths)
+        else:
+            gathered.add_release(path.parent, chosen)
     return gathered
+
+
+def _is_result(path: Path) -> bool:
+    """Whether this is a report or a manifest of Shipway's. A build tree may hold other tools' files of those names."""
+    if path.name not in (REPORT, FILE_NAME) or path.parent.name.endswith(".partial"):
+        return False
+    return path.read_bytes()[:40].lstrip(b"\xef\xbb\xbf{ \t\r\n").startswith(b'"format"')
+
+
+def manifest_of(
+    workspace: Workspace, gathered: Gathered, chosen: Collection[str], absent: Mapping[str, str]
+) -> Manifest:
+    """Make the manifest of what was gathered. `absent` says why this host left out a chosen target."""
+    built = gathered.targets
+    present = {each.target for each in built}
+    return Manifest(
+        name=workspace.project.name,
+        version=Counter(each.version for each in built).most_common(1)[0][0],
+        commit=Counter(each.commit for each in built).most_common(1)[0][0],
+        options=options_of(built),
+        targets=tuple(dict.fromkeys(built)),
+        absent={
+            name: absent.get(name, "It was not gathered.") if name in chosen else NOT_CHOSEN
+            for name in workspace.targets.all
+            if name not in present
+        },
+        artifacts=tuple(sorted((item for item, _ in gathered.files), key=lambda item: item.path)),
+    )

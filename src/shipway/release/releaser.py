@@ -1,5 +1,6 @@
 """Take a release from the sources or the bundles to dist/, through the gate, and to the publishers."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,13 +16,13 @@ from shipway.plan.workspace import Workspace
 from shipway.project.version_text import normalise
 from shipway.publish import flow
 from shipway.publish.base import Release
-from shipway.release import building, checks, gate, preflight
-from shipway.release.assembling import manifest_of, records_of
+from shipway.release import checks, gate, preflight
 from shipway.release.extending import extended
 from shipway.release.folder import edited_records, put_in_place, write_folder, write_manifest
-from shipway.release.gathering import Gathered, gather_from
-from shipway.release.records import NOTES
+from shipway.release.gathering import REPORT, Gathered, gather_from, manifest_of
+from shipway.release.records import NOTES, records_of
 from shipway.run.clean_copy import clean_copy, snapshot_of
+from shipway.run.targets import run_targets
 from shipway.system.files import STATE_FOLDER, remove
 from shipway.system.hashes import digest_of
 from shipway.system.replacing import recover
@@ -54,10 +55,9 @@ class Releaser:
             remove(self.next)
 
     def _dry_run(self) -> bool:
-        plans, absent = building.survey(self.workspace, self.chosen)
-        say_list(
-            "What would block publishing:", self._foreseen(self.workspace, snapshot_of(self.workspace), plans, absent)
-        )
+        plans, absent = preflight.plan_targets(self.workspace, self.chosen)
+        blockers = self._expected_blockers(self.workspace, snapshot_of(self.workspace), plans, absent)
+        say_list("What would block publishing:", blockers)
         say("This was a dry run, so nothing was built.")
         if self.options.publish:
             say(f"{DIST}/ has no passing release of these sources, targets and options to compare.")
@@ -66,22 +66,27 @@ class Releaser:
     def _build(self, copy: Workspace) -> bool:
         assert copy.origin
         self.chosen = _chosen(copy)  # Without those that only the user's own presets have.
-        plans, absent = building.survey(copy, self.chosen)
+        plans, absent = preflight.plan_targets(copy, self.chosen)
         if not plans:
             raise ShipwayError("This host can build none of the targets. Gather other machines' with --from.")
-        foreseen = self._foreseen(copy, copy.origin.snapshot, plans, absent)
-        if foreseen and self.options.publish:
-            say_list("Nothing was built or published:", foreseen)
+        blockers = self._expected_blockers(copy, copy.origin.snapshot, plans, absent)
+        if blockers and self.options.publish:
+            say_list("Nothing was built or published:", blockers)
             return False
         if edited := edited_records(self.dist):
             raise ShipwayError(f"{self.dist / edited[0]} is in the way, and it was edited, or git tracks it. Move it.")
         if copy.fetcher.repository is None:
             say(f"The project has no commit, so all its files are released. Their hash is {copy.origin.sources[:12]}.")
-        for problem in foreseen:
+        for problem in blockers:
             say(f"This is only a rehearsal. {problem}")
-        return self._assemble(copy, building.build(copy, plans), absent)
+        # It is for the gate, and not for --strict, to decide whether tests that did not run matter.
+        run_targets(dataclasses.replace(copy, options=dataclasses.replace(copy.options, strict=False)), "test", plans)
+        gathered = Gathered()
+        for plan in plans:
+            gathered.add_report(plan.spec.folder / REPORT, [plan.spec.target])
+        return self._assemble(copy, gathered, absent)
 
-    def _foreseen(
+    def _expected_blockers(
         self, workspace: Workspace, snapshot: Snapshot, plans: Sequence[Plan], absent: Mapping[str, str]
     ) -> list[str]:
         found = preflight.problems(workspace, snapshot, plans, absent)
@@ -153,7 +158,7 @@ class Releaser:
             blockers.append(
                 f"The folder also holds {listed(extra)}. A release folder is sent whole, so choose those too."
             )
-        if damage := list(checks.damage(folder, manifest)):
+        if damage := list(checks.integrity_problems(folder, manifest)):
             return [*blockers, *damage]
         publishers = flow.problems(self.workspace.project.settings.publish, self._release(folder, manifest))
         return [*blockers, *checks.wrong_versions(folder, manifest), *publishers]

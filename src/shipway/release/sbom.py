@@ -3,22 +3,18 @@
 import json
 import uuid
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+from cyclonedx.model import HashAlgorithm, HashType, Property
+from cyclonedx.model.bom import Bom
+from cyclonedx.model.component import Component, ComponentType
+from cyclonedx.output.json import JsonV1Dot6
 
 from shipway.formats.manifest import Item, Manifest
 from shipway.packages.base import maker_of
 from shipway.release.sbom_materials import Material
 
-if TYPE_CHECKING:
-    from cyclonedx.model import HashType, Property
-    from cyclonedx.model.component import Component
-
 
 def make_sbom(manifest: Manifest, materials: Sequence[Material]) -> str:
-    from cyclonedx.model.bom import Bom
-    from cyclonedx.model.component import Component, ComponentType
-    from cyclonedx.output.json import JsonV1Dot6
-
     bom = Bom()
     bom.metadata.tools.components.add(Component(type=ComponentType.APPLICATION, name="shipway", bom_ref="tool:shipway"))
     bom.metadata.component = release = Component(
@@ -41,9 +37,7 @@ def make_sbom(manifest: Manifest, materials: Sequence[Material]) -> str:
     return json.dumps(document, indent=2, sort_keys=True) + "\n"
 
 
-def _artifact(item: Item, version: str) -> "Component":
-    from cyclonedx.model.component import Component, ComponentType
-
+def _artifact(item: Item, version: str) -> Component:
     reference = f"artifact:{item.path}"
     return Component(
         type=ComponentType.CONTAINER if maker_of(item.kind).is_container_image else ComponentType.FILE,
@@ -58,9 +52,7 @@ def _artifact(item: Item, version: str) -> "Component":
     )
 
 
-def _material(material: Material) -> "Component":
-    from cyclonedx.model.component import Component, ComponentType
-
+def _material(material: Material) -> Component:
     purl = material.purl
     return Component(
         type=ComponentType.MACHINE_LEARNING_MODEL if purl.type == "huggingface" else ComponentType.LIBRARY,
@@ -75,13 +67,9 @@ def _material(material: Material) -> "Component":
     )
 
 
-def _hashes(sha256: str | None) -> list["HashType"]:
-    from cyclonedx.model import HashAlgorithm, HashType
-
+def _hashes(sha256: str | None) -> list[HashType]:
     return [HashType(alg=HashAlgorithm.SHA_256, content=sha256)] if sha256 else []
 
 
-def _properties(**values: Sequence[str]) -> list["Property"]:
-    from cyclonedx.model import Property
-
+def _properties(**values: Sequence[str]) -> list[Property]:
     return [Property(name=f"shipway:{name}", value=value) for name, some in values.items() for value in some if value]

@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from shipway.release.versions import version_problems
+from shipway.release.checks import version_problems
 from support.library import library
 from support.project import Project
 from support.sources import wheel as wheel_of

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from shipway.release.versions import version_problems
+from shipway.release.checks import version_problems
 from support.sources import nupkg, sha256, tar, wheel, zipped
 
 # In Python, Maven and NuGet.
