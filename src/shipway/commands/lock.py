@@ -1,4 +1,4 @@
-"""`lock`: pin everything for every platform, from this one host."""
+"""`lock`: pin the dependencies of every platform, all from this host."""
 
 import dataclasses
 import fnmatch
@@ -38,27 +38,27 @@ def _update_lock(workspace: Workspace) -> None:
     options, file = workspace.options, workspace.fetcher.lock
     before = {pin.key: pin for pin in file.pins}
     pin_requests = _pin_requests(workspace, before)
-    moving = _to_update(pin_requests, list(options.update))
+    updating = _to_update(pin_requests, list(options.update))
     pending = [
         request
         for key, request in pin_requests.items()
-        if not request.floating and (key not in before or request.name in moving)
+        if not request.floating and (key not in before or request.name in updating)
     ]
     obsolete = [pin for key, pin in before.items() if _is_obsolete(pin, pin_requests, workspace)]
     required = [request for request in pending if not request.optional]
-    if options.strict and not moving and (required or obsolete):
+    if options.strict and not updating and (required or obsolete):
         unused = (
             f"{FILE_NAME} is stale: nothing uses its pin of {obsolete[0].name}. Run `shipway lock`." if obsolete else ""
         )
         raise UsageError(stale_lock_text(required) if required else unused)
-    if (options.strict or options.offline) and not moving:
+    if (options.strict or options.offline) and not updating:
         pending = required
     if options.offline and (unknown := [request for request in pending if not request.stated]):
         names = ", ".join(sorted({request.name for request in unknown}))
         raise ShipwayError(f"Pinning {names} needs the network. Leave out --offline.")
 
     def resolve(request: PinRequest) -> Pin | ShipwayError:
-        fetch = Fetch(workspace.fetcher, request.name, _Silent(), afresh=request.name in moving)
+        fetch = Fetch(workspace.fetcher, request.name, _Silent(), afresh=request.name in updating)
         try:
             return with_sizes(fetch, request, fetch.resolve(request))
         except ShipwayError as error:
@@ -68,12 +68,12 @@ def _update_lock(workspace: Workspace) -> None:
         return with_sizes(Fetch(workspace.fetcher, request.name, _Silent()), request, before[request.key])
 
     # --strict only checks, and a lock without sizes is not stale.
-    staying = [
+    kept = [
         request
         for key, request in pin_requests.items()
-        if key in before and not (request.floating or request.name in moving)
+        if key in before and not (request.floating or request.name in updating)
     ]
-    to_measure = [] if options.strict or options.offline else staying
+    to_measure = [] if options.strict or options.offline else kept
 
     with ThreadPoolExecutor(options.jobs or 4) as threads:
         answers = list(zip(pending, threads.map(resolve, pending), strict=True))
@@ -87,7 +87,7 @@ def _update_lock(workspace: Workspace) -> None:
         file.update(pins, keep=lambda pin: pin not in obsolete)
     for line in changes:
         say(line)
-    # Where Shipway's cross tools are not to be had, the target can still be built on its own platform.
+    # Where Shipway's cross tools are not available, the target can still be built on its own platform.
     tolerated = {request.key for request, _ in failures if request.optional or request.name.startswith("cross.")}
     for request, failure in failures:
         if request.key in tolerated:
@@ -115,15 +115,17 @@ def _pin_requests(workspace: Workspace, before: dict[Key, Pin]) -> dict[Key, Pin
                 pin_requests += workspace.plan(name, targets).pin_requests
             elif target.platform == host:
                 # A target that is cross-built need never be built on its own platform, which may lack the tools.
-                is_crossed = any(Targets(project, each).is_buildable(name) for each in declared)
+                is_cross_built = any(Targets(project, each).is_buildable(name) for each in declared)
                 own = workspace.plan(name, targets).pin_requests
-                pin_requests += [dataclasses.replace(request, optional=True) for request in own] if is_crossed else own
+                pin_requests += (
+                    [dataclasses.replace(request, optional=True) for request in own] if is_cross_built else own
+                )
     planned = {request.name for request in pin_requests}
     for name, dep in (settings.deps | settings.models).items():
         named = [platform for part in (dep, *dep.all_parts) for platform in part.platforms]
         for platform in filter(dep.serves, named + ([] if name in planned else declared)):
             pin_requests += Assembly(name, dep, platform, here).pin_requests
-    # What another host pinned on first use stays, and moves with the rest.
+    # What another host pinned on first use stays, and is updated with the rest.
     by_source = {request.key[:2]: request for request in pin_requests if request.platform}
     for name, source, platform_name in before.keys() - {request.key for request in pin_requests}:
         if (name, source) in by_source and platform_name in PLATFORMS:
@@ -133,13 +135,13 @@ def _pin_requests(workspace: Workspace, before: dict[Key, Pin]) -> dict[Key, Pin
 
 def _to_update(pin_requests: dict[Key, PinRequest], patterns: list[str]) -> set[str]:
     names = {request.name for request in pin_requests.values()}
-    moving = set()
+    updating = set()
     for pattern in patterns:
         found = {name for name in names if fnmatch.fnmatchcase(name, pattern) or name.startswith(f"{pattern}:")}
         if not found:
             raise UsageError(f"--update {pattern} names nothing that is pinned. {suggest(pattern, names)}")
-        moving |= {pattern} if pattern in names else found
-    return moving
+        updating |= {pattern} if pattern in names else found
+    return updating
 
 
 def _is_obsolete(pin: Pin, pin_requests: dict[Key, PinRequest], workspace: Workspace) -> bool:

@@ -106,7 +106,7 @@ class _PartialFile:
         return Digests(self._sha256.hexdigest(), self._sha512.hexdigest(), self.size)
 
     def wrong_hash(self) -> str | None:
-        """The name of the first expected hash that the bytes do not have."""
+        """Return the name of the first expected hash that the bytes do not have."""
         return next((name for name, value in self.expected.items() if getattr(self.digests(), name) != value), None)
 
 

@@ -92,7 +92,7 @@ class Reply(NamedTuple):
 
 
 def redact(url: str) -> str:
-    """`url` without user info, query, fragment or a conda channel's /t/TOKEN."""
+    """Return `url` without user info, query, fragment or a conda channel's /t/TOKEN."""
     try:
         parts = urlsplit(url)
         _ = parts.port
@@ -125,7 +125,7 @@ def retrying(attempt: Callable[_P, _T]) -> Callable[_P, _T]:
 
 @retrying
 def get_bytes(address: Address, *, accept: str | None = None) -> bytes:
-    """The body of a reply that is small enough for memory."""
+    """Send a GET with retries, and return a body that is small enough for memory."""
     with request(address, {"Accept": accept} if accept else {}) as reply:
         body = read_start(reply.chunks, MAX_REPLY_BYTES)
     if len(body) > MAX_REPLY_BYTES:
@@ -366,5 +366,5 @@ def _transport_error(where: str, error: Exception, timeout: float) -> HttpError:
 
 
 def basic_login(user: str, password: str) -> dict[str, str]:
-    """The header for HTTP's Basic authentication."""
+    """Return the header for HTTP's Basic authentication."""
     return {"Authorization": "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()}

@@ -12,7 +12,7 @@ from typing import TextIO
 from shipway.formats.report import Report, StepReport
 from shipway.output.ci_services import Annotation, Service
 from shipway.output.diagnostics import compiler_errors, failed_tests
-from shipway.output.display import Display, encodable, took_time
+from shipway.output.display import Display, encodable, has_run
 from shipway.output.job_summary import job_summary
 from shipway.system.text import printable
 
@@ -65,7 +65,7 @@ class CIDisplay(Display):
 
     def _fold(self, step: StepReport) -> None:
         self._shown.add(step.name)
-        if not step.log or not took_time(step):
+        if not step.log or not has_run(step):
             return
         self._command(self._service.fold(f"{step.name}: log"))
         lines = _log_lines(self._root / step.log, _FOLDED_BYTES)

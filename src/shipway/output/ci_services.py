@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 from shipway.system.text import printable
 
@@ -24,25 +24,13 @@ class Annotation:
     level: Literal["error", "warning"] = "error"
 
 
-class Service(Protocol):
-    checkout_variable: str
-    end_of_fold: str
-
-    def fold(self, title: str) -> str: ...
-
-    def annotate(self, annotation: Annotation) -> str: ...
-
-    def publish(self, summary: Path, environment: Mapping[str, str]) -> str | None:
-        """Publish the job summary, or return the command to print if the service needs one for that."""
-
-
-def defused(text: str) -> str:
+def without_commands(text: str) -> str:
     """Put a space into anything that either service would read as a command, as Azure cannot switch commands off."""
     return _COLON_COMMAND.sub(r"\g<0> ", _HASH_COMMAND.sub(r"\g<0> ", printable(text)))
 
 
 def _escaped(value: object, special: str = "", percent: str = "%25") -> str:
-    text = defused(str(value)).replace("%", percent)
+    text = without_commands(str(value)).replace("%", percent)
     return "".join(f"%{ord(each):02X}" if each in f"\n{special}" else each for each in text)
 
 
@@ -59,6 +47,7 @@ class GitHub:
         return f"::{annotation.level} {properties}::{_escaped(annotation.message)}"
 
     def publish(self, summary: Path, environment: Mapping[str, str]) -> str | None:
+        """Append the job summary to GitHub's file. Unlike Azure, it needs no command to be printed."""
         if path := environment.get("GITHUB_STEP_SUMMARY"):
             with Path(path).open("ab") as file:
                 file.write(b"\n" + summary.read_bytes())
@@ -70,7 +59,7 @@ class Azure:
     end_of_fold = "##[endgroup]"
 
     def fold(self, title: str) -> str:
-        return f"##[group]{' '.join(defused(title).splitlines())}"
+        return f"##[group]{' '.join(without_commands(title).splitlines())}"
 
     def annotate(self, annotation: Annotation) -> str:
         given = {
@@ -85,6 +74,9 @@ class Azure:
 
     def publish(self, summary: Path, environment: Mapping[str, str]) -> str | None:
         return f"##vso[task.uploadsummary]{_escaped(summary, percent='%AZP25')}"
+
+
+Service = GitHub | Azure
 
 
 def service_of(environment: Mapping[str, str]) -> Service | None:

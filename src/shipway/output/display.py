@@ -1,6 +1,5 @@
 """Show a run as plain lines, for logs and pipes."""
 
-import codecs
 import os
 import sys
 import threading
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from shipway.formats.report import Artifact, Report, StepReport
-from shipway.output.ci_services import defused, service_of
+from shipway.output.ci_services import service_of, without_commands
 from shipway.output.streams import forgiving
 from shipway.system.secrets import masked
 from shipway.system.text import printable, size_text
@@ -48,7 +47,7 @@ class Display:
     def finished(self, step: StepReport, command: str | None = None, excerpt: Sequence[str] = ()) -> None:
         if self._partial_lines.get(step.name):
             self.output(step.name, b"\n")
-        lines = [f"{step.name}: {step.status}" + (f" in {step.seconds:.1f} s" if took_time(step) else "")]
+        lines = [f"{step.name}: {step.status}" + (f" in {step.seconds:.1f} s" if has_run(step) else "")]
         if step.tests:
             lines[0] += f" ({step.tests})"
         if step.status == "blocked":
@@ -106,15 +105,20 @@ class Display:
 def as_text(text: str) -> str:
     """Mask secrets, and make sure that neither a terminal nor a CI service takes any of the text for a command."""
     text = masked(text)
-    return defused(text) if service_of(os.environ) else printable(text)
+    return without_commands(text) if service_of(os.environ) else printable(text)
 
 
-def took_time(step: StepReport) -> bool:
+def has_run(step: StepReport) -> bool:
     return step.status in ("passed", "failed")
 
 
+def step_cells(step: StepReport) -> tuple[str, str, str, str]:
+    """Return a step's name, status, time and test counts, for a row of a table."""
+    return step.name, step.status, f"{step.seconds:.1f} s" if has_run(step) else "", str(step.tests or "")
+
+
 def encodable(text: str, stream: TextIO) -> str:
-    encoding = codecs.lookup(stream.encoding or "utf-8").name
+    encoding = stream.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 

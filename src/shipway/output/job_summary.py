@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from shipway.formats.report import Report
-from shipway.output.display import took_time
+from shipway.output.display import step_cells
 from shipway.system.text import printable
 
 # GitHub drops a summary of more than 1 MiB, and one job may run many targets.
@@ -16,16 +16,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=
 
 def job_summary(report: Report, artifacts: Sequence[Sequence[str]], excerpts: Mapping[str, Sequence[str]]) -> str:
     """Render the summary. `artifacts` are rows of name, size and verdict; `excerpts` are failed steps' log lines."""
-    steps = [
-        (
-            step.name,
-            step.status,
-            f"{step.seconds:.1f} s" if took_time(step) else "",
-            str(step.tests or ""),
-            step.reason or "",
-        )
-        for step in report.steps
-    ]
+    steps = [(*step_cells(step), step.reason or "") for step in report.steps]
     blocks = [
         f"## Target {_inline(report.target)}: {report.status}",
         f"Version {_inline(report.version)} for {report.platform}",

@@ -1,4 +1,4 @@
-"""Write to an output that may go away."""
+"""Keep a run going when its output is closed."""
 
 import contextlib
 import errno

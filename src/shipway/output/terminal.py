@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from shipway.formats.report import Report, StepReport
-from shipway.output.display import Display, as_text, encodable, took_time
+from shipway.output.display import Display, as_text, encodable, step_cells
 from shipway.system.text import printable, size_text
 
 _STYLES = {"passed": "green", "cached": "cyan", "failed": "red", "blocked": "dim", "not-run": "yellow"}
@@ -71,10 +71,8 @@ class TerminalDisplay(Display):
         steps = Table("Step", "Status", box=box.SIMPLE_HEAD)
         steps.add_column("Time", justify="right")
         steps.add_column("Tests")
-        for step in report.steps:
-            seconds = f"{step.seconds:.1f} s" if took_time(step) else ""
-            status = Text(step.status, _STYLES[step.status])
-            steps.add_row(self._text(step.name), status, seconds, str(step.tests or ""))
+        for name, status, seconds, tests in map(step_cells, report.steps):
+            steps.add_row(self._text(name), Text(status, _STYLES[status]), seconds, tests)
         self._console.print(steps)
         super().summary(report, path)
 

@@ -48,7 +48,7 @@ def materials_of(manifest: Manifest, pins: Sequence[Pin]) -> list[Material]:
 
 
 def _contents(pin: Pin, platforms: Collection[Platform]) -> Iterator[tuple["PackageURL", str | None]]:
-    """The package URL and the SHA-256 of all that a pin holds."""
+    """Yield the package URL and the SHA-256 of each file of a pin. A commit has no SHA-256."""
     if pin.source.startswith("python>="):  # The requirements of a build or a test, for every platform.
         markers = {file.marker for file in pin.files}
         fitting = {marker for marker in markers if any(applies(marker, on, py) for on in platforms for py in _PYTHONS)}

@@ -31,7 +31,7 @@ th, td { text-align: left; padding: .2rem .6rem; border-top: 1px solid var(--lin
 
 
 def critical_path(steps: Sequence[Step], reports: Sequence[StepReport]) -> list[str]:
-    """The chain of steps, each needed by the next, that took longest. No number of processors beats its sum."""
+    """Return the slowest chain of dependent steps. Its total is the least that the run can take."""
     seconds = {report.name: report.seconds for report in reports if report.log}
     chains: dict[str, tuple[float, list[str]]] = {}
     for step in steps:
@@ -98,11 +98,8 @@ def _test_rows(plan: Plan, report: Report) -> Iterator[str]:
         not_passed = []
         if step.tests.failed or step.tests.skipped:
             with contextlib.suppress(OSError, ShipwayError):
-                not_passed = [
-                    case
-                    for case in read_cases(plan.spec.folder / f"{file_name(step.name)}.xml")
-                    if case.verdict != "passed"
-                ]
+                cases = read_cases(plan.spec.folder / f"{file_name(step.name)}.xml")
+                not_passed = [case for case in cases if case.verdict != "passed"]
         shown = sorted(not_passed, key=lambda case: case.verdict)[:_MOST_CASES]
         lines = "\n".join(f"{case.verdict}: {case.name}  {case.message[:300]}".strip() for case in shown)
         counts = "".join(

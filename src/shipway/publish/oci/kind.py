@@ -91,7 +91,7 @@ class Oci(Server, frozen=True, kw_only=True, tag="oci"):
 
         difference = Difference(uploads=uploads)
         for each in [each for each in moving if repository.digest_of(each) != wanted.digest]:
-            if reason := _reason_to_stay(repository, each, release):
+            if reason := _reason_not_to_move(repository, each, release):
                 difference.remarks.append(f"{repository.name}:{each} is not moved, since {reason}")
             else:
                 difference.finishing[f"point {repository.name}:{each} at {tag}"] = functools.partial(move, each)
@@ -108,7 +108,7 @@ class Oci(Server, frozen=True, kw_only=True, tag="oci"):
         return list(dict.fromkeys(as_tag(fill(each, release.values)) for each in (self.tag, *self.moving_tags)))
 
 
-def _reason_to_stay(repository: Repository, tag: str, release: Release) -> str | None:
+def _reason_not_to_move(repository: Repository, tag: str, release: Release) -> str | None:
     version = release.manifest.version
     is_its_own = as_tag(version) in tag or release.values["commit"] in tag
     if is_prerelease(version) and not (is_its_own or _FOR_PRERELEASES.search(tag)):

@@ -30,7 +30,7 @@ class Repository:
         return None if response.status == 404 else Descriptor.of("", response.body).digest
 
     def version_at(self, reference: str) -> str | None:
-        """The version label of the image there; of an index, that of its first image."""
+        """Return the version label of the image at a tag or digest. For an index, read its first image."""
         response = self._send("GET", f"manifests/{reference}", _ANY_MANIFEST, allow=[404])
         match response.json() if response.status != 404 else None:
             case {"manifests": [{"digest": str(digest)}, *_]}:
