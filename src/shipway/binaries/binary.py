@@ -1,5 +1,6 @@
 """What is known of a program or shared library, whatever its format."""
 
+import mmap
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -78,3 +79,10 @@ def version_of(text: str) -> Version:
 
 def version_text(version: Version) -> str:
     return ".".join(map(str, (*version, 0, 0)[: max(2, len(version))]))
+
+
+def text_at(content: bytes | mmap.mmap, at: int) -> str:
+    """Read the NUL-terminated string at an offset."""
+    if (end := content.find(b"\0", at)) < 0:
+        raise ValueError("a name has no end")
+    return content[at:end].decode(errors="surrogateescape")

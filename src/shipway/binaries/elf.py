@@ -1,102 +1,158 @@
-"""Read an ELF file."""
+"""Read an ELF file with pyelftools.
 
+Only the symbol table is unpacked here: for libLLVM's 46,000 symbols that takes 0.2 s, and pyelftools takes 3 s.
+"""
+
+import struct
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from elftools.common.exceptions import ELFError
+from elftools.common.utils import struct_parse
+from elftools.elf.constants import P_FLAGS
+from elftools.elf.dynamic import DynamicSegment
+from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_DT_FLAGS, ENUM_DT_FLAGS_1
 
 from shipway.binaries import fatbin
-from shipway.binaries.binary import Binary, architecture_named
-from shipway.binaries.elf_tables import LOAD, Damaged, Tables
+from shipway.binaries.binary import Binary, architecture_named, text_at
 
-_LINKER_SYMBOLS = frozenset(
-    (
-        "_init",
-        "_fini",
-        "_edata",
-        "_end",
-        "_etext",
-        "__end__",
-        "__bss_start",
-        "__bss_start__",
-        "__bss_end__",
-        "_bss_end__",
-    )
-)
-# memcpy and the like are left out, because compilers emit unchecked calls to them even in fortified code.
-_FORTIFIABLE = frozenset(
-    (
-        *("strcpy", "stpcpy", "strncpy", "strcat", "strncat", "wcscpy", "wcscat", "gets", "fgets", "getwd"),
-        *("printf", "fprintf", "sprintf", "snprintf", "vprintf", "vfprintf", "vsprintf", "vsnprintf", "syslog"),
-    )
-)
-_MACHINES = {
-    3: "i386",
-    8: "mips",
-    20: "ppc",
-    21: "ppc64",
-    22: "s390",
-    40: "arm",
-    62: "x86_64",
-    183: "aarch64",
-    243: "riscv",
+_LINKER_SYMBOLS = {
+    *("_init", "_fini", "_edata", "_end", "_etext", "__end__"),
+    *("__bss_start", "__bss_start__", "__bss_end__", "_bss_end__"),
 }
-_SHARED = 3
-_INTERPRETER, _STACK, _RELRO = 3, 0x6474E551, 0x6474E552
-_NEEDED, _SONAME, _RPATH, _BINDS_NOW, _RUNPATH, _FLAGS, _FLAGS_1 = 1, 14, 15, 24, 29, 30, 0x6FFFFFFB
-_BIND_NOW, _NOW, _PIE, _EXECUTABLE = 0x8, 0x1, 0x8000000, 0x1
+# memcpy and the like are left out, because compilers emit unchecked calls to them even in fortified code.
+_FORTIFIABLE = {
+    *("strcpy", "stpcpy", "strncpy", "strcat", "strncat", "wcscpy", "wcscat", "gets", "fgets", "getwd"),
+    *("printf", "fprintf", "sprintf", "snprintf", "vprintf", "vfprintf", "vsprintf", "vsnprintf", "syslog"),
+}
+# pyelftools reports most damage as an ELFError, and the rest as whatever fails first.
+_DAMAGE_ERRORS = (ELFError, AssertionError, AttributeError, OSError, OverflowError, TypeError, ValueError, struct.error)
 
 
-def read(path: Path) -> Binary | None:
-    try:
-        with path.open("rb") as file:
-            return _describe(path, Tables(file))
-    except Damaged:
-        return None
+def read(path: Path) -> Binary:
+    with path.open("rb") as file:
+        try:
+            return _Reader(ELFFile(file)).describe(path)
+        except _DAMAGE_ERRORS as error:
+            raise ValueError(error) from error
 
 
-def _describe(path: Path, file: Tables) -> Binary:
-    def texts(wanted: int) -> list[str]:
-        return [file.text(value) for tag, value in file.entries if tag == wanted]
+class _Reader:
+    """Finds the tables through the dynamic segment, as the loader does, since section headers are optional."""
 
-    rpath, runpath, name = texts(_RPATH), texts(_RUNPATH), next(iter(texts(_SONAME)), None)
-    has_interpreter = any(each.kind == _INTERPRETER for each in file.segments)
-    is_program = bool(file.tags.get(_FLAGS_1, 0) & _PIE) or (has_interpreter and name is None)
-    imports, exports = set(), set()
-    for symbol in file.symbols():
-        if not symbol.is_defined:
-            imports.add(symbol.name)
-        elif not symbol.is_local:
-            exports.add(symbol.name)
-    return Binary(
-        format="ELF",
-        architectures=(architecture_named(_MACHINES.get(file.machine, f"machine {file.machine}")),),
-        is_library=file.kind == _SHARED and not is_program,
-        name=name,
-        needed=tuple(texts(_NEEDED)),
-        # The loader ignores DT_RPATH where there is a DT_RUNPATH.
-        search_paths=tuple(folder for paths in runpath or rpath if paths for folder in paths.split(":")),
-        passes_on_paths=bool(rpath) and not runpath,
-        symbol_versions=file.needed_versions(),
-        exports=tuple(sorted(exports - file.defined_versions() - _LINKER_SYMBOLS)),
-        page_size=min((each.alignment for each in file.segments if each.kind == LOAD), default=0),
-        calls_dlopen="dlopen" in imports,
-        unprotected=frozenset(_unprotected(file, imports)),
-        has_symbols=any(each.name.startswith((".symtab", ".debug_", ".zdebug_")) for each in file.sections),
-        gpu_code=fatbin.gpu_code(path, [(s.offset, s.size) for s in file.sections if s.name in fatbin.SECTIONS]),
-    )
+    def __init__(self, elf: ELFFile) -> None:
+        self._elf = elf
+        try:
+            self._sections = list(elf.iter_sections())
+        except _DAMAGE_ERRORS:
+            self._sections = []
+            elf.header["e_shoff"] = 0  # This keeps pyelftools from reading the invalid headers again.
+        self._segments = list(elf.iter_segments())
+        ends = [each["p_offset"] + each["p_filesz"] for each in self._segments if each["p_filesz"]]
+        if not ends or max(ends) > elf.stream_len:
+            raise ValueError("a segment is cut short")
+        self._dynamic = next((each for each in self._segments if isinstance(each, DynamicSegment)), None)
+        self._entries = [(tag["d_tag"], tag["d_val"]) for tag in self._dynamic.iter_tags()] if self._dynamic else []
+        self._tags = dict(self._entries)
+        self._strings = self._table("DT_STRTAB", self._tags.get("DT_STRSZ", 0)) if "DT_STRTAB" in self._tags else b""
 
+    def describe(self, path: Path) -> Binary:
+        rpath, runpath, names = self._texts("DT_RPATH"), self._texts("DT_RUNPATH"), self._texts("DT_SONAME")
+        has_interpreter = any(each["p_type"] == "PT_INTERP" for each in self._segments)
+        is_program = self._tags.get("DT_FLAGS_1", 0) & ENUM_DT_FLAGS_1["DF_1_PIE"] or (has_interpreter and not names)
+        imports, exports = self._symbols()
+        machine = str(self._elf["e_machine"]).removeprefix("EM_")
+        fatbins = [(each["sh_offset"], each["sh_size"]) for each in self._sections if each.name in fatbin.SECTIONS]
+        return Binary(
+            format="ELF",
+            architectures=("x86" if machine == "386" else architecture_named(machine),),
+            is_library=self._elf["e_type"] == "ET_DYN" and not is_program,
+            name=names[0] if names else None,
+            needed=tuple(self._texts("DT_NEEDED")),
+            # The loader ignores DT_RPATH where there is a DT_RUNPATH.
+            search_paths=tuple(folder for paths in runpath or rpath if paths for folder in paths.split(":")),
+            passes_on_paths=bool(rpath) and not runpath,
+            symbol_versions=dict(self._needed_versions()),
+            exports=tuple(sorted(exports - set(self._defined_versions()) - _LINKER_SYMBOLS)),
+            page_size=min((each["p_align"] for each in self._segments if each["p_type"] == "PT_LOAD"), default=0),
+            calls_dlopen="dlopen" in imports,
+            unprotected=frozenset(self._unprotected(imports)),
+            has_symbols=any(each.name.startswith((".symtab", ".debug_", ".zdebug_")) for each in self._sections),
+            gpu_code=fatbin.gpu_code(path, fatbins),
+        )
 
-def _unprotected(file: Tables, imports: set[str]) -> Iterator[str]:
-    flags = {each.kind: each.flags for each in file.segments}
-    if flags.get(_STACK, _EXECUTABLE) & _EXECUTABLE:
-        yield "nx"
-    if file.kind != _SHARED:
-        yield "aslr"
-    is_static = _NEEDED not in file.tags and not imports - {""}
-    binds_now = file.tags.get(_FLAGS, 0) & _BIND_NOW or file.tags.get(_FLAGS_1, 0) & _NOW or _BINDS_NOW in file.tags
-    if not ((binds_now or is_static) and _RELRO in flags):
-        yield "relro"
-    # The stack protector and fortification can be detected only from a file's imports.
-    if not is_static and not imports & {"__stack_chk_fail", "__stack_chk_guard"}:
-        yield "stack-protector"
-    if imports & _FORTIFIABLE and not any(name.startswith("__") and name.endswith("_chk") for name in imports):
-        yield "fortify"
+    def _unprotected(self, imports: set[str]) -> Iterator[str]:
+        flags = {each["p_type"]: each["p_flags"] for each in self._segments}
+        if flags.get("PT_GNU_STACK", P_FLAGS.PF_X) & P_FLAGS.PF_X:
+            yield "nx"
+        if self._elf["e_type"] != "ET_DYN":
+            yield "aslr"
+        is_static = "DT_NEEDED" not in self._tags and not imports - {""}
+        binds_now = (
+            "DT_BIND_NOW" in self._tags
+            or self._tags.get("DT_FLAGS", 0) & ENUM_DT_FLAGS["DF_BIND_NOW"]
+            or self._tags.get("DT_FLAGS_1", 0) & ENUM_DT_FLAGS_1["DF_1_NOW"]
+        )
+        if not ((binds_now or is_static) and "PT_GNU_RELRO" in flags):
+            yield "relro"
+        # The stack protector and fortification can be detected only from a file's imports.
+        if not is_static and not imports & {"__stack_chk_fail", "__stack_chk_guard"}:
+            yield "stack-protector"
+        if imports & _FORTIFIABLE and not any(name.startswith("__") and name.endswith("_chk") for name in imports):
+            yield "fortify"
+
+    def _symbols(self) -> tuple[set[str], set[str]]:
+        """Return the names of the imported and of the exported dynamic symbols."""
+        imports: set[str] = set()
+        exports: set[str] = set()
+        if self._dynamic and "DT_SYMTAB" in self._tags:
+            order = "<" if self._elf.little_endian else ">"
+            row = struct.Struct(order + ("IBxH16x" if self._elf.elfclass == 64 else "I8xBxH"))
+            sizes = [each["sh_size"] for each in self._sections if each["sh_type"] == "SHT_DYNSYM"]
+            size = sizes[0] if sizes else row.size * self._dynamic.num_symbols()
+            for name, info, section in row.iter_unpack(self._table("DT_SYMTAB", size)):
+                if not section:
+                    imports.add(text_at(self._strings, name))
+                elif info >> 4:  # The binding, which is 0 for a local symbol.
+                    exports.add(text_at(self._strings, name))
+        return imports, exports
+
+    def _needed_versions(self) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Yield each library with the symbol versions that the file requires of it."""
+        if "DT_VERNEED" in self._tags:
+            for at, library in self._linked_list(self._elf.structs.Elf_Verneed, self._offset("DT_VERNEED"), "vn_next"):
+                versions = self._linked_list(self._elf.structs.Elf_Vernaux, at + library.vn_aux, "vna_next")
+                names = tuple(text_at(self._strings, version.vna_name) for _, version in versions)
+                yield text_at(self._strings, library.vn_file), names
+
+    def _defined_versions(self) -> Iterator[str]:
+        """Yield the names of the file's own symbol versions, which the linker also exports as symbols."""
+        if "DT_VERDEF" in self._tags:
+            for at, version in self._linked_list(self._elf.structs.Elf_Verdef, self._offset("DT_VERDEF"), "vd_next"):
+                first = struct_parse(self._elf.structs.Elf_Verdaux, self._elf.stream, at + version.vd_aux)
+                yield text_at(self._strings, first.vda_name)
+
+    def _linked_list(self, layout: Any, at: int, next_field: str) -> Iterator[tuple[int, Any]]:
+        while True:
+            record = struct_parse(layout, self._elf.stream, at)
+            yield at, record
+            if not record[next_field]:
+                return
+            at += record[next_field]
+
+    def _texts(self, wanted: str) -> list[str]:
+        return [text_at(self._strings, value) for tag, value in self._entries if tag == wanted]
+
+    def _offset(self, tag: str) -> int:
+        """Return the file offset of the table whose address a dynamic tag holds."""
+        offset = next(self._elf.address_offsets(self._tags[tag]), None)
+        if offset is None:
+            raise ValueError(f"{tag} points into no segment")
+        return offset
+
+    def _table(self, tag: str, size: int) -> bytes:
+        if self._elf.stream.seek(self._offset(tag)) + size > self._elf.stream_len:
+            raise ValueError(f"the table at {tag} is cut short")
+        return self._elf.stream.read(size)

@@ -1,4 +1,8 @@
-"""Read a PE file, as Microsoft's "PE Format" lays it out."""
+"""Read a PE file, as Microsoft's "PE Format" lays it out.
+
+pefile is not used because it would change the audit's verdicts: it renames a DLL with a space to `*invalid*`, drops all
+exports from the first non-ASCII one on, and reads a damaged import table as empty.
+"""
 
 import itertools
 import mmap
@@ -7,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from shipway.binaries import fatbin, mapped
-from shipway.binaries.binary import Binary
+from shipway.binaries import fatbin
+from shipway.binaries.binary import Binary, text_at
 
 _MACHINES = {0x14C: "x86", 0x1C0: "arm", 0x1C4: "arm", 0x8664: "x86_64", 0xAA64: "arm64"}
 _DLL, _RELOCATIONS_STRIPPED = 0x2000, 0x1
@@ -24,11 +28,7 @@ class _Section(NamedTuple):
     offset: int
 
 
-def read(path: Path) -> Binary | None:
-    return mapped.read(path, lambda content: _Image(content).describe(path))
-
-
-class _Image:
+class Image:
     def __init__(self, content: mmap.mmap) -> None:
         self._content = content
         header = self._uint32(60) + 4
@@ -66,9 +66,9 @@ class _Image:
         short, address, size, offset = struct.unpack_from("<8s4xIII", self._content, at)
         if offset and offset + size > len(self._content):
             raise ValueError("a section is cut short")
-        name = mapped.text_at(short + b"\0", 0)
+        name = text_at(short + b"\0", 0)
         if name.startswith("/") and name[1:].isdecimal() and self._long_names:
-            name = mapped.text_at(self._content, self._long_names + int(name[1:]))
+            name = text_at(self._content, self._long_names + int(name[1:]))
         return _Section(name, address, size, offset)
 
     def _libraries(self, directory: int, size: int, name_at: int) -> Iterator[str]:
@@ -89,7 +89,7 @@ class _Image:
 
     def _name_at(self, at: int) -> str:
         """Return the string whose address is stored at offset `at`, or "" if that address is 0."""
-        return mapped.text_at(self._content, self._offset_of(address)) if (address := self._uint32(at)) else ""
+        return text_at(self._content, self._offset_of(address)) if (address := self._uint32(at)) else ""
 
     def _offset_of(self, address: int) -> int:
         for section in self._sections:

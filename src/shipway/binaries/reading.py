@@ -1,18 +1,13 @@
-"""Tell whether a file is native code, and read it.
+"""Tell whether a file is native code, and read it, loading only the tables that are needed."""
 
-The readers load only the tables that they need. Importing LIEF takes a second and 50 MB, and then it holds up to four
-times a file's size. The tests compare each reader with it.
-"""
-
+import mmap
 import struct
 from pathlib import Path
 from typing import IO
 
-from shipway.binaries import elf, macho, pe
+from shipway.binaries import macho, pe
 from shipway.binaries.binary import Binary, Format
 from shipway.errors import ShipwayError
-
-__all__ = ["Binary", "DamagedBinary", "format_of", "may_be_binary", "read_binary"]
 
 _ELF = b"\x7fELF"
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")
@@ -33,10 +28,15 @@ def read_binary(path: Path) -> Binary | None:
     found = format_of(path)
     if found is None:
         return None
-    binary = {"ELF": elf.read, "Mach-O": macho.read, "PE": pe.read}[found](path)
-    if binary is None:
-        raise DamagedBinary(f"{path} is a damaged or truncated {found} file. Build or download it again.")
-    return binary
+    try:
+        if found == "ELF":
+            from shipway.binaries import elf  # Planning should not load pyelftools.
+
+            return elf.read(path)
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return macho.read(content) if found == "Mach-O" else pe.Image(content).describe(path)
+    except (struct.error, IndexError, ValueError, OverflowError):
+        raise DamagedBinary(f"{path} is a damaged or truncated {found} file. Build or download it again.") from None
 
 
 def may_be_binary(start: bytes) -> bool:

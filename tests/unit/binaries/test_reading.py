@@ -8,7 +8,6 @@ import struct
 import lief
 import pytest
 
-from shipway.binaries.elf_tables import Tables
 from shipway.binaries.reading import DamagedBinary, read_binary
 from support.binaries import COPIES_A_STRING, CORE, LEAF, gcc, zig
 
@@ -22,18 +21,10 @@ def versioned(tmp_path):
 
 def agree(path):
     theirs = lief.ELF.parse(path)
-    with path.open("rb") as file:
-        ours = Tables(file)
-        assert [(each.name, each.is_defined) for each in ours.symbols()] == [
-            (each.name, each.shndx != 0) for each in theirs.dynamic_symbols
-        ]
-    assert [(each.name, each.offset, each.size) for each in ours.sections] == [
-        (each.name, each.offset, each.size) for each in theirs.sections
-    ]
-    assert [(each.offset, each.size, each.flags, each.alignment) for each in ours.segments] == [
-        (each.file_offset, each.physical_size, each.raw_flags, each.alignment) for each in theirs.segments
-    ]
     binary = read_binary(path)
+    defined = {each.name for each in theirs.dynamic_symbols if each.shndx}
+    assert binary.exports and set(binary.exports) <= defined
+    assert binary.page_size == min(each.alignment for each in theirs.segments if each.type == each.TYPE.LOAD)
     assert list(binary.needed) == list(theirs.libraries)
     assert binary.symbol_versions == {
         each.name: tuple(version.name for version in each.get_auxiliary_symbols())
@@ -53,10 +44,11 @@ def test_the_other_width_and_byte_order(tmp_path, target):
 
 
 @pytest.mark.parametrize("style", ["gnu", "sysv"])
-def test_a_file_without_section_headers_has_the_same_symbols(versioned, style):
+@pytest.mark.parametrize("headers_at", [0, 1 << 40])
+def test_a_file_without_usable_section_headers_has_the_same_symbols(versioned, style, headers_at):
     whole = read_binary(path := versioned(f"-Wl,--hash-style={style}"))
     content = bytearray(path.read_bytes())
-    content[40:48], content[60:64] = bytes(8), bytes(4)
+    content[40:48], content[60:64] = struct.pack("<Q", headers_at), bytes(4)
     path.write_bytes(content)
     assert read_binary(path) == dataclasses.replace(whole, has_symbols=False)
 
