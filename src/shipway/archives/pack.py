@@ -1,15 +1,16 @@
 """Write .zip and .tar.gz files whose bytes depend only on the files' names, content and execute bits."""
 
+import gzip
 import os
 import shutil
 import stat
 import tarfile
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
-from shipway.archives.gzip_blocks import GzipWriter
 from shipway.system.files import is_link, walk
 
 _OLDEST_ZIP_TIME = 315532800
@@ -48,25 +49,24 @@ def write_zip(
                 shutil.copyfileobj(source, destination, 1 << 20)
 
 
+def gzip_writer(file: BinaryIO) -> gzip.GzipFile:
+    """Compress into `file`, with neither a name nor a time in the gzip header."""
+    return gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
+
+
 def write_tar(top: Path, file: Path, epoch: int) -> None:
     """Pack all that is below `top` as a .tar.gz file, with `epoch` as the time of every member."""
-    with file.open("wb") as raw, GzipWriter(raw) as compressed, tarfile.open(fileobj=compressed, mode="w") as archive:
-        for entry, path in _tar_entries(top, epoch):
-            if entry.isfile():
+    with file.open("wb") as raw, gzip_writer(raw) as compressed, tarfile.open(fileobj=compressed, mode="w") as archive:
+        for name, path in _members(top, folders=True):
+            mode, entry = _mode(path), tarfile.TarInfo(name)
+            entry.mode, entry.mtime = stat.S_IMODE(mode), epoch
+            if stat.S_ISREG(mode):
+                entry.size = path.stat().st_size
                 with path.open("rb") as source:
                     archive.addfile(entry, source)
+                continue
+            if stat.S_ISLNK(mode):
+                entry.type, entry.linkname = tarfile.SYMTYPE, path.readlink().as_posix()
             else:
-                archive.addfile(entry)
-
-
-def _tar_entries(top: Path, epoch: int) -> Iterator[tuple[tarfile.TarInfo, Path]]:
-    for name, path in _members(top, folders=True):
-        mode, entry = _mode(path), tarfile.TarInfo(name)
-        entry.mode, entry.mtime = stat.S_IMODE(mode), epoch
-        if stat.S_ISLNK(mode):
-            entry.type, entry.linkname = tarfile.SYMTYPE, path.readlink().as_posix()
-        elif stat.S_ISDIR(mode):
-            entry.type = tarfile.DIRTYPE
-        else:
-            entry.size = path.stat().st_size
-        yield entry, path
+                entry.type = tarfile.DIRTYPE
+            archive.addfile(entry)

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import msgspec
 
-from shipway.archives.gzip_blocks import GzipWriter
+from shipway.archives.pack import gzip_writer
 from shipway.containers.layout import Descriptor, member, read_image, reading, write_image
 from shipway.errors import ShipwayError
 from shipway.system.hashes import sha256_of
@@ -54,6 +54,6 @@ def _compressed(layer: IO[bytes], file: Path) -> tuple[Descriptor, Path]:
         if compression:
             shutil.copyfileobj(layer, raw, 2**20)
         else:
-            with GzipWriter(raw) as compressed:
+            with gzip_writer(raw) as compressed:
                 shutil.copyfileobj(layer, compressed, 2**20)
     return Descriptor(f"{_LAYER}+{compression or 'gzip'}", f"sha256:{sha256_of(file)}", file.stat().st_size), file
