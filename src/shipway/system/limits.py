@@ -19,17 +19,11 @@ def processors(top: Path = Path("/")) -> int:
 
 def memory(top: Path = Path("/")) -> int:
     """The bytes of memory that this process may use. It is not what is free now, which would make two runs differ."""
-    files = ("memory.max", "memory.high", "memory.limit_in_bytes")
-    limits = [size for group in _control_groups(top, "memory") for name in files for size in _numbers(group / name)]
-    return min([_physical_memory(), *limits])
-
-
-def _physical_memory() -> int:
-    with contextlib.suppress(AttributeError, ValueError, OSError):
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     import psutil
 
-    return psutil.virtual_memory().total
+    files = ("memory.max", "memory.high", "memory.limit_in_bytes")
+    limits = [size for group in _control_groups(top, "memory") for name in files for size in _numbers(group / name)]
+    return min([psutil.virtual_memory().total, *limits])
 
 
 def _control_groups(top: Path, controller: str) -> Iterator[Path]:
