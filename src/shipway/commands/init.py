@@ -9,7 +9,7 @@ from shipway.adopt.survey import Survey, survey
 from shipway.errors import UsageError
 from shipway.output.display import say
 from shipway.plan.options import Options
-from shipway.project.toml import read_text
+from shipway.project.toml import read_with_encoding
 from shipway.settings.loading import PYPROJECT, read_settings
 from shipway.system.files import write_atomically
 
@@ -56,11 +56,11 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _with_settings(path: Path, found: Survey) -> bytes:
-    """The file as it is, byte for byte, and the settings after it."""
+    """Return the file's bytes with the settings appended, in its own encoding and line ends."""
     settings = templates.settings(found)
     if not path.exists():
         return settings.encode()
-    content, text = path.read_bytes(), read_text(path)
+    text, encoding = read_with_encoding(path)
     separator = "\n" if text.endswith("\n") else "\n\n"
     addition = separator + settings if text.strip() else settings
     try:
@@ -69,5 +69,4 @@ def _with_settings(path: Path, found: Survey) -> bytes:
         raise UsageError(
             f"{PYPROJECT} has `tool` as an inline table. Add these settings to it:\n\n{settings}"
         ) from None
-    encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(content[:2], "utf-8")
-    return content + (addition.replace("\n", "\r\n") if "\r\n" in text else addition).encode(encoding)
+    return path.read_bytes() + (addition.replace("\n", "\r\n") if "\r\n" in text else addition).encode(encoding)

@@ -1,8 +1,10 @@
-"""Read TOML files however an editor saved them."""
+"""Read the user's text and TOML files: UTF-8, or UTF-16 with a byte order mark as Windows PowerShell writes it."""
 
 import tomllib
 from pathlib import Path
 from typing import Any
+
+import webencodings  # type: ignore[import-untyped]
 
 from shipway.errors import UsageError
 
@@ -10,20 +12,21 @@ MAX_TEXT_BYTES = 32 << 20
 
 
 def read_text(path: Path) -> str:
+    return read_with_encoding(path)[0]
+
+
+def read_with_encoding(path: Path) -> tuple[str, str]:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise UsageError(f"{path.name} is larger than {MAX_TEXT_BYTES >> 20} MiB. Check that it is the right file.")
-    content = path.read_bytes()
-    # Windows PowerShell's `>` writes UTF-16.
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     try:
-        text = content.decode(encoding)
+        text, encoding = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path.name}: line {line} is not UTF-8. Save the file as UTF-8.") from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise UsageError(f"{path.name}: line {line} has a NUL character, which text does not. Save the file as UTF-8.")
-    return text
+    return text, encoding.name
 
 
 def read_toml(path: Path, remedy: str = "Correct that line.") -> dict[str, Any]:
