@@ -1,4 +1,8 @@
-"""Change the names and search paths that a binary holds."""
+"""Change the names and search paths that a binary holds.
+
+ELF files are edited with patchelf on Linux, and with LIEF on the hosts where patchelf is not installed. The editor in
+repairwheel cannot replace LIEF: it turns every DT_RUNPATH into a DT_RPATH, which Android ignores.
+"""
 
 import contextlib
 import shutil
