@@ -7,6 +7,7 @@ import tomllib
 from urllib.parse import urlsplit
 
 from shipway.formats.manifest import FILE_NAME, SUMS, Built, Item, Manifest
+from shipway.formats.report import indented_json
 from shipway.project.schema import convert
 from shipway.publish import flow
 from shipway.publish.base import Release
@@ -39,7 +40,7 @@ def make_release(folder, files, *, version="1.2.3", commit=COMMIT, notes="Some n
         artifacts=tuple(item for item in items if item.kind != "record"),
         records=tuple(item for item in items if item.kind == "record"),
     )
-    (folder / FILE_NAME).write_bytes(manifest.encode())
+    (folder / FILE_NAME).write_bytes(indented_json(manifest))
     (folder / SUMS).write_bytes("".join(f"{item.sha256}  {item.path}\n" for item in items).encode())
     return Release(folder=folder, manifest=manifest, root=folder.parent, notes=notes, overwrite=overwrite)
 

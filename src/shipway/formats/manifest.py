@@ -77,9 +77,6 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """The SBOM, the provenance and the notes."""
     waivers: tuple[str, ...] = ()
 
-    def encode(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self), indent=2) + b"\n"
-
 
 def read_manifest(folder: Path) -> Manifest:
     if not (folder / FILE_NAME).is_file():

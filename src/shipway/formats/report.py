@@ -144,9 +144,9 @@ def decode_versioned(content: bytes, path: str, kind: type[T], newest: int) -> T
         raise UsageError(f"{path} is damaged: {error}. Copy it again from where it was made.") from None
 
 
-def render_report(report: Report) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(report), indent=2) + b"\n"
+def indented_json(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
 
 
 def write_report(report: Report, path: Path) -> None:
-    write_atomically(path, render_report(report))
+    write_atomically(path, indented_json(report))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from shipway.errors import UsageError
 from shipway.formats.manifest import FILE_NAME, SUMS, Item, Manifest, read_manifest
+from shipway.formats.report import indented_json
 from shipway.packages.base import maker_of
 from shipway.system.files import empty_folder, ignore_in_git, write_atomically
 from shipway.system.removal import ANY_CONTENT
@@ -41,7 +42,7 @@ def write_folder(
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_atomically(folder / FILE_NAME, manifest.encode())
+    write_atomically(folder / FILE_NAME, indented_json(manifest))
 
 
 def put_in_place(new: Path, dist: Path, spare: Path) -> None:

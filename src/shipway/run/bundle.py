@@ -13,7 +13,7 @@ from shipway.builders.cmake.relocation import stage_tests
 from shipway.engine.worker import Outcome
 from shipway.errors import UsageError
 from shipway.formats import report
-from shipway.formats.report import SUCCESSFUL, Report, read_versioned, write_report
+from shipway.formats.report import SUCCESSFUL, Report, indented_json, read_versioned, write_report
 from shipway.plan.graph_builder import texts_of
 from shipway.plan.planner import Plan
 from shipway.system.files import empty_folder, ignore_in_git, remove, walk
@@ -89,7 +89,7 @@ def save_bundle(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome], repor
         configuration=core.configuration if core else None,
     )
     write_report(report, new / "report.json")
-    (new / FILE_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(bundle), indent=2) + b"\n")
+    (new / FILE_NAME).write_bytes(indented_json(bundle))
     replace_folder(new, place, _backup_folder(place), _written(place), FILE_NAME)
     return place
 
