@@ -8,6 +8,7 @@ from shipway.audit.claims import Claims
 from shipway.audit.contents import Contents
 from shipway.audit.findings import Finding
 from shipway.binaries.binary import Binary, Version, version_of, version_text
+from shipway.binaries.fatbin import code_named, in_order
 from shipway.binaries.search_paths import is_relative, relative_entry
 from shipway.binaries.system_libraries import LIBSTDCXX_BESIDE_GLIBC, MACOS_FOLDERS, file_name, is_gpu_driver
 from shipway.system.text import listed
@@ -25,7 +26,7 @@ _ANDROID_PAGE = 16384
 _FIRST_MACOS_FOR_ARM = (11,)
 
 
-def soundness(contents: Contents) -> Iterator[Finding]:
+def integrity(contents: Contents) -> Iterator[Finding]:
     for path in contents.damaged:
         yield Finding(path, "damaged", "it is a damaged or truncated binary", "Build it again.")
     for path in contents.badly_signed:
@@ -122,3 +123,22 @@ def exports(path: str, binary: Binary, patterns: Sequence[str]) -> Iterator[Find
         if stray := [name for name in binary.exports if not allowed.match(name)]:
             fix = "Hide them with hidden visibility or a version script, or add them to `audit.exports`."
             yield Finding(path, "exports", f"it exports {listed(stray)}, outside {', '.join(patterns)}", fix)
+
+
+def gpu_code(contents: Contents, own: Collection[str], wanted: Collection[str], stated: bool) -> Iterator[Finding]:
+    """Report each of the `own` binaries that has GPU code but lacks a `wanted` architecture.
+
+    No GPU code at all is fine unless the audit's settings `stated` them: not every package of a build has any.
+    """
+    codes = in_order(filter(None, map(code_named, wanted)))
+    holders = {path: held for path in own if (held := contents.binaries[path].gpu_code)}
+    if stated and codes and not holders:
+        problem = f"none of its own binaries holds GPU code, though {', '.join(codes)} is asked for"
+        yield Finding(contents.name, "cuda", problem, "Build it with CUDA, or correct `audit.cuda` or `audit.own`.")
+    for path, held in holders.items():
+        # sm_90a runs on the same GPU as sm_90.
+        usable = held | {code.rstrip("af") for code in held if code.startswith("sm_")}
+        if missing := [code for code in codes if code not in usable]:
+            problem = f"it lacks GPU code for {', '.join(missing)}, and has {', '.join(in_order(held))}"
+            fix = "Add them to its target's CUDA_ARCHITECTURES, or list what it should hold in `audit.cuda`."
+            yield Finding(path, "cuda", problem, fix)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shipway.audit.cmake_config import ROOT, Promise, promises, substitute, without_comments
+from shipway.audit.cmake_config import ROOT, Reference, references, substitute, without_comments
 from shipway.audit.contents import Contents
 from shipway.audit.findings import Finding
 from shipway.system.text import listed
@@ -30,10 +30,10 @@ def check(contents: Contents, private: Sequence[Path]) -> Iterator[Finding]:
         # A find module's absolute paths are only places to try.
         is_config = posixpath.dirname(path) in packages and not posixpath.basename(path).startswith("Find")
         if suffix == ".pc":
-            promised = list(_pkg_config_promises(path, text))
+            referenced = list(_pkg_config_references(path, text))
         else:
             scopes[stem] = dict(scopes.get(stem.rpartition("-")[0], {}))
-            promised = promises(path, text, scopes[stem]) if is_config else []
+            referenced = references(path, text, scopes[stem]) if is_config else []
         leaked = []
         if private:
             leaked = _private_paths(text, private)
@@ -43,9 +43,9 @@ def check(contents: Contents, private: Sequence[Path]) -> Iterator[Finding]:
             yield Finding(
                 path, "build-path", f"it names {listed(leaked)}, on the machine that built it", _FIXES[suffix]
             )
-        for promise in promised:
-            if not promise.path.startswith(tuple(leaked)):
-                yield from _check_promise(contents, path, promise)
+        for reference in referenced:
+            if not reference.path.startswith(tuple(leaked)):
+                yield from _check_reference(contents, path, reference)
 
 
 def _private_paths(text: str, private: Sequence[Path]) -> list[str]:
@@ -59,7 +59,7 @@ def _absolute_paths(text: str) -> list[str]:
     return [path for path in dict.fromkeys(_ABSOLUTE.findall(text)) if not _SYSTEM.match(path)]
 
 
-def _pkg_config_promises(path: str, text: str) -> Iterator[Promise]:
+def _pkg_config_references(path: str, text: str) -> Iterator[Reference]:
     variables = {"pcfiledir": posixpath.dirname(f"{ROOT}/{path}")}
     for name, sign, value in re.findall(r"^\s*([\w.]+)\s*([=:])(.*)", text, re.MULTILINE):
         value = substitute(value.strip().replace('"', ""), variables)
@@ -68,15 +68,15 @@ def _pkg_config_promises(path: str, text: str) -> Iterator[Promise]:
         elif name.lower() in ("cflags", "libs"):
             for flag, folder in re.findall(rf"(?:^|\s)-([IL])({ROOT}.*?|/.*?)(?=\s+-|$)", value):
                 if "$" not in folder and not _SYSTEM.match(folder):
-                    yield Promise("include folder" if flag == "I" else "library folder", folder)
+                    yield Reference("include folder" if flag == "I" else "library folder", folder)
 
 
-def _check_promise(contents: Contents, path: str, promise: Promise) -> Iterator[Finding]:
-    if promise.path.startswith(ROOT):
-        inside = posixpath.normpath("." + promise.path.removeprefix(ROOT))
+def _check_reference(contents: Contents, path: str, reference: Reference) -> Iterator[Finding]:
+    if reference.path.startswith(ROOT):
+        inside = posixpath.normpath("." + reference.path.removeprefix(ROOT))
         if contents.resolve(inside) is None:
-            problem = f"it names the {promise.what} {inside}, which is not in the artifact"
+            problem = f"it names the {reference.what} {inside}, which is not in the artifact"
             yield Finding(path, "config", problem, "Make it agree with where the files are installed.")
-    elif promise.path.startswith("/usr/local/") or not _SYSTEM.match(promise.path):
-        problem = f"it names the {promise.what} {promise.path} by an absolute path"
+    elif reference.path.startswith("/usr/local/") or not _SYSTEM.match(reference.path):
+        problem = f"it names the {reference.what} {reference.path} by an absolute path"
         yield Finding(path, "config", problem, _FIXES[posixpath.splitext(path)[1]])

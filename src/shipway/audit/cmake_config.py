@@ -1,4 +1,4 @@
-"""Follow a CMake package config far enough to list the files and folders that it promises."""
+"""Follow a CMake package config far enough to list the files and folders that it refers to."""
 
 import posixpath
 import re
@@ -11,7 +11,7 @@ ROOT = "<artifact>"
 _TOKEN = re.compile(r'#\[(=*)\[.*?\]\1\]|#[^\n]*|"(?:[^"\\]|\\.)*"|[()]|(?:[^\s()"#\\]|\\.)+', re.DOTALL)
 _UNKNOWN = "${?}"
 # A variable that is set from itself can double with each line.
-_LONGEST_VALUE = 1 << 16
+_MAX_VALUE_LENGTH = 1 << 16
 _PROPERTIES = {
     "include folder": re.compile(r"INTERFACE_(SYSTEM_)?INCLUDE_DIRECTORIES"),
     "library": re.compile(r"IMPORTED_(LOCATION|IMPLIB|OBJECTS)(_\w+)?|INTERFACE_LINK_(LIBRARIES|DIRECTORIES)"),
@@ -20,7 +20,9 @@ _OPENERS = ("if", "foreach", "while", "function", "macro")
 
 
 @dataclass(frozen=True)
-class Promise:
+class Reference:
+    """A path that a config file names, and what it is used as, such as "include folder"."""
+
     what: str
     path: str
 
@@ -29,14 +31,14 @@ def without_comments(text: str) -> str:
     return _TOKEN.sub(lambda token: "" if token[0].startswith("#") else token[0], text)
 
 
-def promises(path: str, text: str, variables: dict[str, str]) -> list[Promise]:
+def references(path: str, text: str, variables: dict[str, str]) -> list[Reference]:
     """List the files and folders that a config file names, and add the variables that it sets to `variables`.
 
     Whatever depends on a condition or on an unknown variable is passed over.
     """
     variables["CMAKE_CURRENT_LIST_FILE"] = f"{ROOT}/{path}"
     variables["CMAKE_CURRENT_LIST_DIR"] = posixpath.dirname(f"{ROOT}/{path}")
-    found: list[Promise] = []
+    found: list[Reference] = []
     uncertain: list[bool] = []
     for command, words in _commands(text):
         if command in _OPENERS:
@@ -49,13 +51,13 @@ def promises(path: str, text: str, variables: dict[str, str]) -> list[Promise]:
         elif words and (not any(uncertain) or (command == "target_sources" and "FILE_SET" in words)):
             words = [substitute(word, variables) for word in words]
             _assign(command, words, variables)
-            found += _promised(command, words)
+            found += _references_in(command, words)
     return found
 
 
 def substitute(word: str, variables: Mapping[str, str]) -> str:
     filled = re.sub(r"\$\{([\w.-]+)\}", lambda name: variables.get(name[1], _UNKNOWN), word)
-    return filled if len(filled) <= max(len(word), _LONGEST_VALUE) else _UNKNOWN
+    return filled if len(filled) <= max(len(word), _MAX_VALUE_LENGTH) else _UNKNOWN
 
 
 def _commands(text: str) -> Iterator[tuple[str, list[str]]]:
@@ -82,7 +84,7 @@ def _assign(command: str, words: list[str], variables: dict[str, str]) -> None:
         variables[words[0]] = _UNKNOWN if up is None else words[1] + up
 
 
-def _promised(command: str, words: list[str]) -> Iterator[Promise]:
+def _references_in(command: str, words: list[str]) -> Iterator[Reference]:
     listed: list[tuple[str, list[str]]] = []
     if command in ("set_target_properties", "set_property"):
         for index, word in enumerate(words):
@@ -97,4 +99,4 @@ def _promised(command: str, words: list[str]) -> Iterator[Promise]:
     for what, values in listed:
         for path in ";".join(values).split(";"):
             if "$" not in path and re.match(rf"{ROOT}|/|[A-Za-z]:[/\\]", path):
-                yield Promise(what, path)
+                yield Reference(what, path)

@@ -26,9 +26,9 @@ LIBRARY_NAME = re.compile(r".+\.(so(\.\d+)*|dylib|dll|pyd|jnilib)", re.IGNORECAS
 _ZIP_KINDS: dict[str, Kind] = {".whl": "wheel", ".jar": "jar", ".aar": "aar", ".nupkg": "nuget", ".zip": "archive"}
 _TAR = re.compile(r".*\.(tar(\.\w+)?|tgz|tbz2|txz)")
 _INSTALLED_AT_THE_TOP = re.compile(r"^[^/]+\.data/(platlib|purelib)/")
-_MOST_TEXT_BYTES = 4 * 2**20
-_MOST_LINK_BYTES = 1024
-_MOST_LINK_HOPS = 40
+_MAX_TEXT_BYTES = 4 * 2**20
+_MAX_LINK_BYTES = 1024
+_MAX_LINK_HOPS = 40
 _READ_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
 
 
@@ -65,7 +65,7 @@ class Contents:
                 here = step
                 continue
             hops += 1
-            if self.links[step].startswith("/") or hops > _MOST_LINK_HOPS:
+            if self.links[step].startswith("/") or hops > _MAX_LINK_HOPS:
                 return None
             pending += self.links[step].split("/")[::-1]
         return here if here in self.sizes or here in self.folders else None
@@ -110,7 +110,7 @@ def _read_zip(contents: Contents, file: IO[bytes], scratch: Path) -> None:
                 continue
             with archive.open(entry) as member:
                 if stat.S_ISLNK(entry.external_attr >> 16):
-                    contents.links[path] = member.read(_MOST_LINK_BYTES).decode(errors="replace")
+                    contents.links[path] = member.read(_MAX_LINK_BYTES).decode(errors="replace")
                 else:
                     _add_file(contents, path, entry.file_size, member, scratch)
 
@@ -150,8 +150,8 @@ def _add_file(contents: Contents, path: str, size: int, member: IO[bytes], scrat
             copy.write(start)
             shutil.copyfileobj(member, copy, 2**20)
         _add_binary(contents, path, scratch)
-    elif path.endswith((".cmake", ".pc", ".py")) or (size < _MOST_LINK_BYTES and LIBRARY_NAME.fullmatch(path)):
-        text = (start + member.read(_MOST_TEXT_BYTES)).decode(errors="replace")
+    elif path.endswith((".cmake", ".pc", ".py")) or (size < _MAX_LINK_BYTES and LIBRARY_NAME.fullmatch(path)):
+        text = (start + member.read(_MAX_TEXT_BYTES)).decode(errors="replace")
         if not path.endswith(".py") or "add_dll_directory" in text:
             contents.texts[path] = text
 

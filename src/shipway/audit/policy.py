@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from shipway.audit import binary_rules, build_files, gpu_rules, layout_rules
+from shipway.audit import binary_rules, build_files, layout_rules
 from shipway.audit.claims import Claims
 from shipway.audit.contents import Contents, read_contents
 from shipway.audit.findings import Finding
@@ -80,7 +80,7 @@ def audit(
     claims = Claims(contents, platform)
     foreign = {path for path in contents.binaries if path.rpartition("/")[2] in bundled or _REPAIR_FOLDER.search(path)}
     findings = [
-        *binary_rules.soundness(contents),
+        *binary_rules.integrity(contents),
         *binary_rules.architectures(contents, claims),
         *unresolved_libraries(contents, claims, foreign, settings.allow),
         *binary_rules.gpu_drivers(contents, claims),
@@ -114,7 +114,7 @@ def _own_binaries(
         yield from binary_rules.hardening(path, contents.binaries[path], wanted)
         yield from binary_rules.exports(path, contents.binaries[path], settings.exports)
     gpus = built_for if settings.cuda is None else list(map(str, settings.cuda))
-    yield from gpu_rules.architectures(contents, own, gpus, stated=settings.cuda is not None)
+    yield from binary_rules.gpu_code(contents, own, gpus, stated=settings.cuda is not None)
 
 
 def _at_any_depth(pattern: str) -> str:

@@ -141,7 +141,7 @@ PARSERS = {
     "urls.txt": (LIST, lambda path: mirror_list(path, path.parent / "mirror", True, print)),
     "fatbin": (FATBIN, lambda path: fatbin.in_order(fatbin.gpu_code(path, [(0, 1 << 40)]))),
     "a.dylib": (MACH_O, lambda path: macho_commands.rewrite(path, "@rpath/b.dylib", {}, ["@loader_path"])),
-    "aConfig.cmake": (CONFIG, lambda path: cmake_config.promises("lib/aConfig.cmake", text(path), {})),
+    "aConfig.cmake": (CONFIG, lambda path: cmake_config.references("lib/aConfig.cmake", text(path), {})),
     "CMakeLists.txt": (CONFIG, lambda path: cmake_lists.project_version(path.parent)),
     "requirements.txt": (b"a>=1 \\\n --hash=x # c\n-r requirements.txt\n", lambda path: list(read_requirements(path))),
     "manifest.json": (kept("formats/release-1/manifest.json"), lambda path: read_manifest(path.parent)),

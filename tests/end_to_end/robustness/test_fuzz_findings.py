@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from shipway.audit.cmake_config import promises
+from shipway.audit.cmake_config import references
 from shipway.binaries import macho_commands
 from shipway.deps.url_list import mirror_list
 from shipway.errors import ShipwayError
@@ -79,6 +79,6 @@ def test_many_stars_do_not_multiply_the_work(pattern):
 
 def test_a_variable_that_doubles_in_a_cmake_config_becomes_unknown():
     variables = {}
-    found = promises("c.cmake", "set(A /a)\n" + "set(A ${A}${A})\n" * 24 + "include(${A})\ninclude(/b)", variables)
+    found = references("c.cmake", "set(A /a)\n" + "set(A ${A}${A})\n" * 24 + "include(${A})\ninclude(/b)", variables)
     assert [each.path for each in found] == ["/b"]
     assert len(variables["A"]) <= 1 << 16
