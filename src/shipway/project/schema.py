@@ -43,17 +43,18 @@ class InvalidSetting(Exception):
 
 
 def canonical(settings: object) -> str:
-    """A text that differs exactly when the settings do."""
+    """Serialise settings for a cache key: the text changes exactly when they do."""
     return msgspec.json.encode(settings, enc_hook=str).decode()
 
 
-def join_key(table: str, key: str) -> str:
-    written = key if re.fullmatch(r"[\w-]+", key) else f'"{key}"'
-    return f"{table}.{written}" if table else written
+def join_key(table: str, *keys: str) -> str:
+    """Extend a table's dotted TOML key, quoting each part that needs it."""
+    quoted = [key if re.fullmatch(r"[\w-]+", key) else f'"{key}"' for key in keys]
+    return ".".join([table, *quoted] if table else quoted)
 
 
 def convert(value: object, expected: type[T], key: str) -> T:
-    """`value` as the type `expected`, where `key` is its full key."""
+    """Validate parsed TOML and convert it to the type `expected`. `key` is its full key, for error messages."""
     return typing.cast(T, _convert(value, expected, key))
 
 
@@ -157,7 +158,8 @@ def _is_supported(expected: Any) -> bool:
     return origin is Literal or expected in _SCALARS or (isinstance(expected, type) and is_table(expected))
 
 
-def _marker(table: type[Table]) -> str:
+def _selector(table: type[Table]) -> str:
+    """The table's first own key, whose presence selects it among the options of a union."""
     inherited = getattr(table.__base__, "__struct_encode_fields__", ())
     return next(name for name in table.__struct_encode_fields__ if name not in inherited)
 
@@ -172,13 +174,13 @@ def _choose_table(value: dict[str, object], tables: Sequence[type[Table]], key: 
     """A table with a tag is chosen by its `kind` key, and one without by the presence of its first own key."""
     kinds = kinds_of(tables[0])
     if kinds is None:
-        return tables[0] if len(tables) == 1 else _choose_by_key(value, {_marker(each): each for each in tables}, key)
+        return tables[0] if len(tables) == 1 else _choose_by_key(value, {_selector(each): each for each in tables}, key)
     if tables[0].__struct_config__.tag_field:
         return _choose_by_tag(value, kinds, join_key(key, "kind"))
     # Import only the kinds that the table names, and look for plugins only if no built-in kind has all its keys.
-    others = {_marker(each): each for each in tables[1:]}
+    others = {_selector(each): each for each in tables[1:]}
     named = {name: kinds.load(name) for name in kinds.built_in if name in value}
-    named |= {marker: table for marker, table in others.items() if marker in value}
+    named |= {selector: table for selector, table in others.items() if selector in value}
     if len(named) == 1 and value.keys() <= _fields(*named.values()).keys():
         return next(iter(named.values()))
     plugins = {name: kinds.load(name) for name in kinds.names if name in value and name not in named}
@@ -196,14 +198,14 @@ def _choose_by_tag(value: dict[str, object], kinds: Registry[Table], key: str) -
     return kinds.load(kind)
 
 
-def _choose_by_key(value: dict[str, object], by_marker: dict[str, type[Table]], key: str) -> type[Table]:
-    present = [marker for marker in by_marker if marker in value]
+def _choose_by_key(value: dict[str, object], by_selector: dict[str, type[Table]], key: str) -> type[Table]:
+    present = [selector for selector in by_selector if selector in value]
     if len(present) > 1:
         raise InvalidSetting(key, f"has both {present[0]} and {present[1]}. Keep one of them.")
     if not present:
-        _refuse_unknown(value, {name for table in by_marker.values() for name in _fields(table)}, key)
-        raise InvalidSetting(key, f"does not say what it is. Add one of the keys {', '.join(by_marker)}.")
-    return by_marker[present[0]]
+        _refuse_unknown(value, {name for table in by_selector.values() for name in _fields(table)}, key)
+        raise InvalidSetting(key, f"does not say what it is. Add one of the keys {', '.join(by_selector)}.")
+    return by_selector[present[0]]
 
 
 def _refuse_unknown(value: dict[str, object], known: set[str], key: str) -> None:

@@ -76,7 +76,7 @@ class Found:
     is_guess: bool = False
     """Whether nothing stated the version. A binding that works out its own then keeps that."""
     doubt: str | None = None
-    """Why a complete clone might give another version, and the remedy."""
+    """A warning, with its remedy, that a complete clone might give another version."""
 
 
 def find_version(

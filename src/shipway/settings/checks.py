@@ -1,6 +1,7 @@
 """What no single table can check: names, and references from one table to another."""
 
 import difflib
+import functools
 import graphlib
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -17,9 +18,7 @@ _BUILT_IN_STEPS = ("configure", "build", "install", "source")
 
 
 def check_references(settings: Settings, prefix: str) -> None:
-    def key(*parts: str) -> str:
-        return join_key(prefix, parts[0]) if len(parts) == 1 else join_key(key(*parts[:-1]), parts[-1])
-
+    key = functools.partial(join_key, prefix)
     _check_names(settings, prefix)
     for name, target in settings.targets.items():
         _check_known(key("targets", name, "deps"), target.deps, "dep", settings.deps)
@@ -65,7 +64,7 @@ def _check_names(settings: Settings, prefix: str) -> None:
     seen: dict[str, str] = {}
     for table in ("deps", "models", "steps", "packages"):
         for name in getattr(settings, table):
-            key = join_key(join_key(prefix, table), name)
+            key = join_key(prefix, table, name)
             if not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
                 raise InvalidSetting(key, "is no usable name. Start with a letter; use letters, digits, - and _.")
             if (table == "steps" and name in _BUILT_IN_STEPS) or (table == "packages" and name == "native"):

@@ -1,4 +1,4 @@
-"""`[tool.shipway.ci]`: when and where a CI service runs the targets. What they do is not said here."""
+"""`[tool.shipway.ci]`: when and where a CI service runs the targets."""
 
 import re
 from typing import Literal

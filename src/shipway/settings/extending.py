@@ -12,7 +12,7 @@ def extended(targets: dict[str, Any], key: str) -> dict[str, Any]:
     for name in targets:
         line = [name]
         while isinstance(own := targets[line[-1]], dict) and isinstance(parent := own.get("extends"), str):
-            place = join_key(join_key(key, line[-1]), "extends")
+            place = join_key(key, line[-1], "extends")
             if parent not in targets:
                 raise InvalidSetting(place, f"names {parent}, which is not a target. {suggest(parent, targets)}")
             if parent in line:

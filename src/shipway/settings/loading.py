@@ -38,14 +38,11 @@ class Project:
 
     def key(self, *parts: str) -> str:
         """Return a setting's file and full key, as error messages name it."""
-        key = self.prefix
-        for part in parts:
-            key = join_key(key, part)
-        return f"{self.file}: {key}"
+        return f"{self.file}: {join_key(self.prefix, *parts)}"
 
 
 def read_settings(folder: Path) -> tuple[str, str, Any] | None:
-    """The file that has the settings, their key in it, and what they are."""
+    """Return the name of the folder's settings file, the settings' key in it and their raw table, or None."""
     found = []
     for name in (PYPROJECT, OWN_FILE):
         if (folder / name).is_file():

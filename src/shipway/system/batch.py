@@ -1,4 +1,4 @@
-"""Hand arguments to a Windows batch file, for which cmd reads them by rules of its own."""
+"""Quote arguments for a Windows batch file, since cmd.exe parses them differently from other programs."""
 
 import os
 import re
@@ -37,7 +37,7 @@ def words(arguments: Sequence[str], environment: Mapping[str, str]) -> str:
 
 
 def command_line(arguments: Sequence[str], environment: Mapping[str, str]) -> str:
-    """The command line that runs a batch file through cmd. With Windows's own, the argument `a&b` would run `b`."""
+    """Build the cmd.exe command line for a batch file. With the default quoting, the argument `a&b` would run `b`."""
     line = words([str(PureWindowsPath(arguments[0])), *arguments[1:]], environment)
     return f'"{interpreter()}" /d /v:off /s /c "{line}"'
 

@@ -1,4 +1,4 @@
-"""Clone a repository on this machine so that none of the user's git settings, hooks or filters has a say."""
+"""Clone a repository on this machine without applying the user's git settings, hooks or filters."""
 
 import os
 import re
@@ -24,7 +24,7 @@ def check_out(original: Path, commit: str | None, folder: Path, *, offline: bool
 
 
 def mirror_index(original: Path, folder: Path) -> None:
-    """Give an empty folder the commit, the tags and the index of the original, and no file."""
+    """Clone the original's HEAD, tags and index into an empty folder, without checking out any file."""
     _clone(original, folder, "--shared")
     if entries := git.ask(original, "ls-files", "-z", "--stage"):
         _isolated_git(folder, "update-index", "-z", "--index-info", text=entries)

@@ -79,7 +79,7 @@ def link_folder(link: Path, target: Path) -> None:
 
 
 def copy_files(top: Path, names: Iterable[str], folder: Path) -> None:
-    """Copy files and links into `folder`, writable and with their times. A path through a link is left to the link."""
+    """Copy files and links into `folder`, writable and with their times. Paths that lead through a link are skipped."""
     is_real = functools.cache(lambda parent: parent.resolve() == parent)
     for name in names:
         original, copy = top / name, folder / name

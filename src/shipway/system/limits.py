@@ -1,4 +1,4 @@
-"""How many processors and how much memory this process may use: the machine's, less what its container withholds."""
+"""How many processors and how much memory this process may use: the machine's, capped by its cgroups."""
 
 import contextlib
 import math

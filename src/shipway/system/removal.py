@@ -17,7 +17,7 @@ ANY_CONTENT = "any content"
 def remove_made(made: Mapping[str, str], *, made_folders: Collection[str] = (), prune: bool = False) -> None:
     """Remove the `made` files that are unchanged and untracked. No other function removes files in these places.
 
-    `made` has what `Hashes.entry` said of each file when it was made.
+    `made` maps each path to its `Hashes.entry` at the time when it was made.
     `made_folders` are the folders that were made with them. With `prune`, those go too once they are empty.
     """
     for path in removable(made, made_folders):

@@ -19,7 +19,7 @@ def recover(place: Path, spare: Path) -> None:
 
 
 def users_files(place: Path, made: Mapping[str, str]) -> list[str]:
-    """The names in the folder that have to stay. `made` has the hash of each that Shipway wrote there, by name."""
+    """List the files that Shipway must not remove. `made` maps the name of each file that it wrote to its hash."""
     ours = removable({str(place / name): digest for name, digest in made.items()})
     return [name for name in _names(place) if str(place / name) not in ours]
 
