@@ -30,14 +30,25 @@ def count(cases: Iterable[Case]) -> Counts:
 
 
 def read_cases(path: Path) -> Iterator[Case]:
-    """Yield each test case of a JUnit file. Its totals are ignored, since tools disagree on what they count."""
+    """Yield each test case of a JUnit file, and a failed case for each suite that has an error outside its cases.
+
+    The cases are counted, and not taken from the file's totals, since tools disagree on what those include.
+    """
+    failed: set[ElementTree.Element] = set()
     try:
         for _, element in ElementTree.iterparse(path):
             if element.tag == "testcase":
-                yield _case(element)
+                case = _case(element)
                 element.clear()
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise ShipwayError(f"{path} is not JUnit XML: {error}. Check what the test command writes there.") from None
+            elif element.tag in ("testsuite", "testsuites") and (error := _suite_error(element, failed)):
+                case = Case(element.get("name") or "the test run", "failed", error)
+            else:
+                continue
+            if case.verdict == "failed":
+                failed.add(element)
+            yield case
+    except (ElementTree.ParseError, LookupError, ValueError) as problem:
+        raise ShipwayError(f"{path} is not JUnit XML: {problem}. Check what the test command writes there.") from None
 
 
 def shows_a_failure(path: Path) -> bool:
@@ -45,11 +56,27 @@ def shows_a_failure(path: Path) -> bool:
     return any(element.tag in ("failure", "error") for _, element in ElementTree.iterparse(path))
 
 
-def _case(element: ElementTree.Element) -> Case:
-    name = element.get("name", "")
+def _failure_message(element: ElementTree.Element) -> str | None:
+    """Return the message of the element's own <failure> or <error>, or None if it has neither."""
     for tag in ("failure", "error"):
         if (problem := element.find(tag)) is not None:
-            return Case(name, "failed", problem.get("message") or problem.text or "")
+            return problem.get("message") or problem.text or ""
+    return None
+
+
+def _suite_error(suite: ElementTree.Element, failed: set[ElementTree.Element]) -> str | None:
+    """Describe an error that none of the suite's cases shows, such as a crash in its setup."""
+    if (message := _failure_message(suite)) is not None:
+        return message or "The suite failed outside its tests."
+    if re.search("[1-9]", suite.get("errors", "")) and failed.isdisjoint(suite.iter()):
+        return "The suite counts an error, and names no test that had it."
+    return None
+
+
+def _case(element: ElementTree.Element) -> Case:
+    name = element.get("name", "")
+    if (message := _failure_message(element)) is not None:
+        return Case(name, "failed", message)
     skipped = element.find("skipped")
     message = "" if skipped is None else skipped.get("message", "")
     # CTest files a missing program or a failed fixture under skipped.

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -115,18 +116,30 @@ def test_a_model_that_a_step_makes_reaches_the_tests_and_reruns_only_them(projec
     [
         (REPORT, GOOD + SKIPPED, None),
         (REPORT, GOOD + BAD, "1 of 2 tests failed: bad"),
+        (REPORT, GOOD + "<error/>", "1 of 2 tests failed: the test run"),
+        (REPORT, f'<testsuite name="setup" errors="1">{GOOD}</testsuite>', "1 of 2 tests failed: setup"),
         (REPORT, SKIPPED, "no test passed"),
         (REPORT, "", "No tests were found"),
         (REPORT, "<broken", "is not JUnit XML"),
         (REPORT + "; exit(1)", GOOD, "exited with code 1"),
         ("", GOOD, "wrote no test results"),
     ],
-    ids=["passes", "one fails", "all skipped", "none", "not XML", "bad exit code", "no file"],
+    ids=[
+        "passes",
+        "one fails",
+        "suite error",
+        "error count",
+        "all skipped",
+        "none",
+        "not XML",
+        "bad exit code",
+        "no file",
+    ],
 )
 def test_a_test_step_is_judged_by_its_junit_file_and_its_exit_code(project, code, cases, reason):
     only_steps(project, step("check", code, "{junit}", cases, test=True)).run("test", code=1 if reason else 0)
     assert (reason or "") in (project.steps()["check"]["reason"] or "")
-    assert ("<failure" in project.read(".shipway/main/check.xml")) == bool(reason)
+    assert bool(re.search("<failure|<error", project.read(".shipway/main/check.xml"))) == bool(reason)
 
 
 def test_a_test_step_without_junit_counts_as_one_test(project):
