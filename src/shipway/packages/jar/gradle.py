@@ -64,15 +64,14 @@ class Gradle(Tool):
     def _run(self, job: Job, command: Command, jar: str = "") -> int:
         shutil.copyfile(Path(__file__).with_name("shipway.gradle"), self.scratch / "shipway.gradle")
         # Without one, Gradle would look above the copy, and find the project's own.
-        above = [folder for folder in (self.folder, *self.folder.parents) if folder.is_relative_to(self.sources.top)]
-        if not any((folder / name).is_file() for folder in above for name in _SETTINGS):
+        if not any((folder / name).is_file() for folder in self.enclosing_folders for name in _SETTINGS):
             name = self.context.project_name if self.path == "." else self.folder.name
             quoted = name.replace("\\", "\\\\").replace("'", "\\'")
             (self.folder / _SETTINGS[0]).write_text(f"rootProject.name = '{quoted}'\n", encoding="utf-8")
         home = Path(job.environment.get("GRADLE_USER_HOME") or Path.home() / ".gradle")
         job.reads.update(map(str, (home / "gradle.properties", home / "init.gradle", *home.glob("init.d/*"))))
         variables = {"SHIPWAY_ANSWERS": str(empty_folder(self._answers)), "SHIPWAY_JAR": jar}
-        properties = [path for folder in (home, *above) if (path := folder / "gradle.properties").is_file()]
+        properties = filter(Path.is_file, (folder / "gradle.properties" for folder in (home, *self.enclosing_folders)))
         if "GRADLE_OPTS" not in job.environment and not any(b"jvmargs" in path.read_bytes() for path in properties):
             variables["GRADLE_OPTS"] = f'{_JVM} "-Dorg.gradle.jvmargs={_JVM}"'
         try:

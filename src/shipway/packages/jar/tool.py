@@ -1,5 +1,6 @@
 """What Gradle and Maven have in common: each runs on a copy of the project, since it writes beside its sources."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ QUICK_START = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1"
 
 
 @dataclass(frozen=True)
-class Tool:
+class Tool(ABC):
     context: PackageContext
     path: str
     """The Java project's folder, relative to the project's root."""
@@ -41,22 +42,28 @@ class Tool:
     def folder(self) -> Path:
         return self.sources.folder
 
-    def package_command(self) -> Command:
-        raise NotImplementedError
+    @property
+    def enclosing_folders(self) -> list[Path]:
+        """The Java project's folder and those above it, as far as the copy reaches."""
+        return [folder for folder in (self.folder, *self.folder.parents) if folder.is_relative_to(self.sources.top)]
 
-    def test_command(self) -> Command:
-        raise NotImplementedError
+    @abstractmethod
+    def package_command(self) -> Command: ...
 
+    @abstractmethod
+    def test_command(self) -> Command: ...
+
+    @abstractmethod
     def package(self, job: Job) -> tuple[Path, Pom]:
         """Build the JAR as the project would."""
-        raise NotImplementedError
 
+    @abstractmethod
     def pom(self, job: Job) -> Pom:
-        raise NotImplementedError
+        """Return the project's POM, without building the JAR."""
 
+    @abstractmethod
     def test(self, job: Job, jar: Path) -> tuple[int, list[Path]]:
         """Run the tests with `jar` in place of the project's classes. Returns the exit code and the JUnit files."""
-        raise NotImplementedError
 
     def copy_sources(self, job: Job) -> None:
         self.sources.make(job)
@@ -80,12 +87,12 @@ class Tool:
     def _launcher(self, job: Job) -> list[str]:
         """Choose what to run: a dep's program, which the lock pins, else the project's wrapper, else the machine's."""
         found = find_program(self.program, job.environment, self.folder)
-        roots = [root for step in self.context.deps for root in _roots(job, step)]
+        roots = [root for step in self.context.deps if step in job.before for root in job.before[step].values.values()]
         if found and any(map(Path(found).is_relative_to, roots)):
             return [self.program]
         wrapper_name = self.wrappers[1] if self.context.spec.host.os == "windows" else self.wrappers[0]
-        for folder in (self.folder, *self.folder.parents):
-            if folder.is_relative_to(self.sources.top) and (wrapper := folder / wrapper_name).is_file():
+        for folder in self.enclosing_folders:
+            if (wrapper := folder / wrapper_name).is_file():
                 wrapper.chmod(0o755)  # A checkout that was made on Windows lacks the bit.
                 return [str(wrapper)]
         if not found:
@@ -98,7 +105,3 @@ class Tool:
 
 def version_of(job: Job) -> str:
     return maven_version(job.values["version"])
-
-
-def _roots(job: Job, step: str) -> list[str]:
-    return list(job.before[step].values.values()) if step in job.before else []

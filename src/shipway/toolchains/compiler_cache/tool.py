@@ -1,5 +1,6 @@
 """What Shipway asks of a compiler cache."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ class Unusable(ShipwayError):
 
 
 @dataclass(kw_only=True)
-class Tool:
+class Tool(ABC):
     """One session of a compiler cache, from `start` to `finish`."""
 
     program: str
@@ -27,9 +28,10 @@ class Tool:
     remote_failed: bool = False
     warnings: list[str] = field(default_factory=list)
 
+    @abstractmethod
     def start(self) -> dict[str, str]:
         """Set the tool up, and return the variables with which to call the program."""
-        raise NotImplementedError
 
+    @abstractmethod
     def finish(self) -> CacheUse:
-        raise NotImplementedError
+        """Stop what `start` started, and return the session's hits and misses."""
