@@ -6,6 +6,7 @@ import hashlib
 import json
 import sys
 import tarfile
+import tomllib
 import zipfile
 
 import pytest
@@ -112,3 +113,13 @@ def test_a_wheel_that_the_project_packs_is_restamped_throughout(tmp_path):
     recorded = {row[0]: row[1] for row in csv.reader(members.pop(f"{info}/RECORD").decode().splitlines()) if row[1]}
     digests = {name: base64.urlsafe_b64encode(hashlib.sha256(data).digest()) for name, data in members.items()}
     assert recorded == {name: f"sha256={digest.decode().rstrip('=')}" for name, digest in digests.items()}
+
+
+def test_a_renamed_sdist_finds_its_package_where_the_tool_tables_lie_apart(tmp_path):
+    project = pure(tmp_path, "", 'name = "pure-gpu"')
+    project.write({"pyproject.toml": f"[tool.first]\n{PURE}{FROM_THE_CODE}\n[project.urls]\n[tool.last]\n"})
+    project.run("package", "--only", "package:p:sdist", "--set", "version=0.2")
+    with tarfile.open(artifacts(project)["sdist"]) as sdist:
+        document = tomllib.load(sdist.extractfile("pure_gpu-0.2/pyproject.toml"))
+    assert (document["project"]["name"], document["project"]["version"]) == ("pure-gpu", "0.2")
+    assert document["tool"]["scikit-build"]["wheel"] == {"cmake": False, "packages": ["pure"]}

@@ -1,7 +1,6 @@
 """Restamp an sdist, so that it and the wheels built from it have the name and the version of the shipped wheels."""
 
 import copy
-import json
 import re
 import tomllib
 from pathlib import Path
@@ -17,6 +16,8 @@ from shipway.project.toml import read_text
 
 
 def stamp_sdist(packer: Packer, sdist: Path, name: str | None) -> Path:
+    import tomli_w
+
     was = Identity.of_file(sdist)
     now = was.as_shipped(packer.job, name)
     if now == was:
@@ -41,7 +42,7 @@ def stamp_sdist(packer: Packer, sdist: Path, name: str | None) -> Path:
         _set_version(wanted, now.version)
     if now.name != was.name:
         _set_name(wanted, PythonProject(top), was, now)
-    path.write_bytes((_edited(text, wanted) or _rendered(wanted)).encode())
+    path.write_bytes((_edited(text, wanted) or tomli_w.dumps(wanted)).encode())
     write_tar(top.parent, stamped := sdist.with_name(f"{now.stem}.tar.gz"), packer.job.epoch)
     return stamped
 
@@ -78,23 +79,3 @@ def _edited(text: str, wanted: dict[str, Any]) -> str | None:
         line = rf"""(?ms)(^\[project\].*?^\s*{key}\s*=\s*)("[^"\n]*"|'[^'\n]*')"""
         text = re.sub(line, rf'\1"{wanted["project"][key]}"', text, count=1)
     return text if tomllib.loads(text) == wanted else None
-
-
-def _rendered(table: dict[str, Any], above: tuple[str, ...] = ()) -> str:
-    tables = {key: value for key, value in table.items() if isinstance(value, dict)}
-    lines = [f"{_key(key)} = {_value(value)}\n" for key, value in table.items() if key not in tables]
-    heading = [f"[{'.'.join(map(_key, above))}]\n"] if above and (lines or not tables) else []
-    below = [_rendered(value, (*above, key)) for key, value in tables.items()]
-    return "\n".join(filter(None, ["".join(heading + lines), *below]))
-
-
-def _key(key: str) -> str:
-    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _value(key)
-
-
-def _value(value: object) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{_key(key)} = {_value(item)}' for key, item in value.items())} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else str(value)
