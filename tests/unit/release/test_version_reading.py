@@ -1,11 +1,10 @@
 """The version is read back from each kind of artifact."""
 
-import json
-
 import pytest
 
 from shipway.release.checks import version_problems
-from support.sources import nupkg, sha256, tar, wheel, zipped
+from support.images import image_bytes
+from support.sources import nupkg, tar, wheel, zipped
 
 # In Python, Maven and NuGet.
 SPELLINGS = [
@@ -14,19 +13,6 @@ SPELLINGS = [
     ("1.0.0.dev20260101", "1.0.0-alpha0-dev20260101", "1.0.0-dev.20260101"),
 ]
 PLACES = {"wheel": 3, "sdist": 4, "jar": 3, "pom": 2, "aar": 2, "nuget": 2, "archive": 1, "image": 1}
-
-
-def image(labels):
-    blobs = {}
-
-    def add(document):
-        content = json.dumps(document).encode()
-        blobs[f"blobs/sha256/{sha256(content)}"] = content
-        return {"digest": f"sha256:{sha256(content)}"}
-
-    attestation = add({"config": add({})}) | {"platform": {"os": "unknown"}}
-    index = add({"manifests": [add({"config": add({"config": {"Labels": labels}})}), attestation]})
-    return tar(blobs | {"index.json": json.dumps({"manifests": [index]})}, None)
 
 
 def install_tree(python, numbers):
@@ -54,7 +40,7 @@ def artifact(kind, python, maven, nuget):
         "aar": (f"demo-{python}-android-arm64.aar", zipped({"AndroidManifest.xml": android})),
         "nuget": (f"Demo.linux-x64.{nuget}.nupkg", nupkg("Demo.linux-x64", nuget, {})),
         "archive": ("demo-sdk.tar.gz", tar(install_tree(python, "1.0"))),
-        "image": ("demo.tar", image({"org.opencontainers.image.version": python})),
+        "image": ("demo.tar", image_bytes(labels={"org.opencontainers.image.version": python})),
     }[kind]
 
 
@@ -92,7 +78,7 @@ def test_an_archives_own_package_files_must_have_the_versions_numbers(problems):
 
 
 def test_a_version_that_must_be_there_is_missed(problems):
-    assert "no version in the label" in problems("image", "demo.tar", image(None))[0]
+    assert "no version in the label" in problems("image", "demo.tar", image_bytes())[0]
     assert "no version in VERSION_NUMBER" in problems("archive", "demo.zip", zipped({"demo/a": ""}))[0]
 
 

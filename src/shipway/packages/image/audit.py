@@ -26,7 +26,7 @@ _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 
 def audit_image(artifact: Path, settings: AuditSettings, platform: Platform | None) -> AuditResult:
     image, size = read_image(artifact), artifact.stat().st_size
-    findings = list(_damage(image))
+    findings = list(_damaged_layers(image))
     binaries = 0 if findings else _check_program(image, findings)
     if platform and image.platform.split("/")[:2] != [platform.os, processor_of(platform).partition("/")[0]]:
         problem = f"it is for {image.platform}, but the target calls for {platform}"
@@ -37,7 +37,7 @@ def audit_image(artifact: Path, settings: AuditSettings, platform: Platform | No
     return AuditResult(binaries, findings)
 
 
-def _damage(image: ImageFile) -> Iterator[Finding]:
+def _damaged_layers(image: ImageFile) -> Iterator[Finding]:
     for layer in image.layers:
         digest = hashlib.sha256()
         with image.open(layer) as file:
@@ -51,7 +51,7 @@ def _check_program(image: ImageFile, findings: list[Finding]) -> int:
     """Check the program that the image starts, add to `findings`, and return how many binaries were read."""
     if not (command := image.defaults.command):
         return 0
-    tree, origins = _files(image)
+    tree, origins = _merged_layers(image)
     variables = dict(each.partition("=")[::2] for each in image.defaults.env or ())
     folders = [image.defaults.working_dir or "/"] if "/" in command[0] else variables.get("PATH", USUAL_PATH).split(":")
     found = (tree.resolve(posixpath.join(folder, command[0])) for folder in folders)
@@ -60,7 +60,7 @@ def _check_program(image: ImageFile, findings: list[Finding]) -> int:
         findings.append(Finding(command[0], "entry-point", "the image starts it, but does not have it", fix))
         return 0
     layer, name = origins[path]
-    with tempfile.TemporaryDirectory(prefix="shipway-audit-") as folder, _opened(image, layer) as archive:
+    with tempfile.TemporaryDirectory(prefix="shipway-audit-") as folder, _open_layer(image, layer) as archive:
         program = Path(folder, "program")
         entry = next(entry for entry in archive if entry.isfile() and _path(entry.name) == name)
         with program.open("wb") as copy:
@@ -79,12 +79,12 @@ def _check_program(image: ImageFile, findings: list[Finding]) -> int:
     return int(binary is not None)
 
 
-def _files(image: ImageFile) -> tuple[Contents, dict[str, tuple[Descriptor, str]]]:
+def _merged_layers(image: ImageFile) -> tuple[Contents, dict[str, tuple[Descriptor, str]]]:
     """Return the tree that the layers add up to, and the layer and member name that hold each file's content."""
     tree = Contents(image.path.name, "archive")
     origins: dict[str, tuple[Descriptor, str]] = {}
     for layer in image.layers:
-        with _opened(image, layer) as archive:
+        with _open_layer(image, layer) as archive:
             entries = [(_path(entry.name), entry) for entry in archive]
         # A whiteout hides what lower layers have, wherever it stands in its own.
         hidden = tuple(_hidden_by(path) for path, _ in entries if posixpath.basename(path).startswith(_WHITEOUT))
@@ -118,7 +118,7 @@ def _path(name: str) -> str:
 
 
 @contextlib.contextmanager
-def _opened(image: ImageFile, layer: Descriptor) -> Iterator[tarfile.TarFile]:
+def _open_layer(image: ImageFile, layer: Descriptor) -> Iterator[tarfile.TarFile]:
     import gzip
 
     import zstandard
