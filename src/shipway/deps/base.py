@@ -6,7 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from shipway.deps.fetching import Fetch, Fetcher, Resolution
 from shipway.net.http import Address, HttpError
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from packageurl import PackageURL
 
 Defines = dict[str, str | bool | int]
+Purl: TypeAlias = "PackageURL"
 
 
 class Patch(Table, frozen=True, kw_only=True):
@@ -130,7 +131,7 @@ class Source(Dep, frozen=True, kw_only=True):
         """The addresses of a pinned file, to be tried in order."""
 
     @classmethod
-    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "Purl | None":
         """The package URL of a pinned file, or of the pin's commit. A file without one gets a generic URL."""
         return None
 
@@ -140,7 +141,19 @@ class Source(Dep, frozen=True, kw_only=True):
 
     def gather(self, fetch: Fetch, pin: Pin) -> Mapping[str, Path]:
         """Bring all that `lay_out` needs into the cache, and into the mirror that is being filled."""
-        return {file.name: path for file, path in fetch.files(self, pin, pin.files).items()}
+        with self.explaining_refusals(fetch):
+            return {file.name: path for file, path in fetch.files(self, pin, pin.files).items()}
+
+    @contextlib.contextmanager
+    def explaining_refusals(self, fetch: Fetch) -> Iterator[None]:
+        """Name an unset token variable when a server refuses. Until then it is no error: a mirror may not need it."""
+        try:
+            yield
+        except HttpError as error:
+            unset = [variable for variable in self.secrets if not os.environ.get(variable)]
+            if unset and error.status in (401, 403, 404):
+                raise HttpError(f"{error} The variable {unset[0]}, its token, is not set.", error.status) from None
+            raise
 
     @abstractmethod
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
@@ -174,15 +187,11 @@ def check_variable(key: str, name: str | None) -> None:
         raise InvalidSetting(key, "must be the name of an environment variable. Keep the secret itself in that.")
 
 
-@contextlib.contextmanager
-def naming_unset_token(variable: str | None) -> Iterator[None]:
-    """Name the unset token variable when a server refuses. Until then it is no error: a mirror may not need it."""
-    try:
-        yield
-    except HttpError as error:
-        if variable and not os.environ.get(variable) and error.status in (401, 403, 404):
-            raise HttpError(f"{error} The variable {variable}, its token, is not set.", error.status) from None
-        raise
+def package_url(kind: str, name: str, version: str, **components: Any) -> Purl:
+    """Make a package URL. Only a release needs one, so the library is imported here."""
+    from packageurl import PackageURL
+
+    return PackageURL(kind, name=name, version=version, **components)
 
 
 def packages_from(kind: str, *specs: str, **settings: object) -> Source:

@@ -9,9 +9,10 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
+from shipway.deps.base import Purl, package_url
 from shipway.deps.fetching import Fetch, credentials_for, same_origin
 from shipway.deps.store import Store
 from shipway.errors import ShipwayError
@@ -20,9 +21,6 @@ from shipway.project.lock import PinnedFile
 from shipway.system import process
 from shipway.system.secrets import without_secrets
 from shipway.system.tools import script
-
-if TYPE_CHECKING:
-    from packageurl import PackageURL
 
 # pip's setting, then the variables through which uv takes it; the first is the one to set.
 _PIP_SETTINGS = {
@@ -151,7 +149,5 @@ def locate(fetch: Fetch, file: PinnedFile, others: Iterable[PinnedFile], python:
     return fetch.addresses[file.name]
 
 
-def purl_of(file: PinnedFile) -> "PackageURL":
-    from packageurl import PackageURL
-
-    return PackageURL("pypi", None, project_of(file), file.version, {"file_name": file.name})
+def purl_of(file: PinnedFile) -> Purl:
+    return package_url("pypi", project_of(file), file.version, qualifiers={"file_name": file.name})

@@ -8,9 +8,8 @@ import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from shipway.deps.base import Source, leaves_folder, without_host
+from shipway.deps.base import Purl, Source, leaves_folder, package_url, without_host
 from shipway.deps.fetching import Fetch, Fetcher, Missing, Resolution
 from shipway.deps.mirror import FILL_AGAIN
 from shipway.deps.store import Contents
@@ -22,9 +21,6 @@ from shipway.project.schema import InvalidSetting
 from shipway.system import process
 from shipway.system.files import empty_folder, remove
 from shipway.system.git import git_environment
-
-if TYPE_CHECKING:
-    from packageurl import PackageURL
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 # The same bytes on every host, whatever the user's own git settings are; and no endless wait on a silent server.
@@ -69,12 +65,10 @@ class Git(Source, frozen=True, kw_only=True):
         return Resolution(revision=self.ref) if _COMMIT.fullmatch(self.ref) else None
 
     @classmethod
-    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
-        from packageurl import PackageURL
-
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "Purl | None":
         address = pin.source.removeprefix("git ").partition("@")[0]
         name = address.rstrip("/").removesuffix(".git").rpartition("/")[2]
-        return None if file else PackageURL("generic", name=name or pin.name, version=pin.revision)
+        return None if file else package_url("generic", name or pin.name, pin.revision)
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         url = self._url(fetch)

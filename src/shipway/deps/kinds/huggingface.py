@@ -5,12 +5,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 import msgspec
 
-from shipway.deps.base import Source
+from shipway.deps.base import Purl, Source, package_url
 from shipway.deps.fetching import Fetch, Resolution
 from shipway.deps.layout import share
 from shipway.errors import ShipwayError, suggest
@@ -19,9 +19,6 @@ from shipway.project.lock import Pin, PinnedFile
 from shipway.project.patterns import matcher
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
-
-if TYPE_CHECKING:
-    from packageurl import PackageURL
 
 
 class _Lfs(msgspec.Struct):
@@ -62,17 +59,15 @@ class HuggingFace(Source, frozen=True, kw_only=True):
         return ("datasets/" if self.repo_type == "dataset" else "") + self.huggingface
 
     @classmethod
-    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
-        from packageurl import PackageURL
-
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "Purl | None":
         if file is None:
             return None
         owner, _, name = pin.source.removeprefix("huggingface ").partition("@")[0].rpartition("/")
-        return PackageURL("huggingface", owner or None, name, pin.revision, subpath=file.name)
+        return package_url("huggingface", name, pin.revision, namespace=owner or None, subpath=file.name)
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         path = f"api/{self.repo_type}s/{self.huggingface}/revision/{quote(self.revision, safe='')}?blobs=true"
-        with self._explaining_refusals():
+        with self.explaining_refusals(fetch):
             try:
                 listing = msgspec.convert(get_json(_address(path)), _Listing)
             except msgspec.ValidationError as error:
@@ -100,10 +95,6 @@ class HuggingFace(Source, frozen=True, kw_only=True):
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
         return [self._file_address(pin.revision, file.name)]
 
-    def gather(self, fetch: Fetch, pin: Pin) -> Mapping[str, Path]:
-        with self._explaining_refusals():
-            return super().gather(fetch, pin)
-
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
         for name, path in gathered.items():
             share(path, folder / name)
@@ -112,7 +103,7 @@ class HuggingFace(Source, frozen=True, kw_only=True):
         return _address(f"{self._repository}/resolve/{quote(revision, safe='')}/{quote(name)}")
 
     @contextlib.contextmanager
-    def _explaining_refusals(self) -> Iterator[None]:
+    def explaining_refusals(self, fetch: Fetch) -> Iterator[None]:
         try:
             yield
         except HttpError as error:

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
 from shipway.archives.unpack import unpack
-from shipway.deps.base import Source, check_variable, leaves_folder, naming_unset_token
+from shipway.deps.base import Purl, Source, check_variable, leaves_folder, package_url
 from shipway.deps.fetching import Fetch, Resolution, credentials_for
 from shipway.errors import ShipwayError
 from shipway.formats.nuget_config import read_nuget_config
@@ -18,9 +18,6 @@ from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
 from shipway.system.files import walk
 from shipway.system.text import listed
-
-if TYPE_CHECKING:
-    from packageurl import PackageURL
 
 _VERSION = re.compile(r"(\d+(?:\.\d+){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?")
 # Only the first of these lists SemVer 2 versions, which nightlies often are.
@@ -55,22 +52,17 @@ class NuGet(Source, frozen=True, kw_only=True):
         return f"nuget {self.nuget} {self.version or ('newest prerelease' if self.prerelease else 'newest')}"
 
     @classmethod
-    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
-        from packageurl import PackageURL
-
-        if file is None:
-            return None
-        return PackageURL("nuget", None, pin.source.split(" ")[1], file.version)
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "Purl | None":
+        return package_url("nuget", pin.source.split(" ")[1], file.version) if file else None
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
-        with naming_unset_token(self.token):
+        with self.explaining_refusals(fetch):
             version, address = self._find(fetch.fetcher.root, self.version)
             name = f"{self.nuget}.{version}.nupkg".lower()
             return Resolution([fetch.first_sight([address], name, version=version)])
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
-        with naming_unset_token(self.token):
-            return [self._find(fetch.fetcher.root, file.version)[1]]
+        return [self._find(fetch.fetcher.root, file.version)[1]]
 
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
         for name, path in gathered.items():

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from shipway.archives.unpack import unpack
 from shipway.deps import python_index
-from shipway.deps.base import Source
+from shipway.deps.base import Purl, Source
 from shipway.deps.fetching import Fetch, Resolution
 from shipway.deps.layout import pick
 from shipway.deps.python_index import purl_of
@@ -18,9 +18,6 @@ from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting
 from shipway.system.environment import Exports
 from shipway.system.files import remove, walk
-
-if TYPE_CHECKING:
-    from packageurl import PackageURL
 
 
 class PyPI(Source, frozen=True, kw_only=True):
@@ -53,7 +50,7 @@ class PyPI(Source, frozen=True, kw_only=True):
         return " ".join(words + ([f"for Python {self.python}"] if self.python else []))
 
     @classmethod
-    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "Purl | None":
         return purl_of(file) if file else None
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:

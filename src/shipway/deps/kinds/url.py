@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from shipway.archives.unpack import is_archive, unpack
-from shipway.deps.base import Source, check_variable, naming_unset_token, without_host
+from shipway.deps.base import Source, check_variable, without_host
 from shipway.deps.fetching import Fetch, Resolution, credentials_for
 from shipway.deps.layout import share
 from shipway.net.http import Address
@@ -73,17 +73,13 @@ class Url(Source, frozen=True, kw_only=True):
         return None
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
-        with naming_unset_token(self.token):
+        with self.explaining_refusals(fetch):
             addresses = self._addresses()
             file = fetch.first_sight(addresses, self._name, sha256=self.sha256, sha512=self.sha512, may_change=True)
         return Resolution([file])
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
         return self._addresses()
-
-    def gather(self, fetch: Fetch, pin: Pin) -> Mapping[str, Path]:
-        with naming_unset_token(self.token):
-            return super().gather(fetch, pin)
 
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
         for name, path in gathered.items():

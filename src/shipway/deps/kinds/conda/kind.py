@@ -8,10 +8,10 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from shipway.archives.unpack import unpack
-from shipway.deps.base import Source, leaves_folder, without_host
+from shipway.deps.base import Purl, Source, leaves_folder, package_url, without_host
 from shipway.deps.fetching import Fetch, Resolution
 from shipway.deps.kinds.conda.activation import activation
 from shipway.deps.kinds.conda.rattler_process import ask
@@ -23,9 +23,6 @@ from shipway.project.platforms import PLATFORMS, Platform
 from shipway.project.schema import InvalidSetting
 from shipway.system.environment import Exports
 from shipway.system.files import is_link, walk
-
-if TYPE_CHECKING:
-    from packageurl import PackageURL
 
 # Stated, not detected, so that every host solves to the same packages.
 _VIRTUAL = {
@@ -61,9 +58,7 @@ class Conda(Source, frozen=True, kw_only=True):
         return f"conda {'+'.join(names)}: {', '.join(specs)}" + ("" if self.dependencies else " (alone)")
 
     @classmethod
-    def purl(cls, pin: Pin, file: PinnedFile | None) -> "PackageURL | None":
-        from packageurl import PackageURL
-
+    def purl(cls, pin: Pin, file: PinnedFile | None) -> "Purl | None":
         parts = re.fullmatch(r"(.+)/(.+)-[^-]+-([^-]+)\.(conda|tar\.bz2)", file.name) if file else None
         if not (file and parts):
             return None
@@ -71,7 +66,7 @@ class Conda(Source, frozen=True, kw_only=True):
         channel = pin.source.removeprefix("conda ").partition(":")[0]
         known = {} if "+" in channel or channel == "channel" else {"channel": channel}
         qualifiers = {"subdir": parts[1], "build": parts[3], "type": parts[4], **known}
-        return PackageURL("conda", None, parts[2], file.version, qualifiers)
+        return package_url("conda", parts[2], file.version, qualifiers=qualifiers)
 
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         assert platform
