@@ -61,12 +61,11 @@ class Assembly:
         ]
 
     def provide(self, fetch: Fetch) -> Provided:
-        pins = self._pins(fetch)
+        pins = each_or_all_missing(fetch.pin, self.pin_requests)
         digest = self._digest(fetch.fetcher.root, pins)
         if fetch.fetcher.filling:
             self._gather(fetch, pins)
-        make = functools.partial(self._make, fetch, pins, self._patches)
-        entry = fetch.fetcher.store.provide(self._entry(digest), make)
+        entry = fetch.fetcher.store.provide(self._entry(digest), functools.partial(self._make, fetch, pins))
         floating = [pin for pin, request in zip(pins, self.pin_requests, strict=True) if request.floating]
         return Provided(entry.folder, digest, entry.exports, entry.remarks, floating)
 
@@ -88,13 +87,10 @@ class Assembly:
     def _entry(self, digest: str) -> str:
         return f"trees/{self.name}-{digest[:16]}"
 
-    def _pins(self, fetch: Fetch) -> list[Pin]:
-        return each_or_all_missing(fetch.pin, self.pin_requests)
-
     def _gather(self, fetch: Fetch, pins: list[Pin]) -> list[Mapping[str, Path]]:
         return each_or_all_missing(lambda pair: pair[0].gather(fetch, pair[1]), zip(self.parts, pins, strict=True))
 
-    def _make(self, fetch: Fetch, pins: list[Pin], patches: list[Patch], root: Path) -> Contents:
+    def _make(self, fetch: Fetch, pins: list[Pin], root: Path) -> Contents:
         gathered = self._gather(fetch, pins)
         fetch.note(f"Unpacking into {root}")
         for part, pin, files in zip(self.parts, pins, gathered, strict=True):
@@ -107,7 +103,7 @@ class Assembly:
             layout.add_links(root, part.links, self.name)
         if isinstance(self.dep, Parts):
             layout.add_links(root, self.dep.links, self.name)
-        remarks = layout.apply_patches(root, fetch.fetcher.root, patches, self.name)
+        remarks = layout.apply_patches(root, fetch.fetcher.root, self._patches, self.name)
         runnable = [part for part in self.parts if (part.from_platform or self.platform) == self.host]
         return Contents(merged(part.activate(root) for part in runnable), remarks)
 

@@ -14,7 +14,7 @@ from shipway.deps.mirror import FILL_AGAIN, Mirror
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import WouldWork
 from shipway.errors import ShipwayError, UsageError
-from shipway.net.download import HashMismatch, download
+from shipway.net.download import Digests, HashMismatch, download
 from shipway.net.http import Address, basic_login, looks_like_html
 from shipway.project.lock import ANY_PLATFORM, FILE_NAME, Lock, Pin, PinnedFile
 from shipway.project.platforms import Platform
@@ -26,7 +26,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Watcher(Protocol):
+class Reporter(Protocol):
+    """Receives a fetch's log lines and download progress. A `Job` is one."""
+
     def note(self, line: str) -> None: ...
 
     def progress(self, label: str) -> Callable[[int, int | None], None]: ...
@@ -157,7 +159,7 @@ class Fetch:
 
     fetcher: Fetcher
     name: str
-    watcher: Watcher
+    reporter: Reporter
     afresh: bool = False
     """Whether a pin is being updated, so that cached answers must not be used."""
     floats: bool = False
@@ -169,11 +171,11 @@ class Fetch:
 
     def note(self, line: str) -> None:
         self.worked = True
-        self.watcher.note(line)
+        self.reporter.note(line)
 
     def pin(self, request: PinRequest) -> Pin:
         if request.floating:
-            return self._float(request)
+            return self._floating_pin(request)
         if pin := self.fetcher.lock.find(*request.key):
             return pin
         if not request.stated and self.fetcher.strict:
@@ -199,7 +201,7 @@ class Fetch:
         """Bring each file into the cache, verified, and return its path there."""
 
         def get(file: PinnedFile) -> tuple[PinnedFile, Path]:
-            make = functools.partial(self._download, source, pin, file)
+            make = functools.partial(self._fill_entry, source, pin, file)
             path = self.fetcher.store.provide(_entry(file), make, movable=True).folder / file.base_name
             if self.fetcher.filling:
                 self.fetcher.filling.add_file(file, path)
@@ -231,18 +233,10 @@ class Fetch:
                 if store.has(_entry(seen[1])) and (is_recent or sha512 or (self.floats and not may_change)):
                     os.utime(memo.parent)
                     return seen[1]
-            self.note(f"Downloading {name}")
             path = scratch / "download"
-            digests = download(
-                addresses,
-                path,
-                what=f"{name} of {self.name}",
-                sha256=sha256,
-                sha512=sha512,
-                progress=self.watcher.progress(name),
-                note=self.note,
-            )
-            _refuse_error_page(path, name, self.name, trusted=sha512 is not None)
+            digests = self._download(addresses, name, path, sha256, sha512)
+            if sha512 is None:
+                _refuse_error_page(path, name, self.name)
             file = PinnedFile(name=name, version=version, sha256=digests.sha256, size=digests.size)
 
             def keep(folder: Path) -> Contents:
@@ -253,11 +247,14 @@ class Fetch:
             state.save(memo, (time.time(), file))
             return file
 
-    def _download(self, source: Pinnable, pin: Pin, file: PinnedFile, folder: Path) -> Contents:
+    def _fill_entry(self, source: Pinnable, pin: Pin, file: PinnedFile, folder: Path) -> Contents:
+        """Put a pinned file into its folder of the cache: from the mirror if that has it, else from its source."""
+        path, contents = folder / file.base_name, Contents(digests={file.base_name: file.sha256})
         mirrored = self.fetcher.mirror and self.fetcher.mirror.file(file)
         if mirrored and mirrored.is_file():
             try:
-                return self._save([Address(mirrored.as_uri())], file, folder)
+                self._download([Address(mirrored.as_uri())], file.name, path, file.sha256)
+                return contents
             except HashMismatch:
                 problem = f"{mirrored} of {self.name} has sha256 {sha256_of(mirrored)}, but {file.sha256} is pinned."
                 if self.fetcher.offline:
@@ -265,21 +262,17 @@ class Fetch:
                 self.note(f"{problem} Asking its source instead.")
         if self.fetcher.offline:
             raise Missing([file.name])
-        return self._save(self.addresses.get(file.name) or source.locate(self, pin, file), file, folder)
+        self._download(self.addresses.get(file.name) or source.locate(self, pin, file), file.name, path, file.sha256)
+        return contents
 
-    def _save(self, addresses: Sequence[Address], file: PinnedFile, folder: Path) -> Contents:
-        self.note(f"Downloading {file.name}")
-        download(
-            addresses,
-            folder / file.base_name,
-            what=f"{file.name} of {self.name}",
-            sha256=file.sha256,
-            progress=self.watcher.progress(file.base_name),
-            note=self.note,
-        )
-        return Contents(digests={file.base_name: file.sha256})
+    def _download(
+        self, addresses: Sequence[Address], name: str, path: Path, sha256: str | None, sha512: str | None = None
+    ) -> Digests:
+        self.note(f"Downloading {name}")
+        what, progress = f"{name} of {self.name}", self.reporter.progress(name.rpartition("/")[2])
+        return download(addresses, path, what=what, sha256=sha256, sha512=sha512, progress=progress, note=self.note)
 
-    def _float(self, request: PinRequest) -> Pin:
+    def _floating_pin(self, request: PinRequest) -> Pin:
         if pin := self.fetcher.floated.get(request.key):
             return pin
         key = digest_of(str(self.fetcher.local_roots[-1]), request.key)
@@ -334,9 +327,9 @@ def _process_start() -> float:
     return created
 
 
-def _refuse_error_page(path: Path, name: str, dep: str, trusted: bool) -> None:
+def _refuse_error_page(path: Path, name: str, dep: str) -> None:
     with path.open("rb") as file:
-        if not trusted and looks_like_html(file.read(1024)) and not name.lower().endswith((".html", ".htm")):
+        if looks_like_html(file.read(1024)) and not name.lower().endswith((".html", ".htm")):
             raise ShipwayError(
                 f"The server sent an HTML page for {name} of {dep}, so nothing was pinned. "
                 "Check the address, and whether a proxy or a sign-in page answers in its place."

@@ -9,7 +9,6 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 from shipway.deps.base import Purl, package_url
@@ -37,14 +36,13 @@ class Release:
     name: str
     version: str
     marker: str
-    files: Mapping[str, tuple[Address, str | None]]
-    """Each file's address, and its SHA-256 if the index tells it."""
+    files: Mapping[str, str | None]
+    """By file name, the SHA-256 if the index tells it."""
 
     def pin(self, fetch: Fetch, name: str, marker: str) -> PinnedFile:
-        address, sha256 = self.files[name]
-        size = fetch.sizes.get(name)
+        sha256, size = self.files[name], fetch.sizes.get(name)
         if not sha256:
-            seen = fetch.first_sight([address], name)
+            seen = fetch.first_sight(fetch.addresses[name], name)
             sha256, size = seen.sha256, seen.size
         return PinnedFile(name=name, version=self.version, marker=marker, sha256=sha256, size=size)
 
@@ -113,21 +111,18 @@ def resolve(fetch: Fetch, requirements: Iterable[str], python: str, *, dependenc
     indexes = re.findall(r"\w+://\S+", " ".join(environment.get(name, "") for name in names))
     releases = []
     for package in tomllib.loads(answer.output).get("packages", []):
-        entries = [*package.get("wheels", []), *filter(None, [package.get("sdist")])]
-        found = [_file(entry, fetch.fetcher.root, indexes) for entry in entries]
-        files = dict(found)
-        fetch.sizes |= {name: entry["size"] for (name, _), entry in zip(found, entries, strict=True) if "size" in entry}
-        fetch.addresses |= {name: [address] for name, (address, _) in files.items()}
+        files = {}
+        for entry in [*package.get("wheels", []), *filter(None, [package.get("sdist")])]:
+            url = entry.get("url") or (fetch.fetcher.root / entry["path"]).resolve().as_uri()
+            name = entry.get("name") or unquote(re.split("[?#]", url)[0].rpartition("/")[2])
+            index = next((index for index in indexes if same_origin(url, index)), url)
+            files[name] = entry.get("hashes", {}).get("sha256")
+            fetch.addresses[name] = [credentials_for(url, index, {})]
+            if "size" in entry:
+                fetch.sizes[name] = entry["size"]
         if files:  # What comes from a URL or a folder is not the index's to pin.
             releases.append(Release(package["name"], package["version"], package.get("marker", ""), files))
     return releases
-
-
-def _file(entry: dict[str, Any], root: Path, indexes: list[str]) -> tuple[str, tuple[Address, str | None]]:
-    url = entry.get("url") or (root / entry["path"]).resolve().as_uri()
-    index = next((index for index in indexes if same_origin(url, index)), url)
-    name = entry.get("name") or unquote(re.split("[?#]", url)[0].rpartition("/")[2])
-    return name, (credentials_for(url, index, {}), entry.get("hashes", {}).get("sha256"))
 
 
 def project_of(file: PinnedFile) -> str:

@@ -9,7 +9,7 @@ import msgspec
 from shipway.deps.fetching import Fetch, Fetcher, PinRequest
 from shipway.errors import ShipwayError
 from shipway.net.http import Address, HttpError, request
-from shipway.project.lock import Pin, PinnedFile
+from shipway.project.lock import Pin
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,13 @@ def estimate(fetcher: Fetcher, pin_requests: Sequence[PinRequest]) -> Estimate:
     for pin_request in pin_requests:
         if pin_request.is_spared(fetcher):
             continue
-        files, is_all = _needed(fetcher, pin_request)
+        pin = pin_request.known_pin(fetcher.lock)
+        files, is_all = pin_request.source.downloads(fetcher, pin) if pin else ((), False)
         lacking = [file for file in files if not fetcher.local_copy(file)]
         sizes |= {(file.sha256, file.base_name): file.size for file in lacking if file.size is not None}
         if not is_all or any(file.size is None for file in lacking):
             unknown[pin_request.name] = None
     return Estimate(sum(sizes.values()), tuple(unknown))
-
-
-def _needed(fetcher: Fetcher, pin_request: PinRequest) -> tuple[Sequence[PinnedFile], bool]:
-    """The files that this host would ask for, and whether they are all that it would."""
-    pin = pin_request.known_pin(fetcher.lock)
-    return pin_request.source.downloads(fetcher, pin) if pin else ((), False)
 
 
 def with_sizes(fetch: Fetch, pin_request: PinRequest, pin: Pin) -> Pin:

@@ -1,6 +1,6 @@
 """Call rattler in a process of its own.
 
-It keeps the 200 MB that installing a toolchain takes, and aborts on some input. Neither should befall a whole run.
+rattler never frees the 200 MB that installing a toolchain takes, and aborts its process on some input.
 """
 
 import json

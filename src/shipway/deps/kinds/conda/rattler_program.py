@@ -10,10 +10,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import rattler
+from rattler import PathsJson, package_streaming, shell
+
 
 async def address(channel: str) -> str:
-    import rattler
-
     return rattler.Channel(channel).base_url
 
 
@@ -21,8 +22,6 @@ async def solve(
     urls: list[str], subdirs: list[str], specs: list[str], virtual: dict[str, str] | None, cache: str, timeout: int
 ) -> list[dict[str, Any]]:
     """Solve the specs. If `virtual` is None, take only the newest match of each, without its dependencies."""
-    import rattler
-
     channels, places = [rattler.Channel(url) for url in urls], [rattler.Subdir(name) for name in subdirs]
     wanted = [rattler.MatchSpec(spec, strict=False) for spec in specs]
     gateway = rattler.Gateway(cache_dir=Path(cache), client=rattler.Client.default_client(timeout=timeout))
@@ -55,7 +54,6 @@ async def solve(
 
 async def paths(packages: list[str]) -> list[list[str] | None]:
     """For each archive or unpacked folder, the files that it lists, if that list can be read."""
-    from rattler import PathsJson
 
     def listed(package: Path) -> list[str] | None:
         is_unpacked = package.is_dir()
@@ -70,8 +68,6 @@ async def paths(packages: list[str]) -> list[list[str] | None]:
 
 
 async def install(packages: list[str], folder: str, prefix: str, subdir: str, cache: str) -> None:
-    import rattler
-
     await rattler.install(
         [await rattler.RepoDataRecord.from_package_archive(Path(path)) for path in packages],
         Path(folder),
@@ -84,15 +80,11 @@ async def install(packages: list[str], folder: str, prefix: str, subdir: str, ca
 
 
 async def extract(folders: dict[str, str]) -> None:
-    from rattler import package_streaming
-
     for package, folder in folders.items():
         package_streaming.extract(Path(package), Path(folder))
 
 
 async def activation_script(prefix: str, folders: list[str]) -> str:
-    from rattler import shell
-
     variables = shell.ActivationVariables(None, folders, shell.PathModificationBehavior.Prepend)
     return shell.activate(Path(prefix), variables, shell.Shell.cmd_exe if os.name == "nt" else shell.Shell.bash).script
 
