@@ -102,9 +102,5 @@ class System(Dep, frozen=True, kw_only=True):
 
     def _accepts(self, version: str) -> bool:
         from packaging.specifiers import SpecifierSet
-        from packaging.version import InvalidVersion, Version
 
-        try:
-            return not self.version or SpecifierSet(self._range).contains(Version(version), prereleases=True)
-        except InvalidVersion:
-            return False
+        return not self.version or SpecifierSet(self._range).contains(version, prereleases=True)

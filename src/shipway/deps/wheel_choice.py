@@ -3,14 +3,10 @@
 import functools
 import re
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
 
 from shipway.project.platforms import PLATFORMS, Platform
 from shipway.project.schema import InvalidSetting
-
-if TYPE_CHECKING:
-    from packaging.tags import Tag
 
 OLDEST_PYTHON = "3.11"
 RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -61,7 +57,7 @@ def _tags(name: str) -> tuple[list[str], str, list[str]]:
     return pythons.split("."), abi, platforms.split(".")
 
 
-def _floor(name: str, platform: Platform) -> tuple[int, int] | None:
+def _oldest_system(name: str, platform: Platform) -> tuple[int, int] | None:
     """The oldest system on which the wheel runs, or None if it is not for that platform and plain CPython."""
     pythons, abi, tags = _tags(name)
     if not any(re.fullmatch(r"py3\d*|cp3\d+", tag) for tag in pythons) or re.fullmatch(r"cp\d+t|abi3t", abi):
@@ -77,7 +73,9 @@ def _floor(name: str, platform: Platform) -> tuple[int, int] | None:
 
 
 def is_for_a_known_platform(name: str) -> bool:
-    return not name.endswith(".whl") or any(_floor(name, platform) is not None for platform in PLATFORMS.values())
+    return not name.endswith(".whl") or any(
+        _oldest_system(name, platform) is not None for platform in PLATFORMS.values()
+    )
 
 
 def _runs_on(name: str, python: str) -> bool:
@@ -94,30 +92,31 @@ def most_portable(names: Iterable[str], platform: Platform, python: str | None) 
     ranked = [
         ("any" in _tags(name)[2], floor, len(_tags(name)[0][0]), name)
         for name in names
-        if name.endswith(".whl") and (floor := _floor(name, platform)) and (not python or _runs_on(name, python))
+        if name.endswith(".whl")
+        and (floor := _oldest_system(name, platform))
+        and (not python or _runs_on(name, python))
     ]
     return min(ranked)[-1] if ranked else None
 
 
 def best_here(names: Iterable[str], python: str) -> str | None:
-    """The file that pip would take for that Python on this machine: a wheel, else the source archive."""
-    from packaging import tags
+    """Choose the file that pip would take for that Python on this machine: a wheel, else the source archive."""
+    from packaging.tags import parse_tag
 
-    rank, ranked = _ranks_here(python), []
-    for name in names:
+    wheels, sdists = [], []
+    for name in sorted(names):
         if name.endswith(".whl"):
-            its = tags.parse_tag("-".join(name.removesuffix(".whl").split("-")[-3:]))
-            ranked += [(rank[tag], name) for tag in its if tag in rank]
+            wheels.append((name, parse_tag("-".join(name.removesuffix(".whl").split("-")[-3:]))))
         else:
-            ranked.append((max(rank.values()) + 1, name))
-    return min(ranked)[1] if ranked else None
+            sdists.append(name)
+    return next(iter([*_selector(python)(wheels), *sdists]), None)
 
 
 @functools.cache
-def _ranks_here(python: str) -> "dict[Tag, int]":
+def _selector(python: str) -> Callable[..., Iterable[str]]:
     from packaging import tags
 
     version, platforms = (3, minor(python)), list(tags.platform_tags())
     own = f"cp3{minor(python)}"
     supported = [*tags.cpython_tags(version, [own], platforms), *tags.compatible_tags(version, own, platforms)]
-    return {tag: index for index, tag in reversed(list(enumerate(supported)))}
+    return tags.create_compatible_tags_selector(supported)
