@@ -2,9 +2,11 @@
 
 import configparser
 import contextlib
+import importlib.util
 import os
 import re
 import sys
+import sysconfig
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,11 +15,12 @@ from urllib.parse import unquote
 
 from shipway.deps.base import Purl, package_url
 from shipway.deps.fetching import Fetch, credentials_for, same_origin
-from shipway.deps.store import Store
+from shipway.deps.store import Contents, Store
 from shipway.errors import ShipwayError
 from shipway.net.http import Address
 from shipway.project.lock import PinnedFile
 from shipway.system import process
+from shipway.system.hashes import digest_of
 from shipway.system.secrets import without_secrets
 from shipway.system.tools import script
 
@@ -90,12 +93,38 @@ def _pip_settings() -> dict[str, str]:
     return settings | {k[4:].lower().replace("_", "-"): v for k, v in os.environ.items() if k.startswith("PIP_")}
 
 
+def _uv_environment(store: Store) -> dict[str, str]:
+    """Return uv's environment. Its only secrets are the index's, since uv may build a stranger's sdist."""
+    logins = {name: value for name, value in os.environ.items() if name.startswith("UV_INDEX_")}
+    return without_secrets(os.environ) | logins | index_variables() | uv_variables(store)
+
+
+def _without_logins(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://", text.strip())
+
+
+def make_importable(fetch: Fetch, module: str, requirement: str) -> None:
+    """Install a library that few projects need into the cache, unless Shipway's environment has it."""
+
+    def install(folder: Path) -> Contents:
+        fetch.note(f"Installing {requirement}")
+        command = uv("pip", "install", "--python", sys.executable, "--target", folder, "--link-mode=copy", requirement)
+        answer = process.capture(command, cwd=fetch.fetcher.root, environment=_uv_environment(fetch.fetcher.store))
+        if answer.code:
+            raise ShipwayError(
+                f"{fetch.name} needs {requirement}, which cannot be installed. "
+                f"Check the Python index, or install it beside Shipway.\n{_without_logins(answer.errors)}"
+            )
+        return Contents()
+
+    if not importlib.util.find_spec(module):
+        key = digest_of(requirement, sys.version, sysconfig.get_platform())[:16]
+        sys.path.append(str(fetch.fetcher.store.provide(f"environments/{module}-{key}", install).folder))
+
+
 def resolve(fetch: Fetch, requirements: Iterable[str], python: str, *, dependencies: bool = True) -> list[Release]:
     """Resolve the requirements once for every platform, and for every Python from `python` on."""
-    store = fetch.fetcher.store
-    # uv may build a stranger's sdist to learn its requirements.
-    logins = {name: value for name, value in os.environ.items() if name.startswith("UV_INDEX_")}
-    environment = without_secrets(os.environ) | logins | index_variables() | uv_variables(store)
+    environment = _uv_environment(fetch.fetcher.store)
     options = ["--universal", "--python-version", python, "--python", sys.executable, "--no-sources", "--quiet"]
     options += [] if dependencies else ["--no-deps"]
     options += ["--refresh"] if fetch.afresh else []
@@ -105,7 +134,7 @@ def resolve(fetch: Fetch, requirements: Iterable[str], python: str, *, dependenc
     if answer.code:
         raise ShipwayError(
             f"The Python packages of {fetch.name} cannot be resolved. Check their names and versions, and the index.\n"
-            + re.sub(r"://[^/\s]*@", "://", answer.errors.strip())
+            + _without_logins(answer.errors)
         )
     names = [name for key in ("index-url", "extra-index-url") for name in _PIP_SETTINGS[key]]
     indexes = re.findall(r"\w+://\S+", " ".join(environment.get(name, "") for name in names))

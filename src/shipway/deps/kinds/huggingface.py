@@ -13,6 +13,7 @@ import msgspec
 from shipway.deps.base import Purl, Source, package_url
 from shipway.deps.fetching import Fetch, Resolution
 from shipway.deps.layout import share
+from shipway.deps.python_index import make_importable
 from shipway.errors import ShipwayError, suggest
 from shipway.net.http import Address, HttpError, get_json, redact
 from shipway.project.lock import Pin, PinnedFile
@@ -69,7 +70,7 @@ class HuggingFace(Source, frozen=True, kw_only=True):
         path = f"api/{self.repo_type}s/{self.huggingface}/revision/{quote(self.revision, safe='')}?blobs=true"
         with self.explaining_refusals(fetch):
             try:
-                listing = msgspec.convert(get_json(_address(path)), _Listing)
+                listing = msgspec.convert(get_json(_address(fetch, path)), _Listing)
             except msgspec.ValidationError as error:
                 raise ShipwayError(
                     f"The hub's reply about {self.huggingface} is odd: {error}. Check HF_ENDPOINT."
@@ -90,24 +91,24 @@ class HuggingFace(Source, frozen=True, kw_only=True):
         # A listing may hide the hashes of a gated repository from those who may not read it.
         if sibling.lfs and sibling.lfs.sha256 and re.fullmatch("[0-9a-f]{64}", sibling.lfs.sha256):
             return PinnedFile(name=sibling.rfilename, sha256=sibling.lfs.sha256, size=sibling.size)
-        return fetch.first_sight([self._file_address(revision, sibling.rfilename)], sibling.rfilename)
+        return fetch.first_sight([self._file_address(fetch, revision, sibling.rfilename)], sibling.rfilename)
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
-        return [self._file_address(pin.revision, file.name)]
+        return [self._file_address(fetch, pin.revision, file.name)]
 
     def lay_out(self, fetch: Fetch, pin: Pin, gathered: Mapping[str, Path], folder: Path, root: Path) -> None:
         for name, path in gathered.items():
             share(path, folder / name)
 
-    def _file_address(self, revision: str, name: str) -> Address:
-        return _address(f"{self._repository}/resolve/{quote(revision, safe='')}/{quote(name)}")
+    def _file_address(self, fetch: Fetch, revision: str, name: str) -> Address:
+        return _address(fetch, f"{self._repository}/resolve/{quote(revision, safe='')}/{quote(name)}")
 
     @contextlib.contextmanager
     def explaining_refusals(self, fetch: Fetch) -> Iterator[None]:
         try:
             yield
         except HttpError as error:
-            page = _address(self._repository)
+            page = _address(fetch, self._repository)
             if error.status in (401, 403):
                 token = "check that HF_TOKEN is of that account" if page.headers else "set HF_TOKEN to your token"
                 raise ShipwayError(
@@ -126,8 +127,9 @@ def _is_portable(name: str) -> bool:
     return ":" not in name and not {"", ".", ".."} & set(re.split(r"[/\\]", name))
 
 
-def _address(path: str) -> Address:
+def _address(fetch: Fetch, path: str) -> Address:
     # The hub's library supplies the login and the default server; downloads take Shipway's one verified path.
+    make_importable(fetch, "huggingface_hub", "huggingface-hub>=2.8,<3")
     from huggingface_hub import constants, get_token
 
     endpoint = (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
