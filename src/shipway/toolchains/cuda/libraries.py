@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from shipway.audit.contents import LIBRARY_NAME
-from shipway.binaries.reading import read_binary
+from shipway.binaries.reading import DamagedBinary, read_binary
 from shipway.project.platforms import Platform
 
 # These are the libraries that carry their product's version. cuRAND and cuFFT have version numbers of their own.
@@ -17,8 +17,6 @@ _PRODUCTS = {
     "cuDNN": r"libcudnn\.so\.(\d+)[.\d]*|cudnn64_(\d+)\.dll",
     "TensorRT": r"libnv(?:infer\w*|onnxparser)\.so\.(\d+)[.\d]*|nv(?:infer\w*?|onnxparser)_(\d+)\.dll",
 }
-_STEMS = (b"cudart", b"cublas", b"cudnn", b"nvinfer", b"nvonnxparser")
-_CHUNK_BYTES = 1 << 20
 _MAX_DEPTH = 3  # As in nvidia/cu13/lib and targets/x86_64-linux/lib.
 _WITHOUT_LIBRARIES = re.compile(r"include|share|src|docs?|samples|stubs|sysroot|python[\d.]*|\..*")
 _SHARED_PREFIXES = ("/", "/usr", "/usr/local")
@@ -42,11 +40,8 @@ def uses_in(dep: str, root: Path, platform: Platform) -> Iterator[Use]:
             continue
         if provided := _product_of(path.name):
             yield Use(who, "provides", *provided, path)
-        elif not is_shared and not path.is_symlink() and _mentions_a_product(path):
-            binary = read_binary(path)
-            if not binary or not binary.runs_on(platform):
-                continue
-            for needed in binary.needed:
+        elif not is_shared and not path.is_symlink():
+            for needed in _needed_by(path, platform):
                 if product := _product_of(needed):
                     yield Use(who, "needs", *product, path)
     # TensorRT links its CUDA runtime statically, so only a wheel's name tells which.
@@ -70,15 +65,12 @@ def _product_of(library: str) -> tuple[str, int] | None:
     return None
 
 
-def _mentions_a_product(path: Path) -> bool:
-    """Whether the file's bytes name one of the libraries. That is far cheaper than parsing all of a toolchain's."""
-    overlap, piece = max(map(len, _STEMS)), b""
-    with path.open("rb") as file:
-        while more := file.read(_CHUNK_BYTES):
-            piece = piece[-overlap:] + more
-            if any(stem in piece for stem in _STEMS):
-                return True
-    return False
+def _needed_by(library: Path, platform: Platform) -> Sequence[str]:
+    try:
+        binary = read_binary(library)
+    except DamagedBinary:  # It may be a library that the build never uses.
+        return ()
+    return binary.needed if binary and binary.runs_on(platform) else ()
 
 
 def parties(uses: Sequence[Use]) -> dict[str, list[list[Use]]]:
