@@ -1,7 +1,5 @@
 """`clean`: remove what Shipway and its builds made, or prune the cache."""
 
-from collections.abc import Iterable
-
 from shipway.builders.cmake.ledger import clean_build
 from shipway.deps.prune import prune
 from shipway.deps.steps import made_links
@@ -28,9 +26,15 @@ def clean(task: str, options: Options) -> bool:
         return True
     if options.days is not None:
         raise UsageError("--days is for the cache. Add --cache.")
+    refusals = []
     with open_workspace(options) as workspace:
-        names = workspace.targets.choose(options.target or list(workspace.targets.all))
-        _clean_targets(map(workspace.plan, names), options.dry_run)
+        for plan in map(workspace.plan, workspace.targets.choose(options.target or list(workspace.targets.all))):
+            try:
+                _clean_target(plan, options.dry_run)
+            except UsageError as error:  # The other targets are still cleaned.
+                refusals.append(str(error))
+    if refusals:
+        raise UsageError("\n".join(refusals))
     return True
 
 
@@ -44,18 +48,6 @@ def _clean_cache(options: Options) -> None:
         say(f"{size_text(entry.size):>9}  {entry.name}  last used {entry.idle_days:.0f} days ago, {fate}")
     freed, kept = (sum(entry.size for entry in entries if entry.removed == removed) for removed in (True, False))
     say(f"{store.root}: {size_text(freed)} {gone}, {size_text(kept)} kept. --days N sets the age; it is {days}.")
-
-
-def _clean_targets(plans: Iterable[Plan], dry_run: bool) -> None:
-    """Clean each target. One that is refused does not keep the others from being cleaned."""
-    refusals = []
-    for plan in plans:
-        try:
-            _clean_target(plan, dry_run)
-        except UsageError as error:
-            refusals.append(str(error))
-    if refusals:
-        raise UsageError("\n".join(refusals))
 
 
 def _clean_target(plan: Plan, dry_run: bool) -> None:

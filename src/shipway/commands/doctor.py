@@ -21,23 +21,23 @@ from shipway.runners.emulators import runner_for
 from shipway.runners.gpu import find_gpu
 from shipway.system.text import listed, size_text
 
-# By program: Debian's packages, Homebrew's, and winget's.
-_PACKAGES: dict[str, tuple[str | None, str | None, str | None]] = {
-    "git": ("git", "git", "Git.Git"),
-    "c++": ("g++", None, None),
-    "wine": ("wine wine64", None, None),
-    "qemu": ("qemu-user", None, None),
-    "adb": ("adb", "android-platform-tools", "Google.PlatformTools"),
-    "javac": ("default-jdk-headless", "openjdk", "Microsoft.OpenJDK.21"),
-    "dotnet": (None, "dotnet-sdk", "Microsoft.DotNet.SDK.10"),
-    "engine": ("podman", "podman", "RedHat.Podman"),
+_INSTALLERS = {"linux": "sudo apt-get install", "macos": "brew install", "windows": "winget install"}
+_PACKAGES = {
+    "git": {"linux": "git", "macos": "git", "windows": "Git.Git"},
+    "c++": {"linux": "g++"},
+    "wine": {"linux": "wine wine64"},
+    "qemu": {"linux": "qemu-user"},
+    "adb": {"linux": "adb", "macos": "android-platform-tools", "windows": "Google.PlatformTools"},
+    "javac": {"linux": "default-jdk-headless", "macos": "openjdk", "windows": "Microsoft.OpenJDK.21"},
+    "dotnet": {"macos": "dotnet-sdk", "windows": "Microsoft.DotNet.SDK.10"},
+    "engine": {"linux": "podman", "macos": "podman", "windows": "RedHat.Podman"},
 }
 _AS_A_DEP = {"javac": '["openjdk 21.*", "gradle"]', "dotnet": '"dotnet-sdk 10.*"'}
 
 
 @dataclass(frozen=True)
-class _Lack:
-    what: str
+class _Problem:
+    text: str
     stops_the_build: bool
 
 
@@ -47,67 +47,71 @@ def doctor(task: str, options: Options) -> bool:
         host = workspace.targets.host
         say(f"{workspace.project.name}, on {host}")
         if not shutil.which("git"):
-            say(f"git is missing, so ignored files count as inputs. {_install('git', host)}")
+            say(f"git is missing, so ignored files count as inputs. {_install_hint('git', host)}")
         ready = [
-            _examine(workspace, name)
+            _report_on(workspace, name)
             for name in workspace.targets.choose(options.target or list(workspace.targets.all))
         ]
     return all(ready) or not options.strict
 
 
-def _examine(workspace: Workspace, name: str) -> bool:
+def _report_on(workspace: Workspace, name: str) -> bool:
     plan = workspace.plan(name)
-    lacks = list(dict.fromkeys(_lacks(workspace, plan)))
-    if any(lack.stops_the_build for lack in lacks):
-        verdict, lacks = "cannot be built here", [lack for lack in lacks if lack.stops_the_build]
+    problems = list(dict.fromkeys(_problems(workspace, plan)))
+    if any(each.stops_the_build for each in problems):
+        verdict, problems = "cannot be built here", [each for each in problems if each.stops_the_build]
     else:
-        verdict = "can be built, but not every test can run" if lacks else "can be built and tested"
-    lines = [f"{name} ({plan.spec.platform}): {verdict}", *(f"  {lack.what}" for lack in lacks)]
+        verdict = "can be built, but not every test can run" if problems else "can be built and tested"
+    lines = [f"{name} ({plan.spec.platform}): {verdict}", *(f"  {each.text}" for each in problems)]
     download = estimate(workspace.fetcher, plan.pin_requests)
     if download.size or download.unknown:
         known = [size_text(download.size)] if download.size else []
         unknown = [f"{listed(sorted(set(download.unknown)))}, of unknown size"] if download.unknown else []
         lines.append(f"  Shipway will download {' and '.join(known + unknown)}.")
     say("\n".join(["", *lines]))
-    return not lacks
+    return not problems
 
 
-def _lacks(workspace: Workspace, plan: Plan) -> Iterator[_Lack]:
+def _problems(workspace: Workspace, plan: Plan) -> Iterator[_Problem]:
     spec, settings = plan.spec, workspace.project.settings
     if reason := obstacle(plan, workspace.fetcher):
-        yield _Lack(reason + (f" {_install('engine', spec.host)}" if "container engine" in reason else ""), True)
+        yield _Problem(
+            reason + (f" {_install_hint('engine', spec.host)}" if "container engine" in reason else ""), True
+        )
         return
     target = workspace.targets.all[spec.target]
     has_tools = bool(target.container) or any(settings.deps[name].host for name in target.deps)
-    if plan.core and spec.is_native and not has_tools and (reason := _no_compiler(spec.host, plan)):
-        yield _Lack(reason, True)
+    if plan.core and spec.is_native and not has_tools and (reason := _missing_compiler(spec.host, plan)):
+        yield _Problem(reason, True)
     for name in target.packages:
         package = settings.packages[name]
         for program in package.needed_programs:
             if not has_tools and not package.deps and not shutil.which(program):
                 dep = f" Or give it a dep with conda = {_AS_A_DEP[program]}." if program in _AS_A_DEP else ""
-                yield _Lack(f"The package {name} needs {program}. {_install(program, spec.host)}{dep}", True)
+                yield _Problem(f"The package {name} needs {program}. {_install_hint(program, spec.host)}{dep}", True)
         if package.is_container_image:
             try:
                 find_engine(os.environ, spec.root, BUILDERS)
             except ShipwayError:
-                yield _Lack(f"The package {name} needs a container engine. {_install('engine', spec.host)}", False)
+                yield _Problem(
+                    f"The package {name} needs a container engine. {_install_hint('engine', spec.host)}", False
+                )
     reasons: dict[str, list[str]] = {}
     for step in plan.foreseen:
         if step.cannot_run:
             reasons.setdefault(step.cannot_run, []).append(step.name)
-    yield from (_Lack(f"{listed(names)}: {reason}", False) for reason, names in reasons.items())
+    yield from (_Problem(f"{listed(names)}: {reason}", False) for reason, names in reasons.items())
     runner = runner_for(spec, workspace.fetcher.store, target.static)
     if runner.program and not shutil.which(runner.program):
-        yield _Lack(f"Its tests need {runner.program}. {_install(runner.name, spec.host)}", False)
+        yield _Problem(f"Its tests need {runner.program}. {_install_hint(runner.name, spec.host)}", False)
     if accelerators := [tag for tag in workspace.targets.tags(spec.target)[1:] if tag != "cpu"]:
         try:
             find_gpu(HOST, os.environ, spec, accelerators, None)
         except CannotRun as error:
-            yield _Lack(f"test:native:gpu: {error}", False)
+            yield _Problem(f"test:native:gpu: {error}", False)
 
 
-def _no_compiler(host: Platform, plan: Plan) -> str | None:
+def _missing_compiler(host: Platform, plan: Plan) -> str | None:
     if host.os == "windows":
         finder = Path(os.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio/Installer/vswhere.exe")
         if finder.is_file() or any(map(shutil.which, ("cl", "clang", "gcc"))):
@@ -125,11 +129,10 @@ def _no_compiler(host: Platform, plan: Plan) -> str | None:
             return None
     if any(map(shutil.which, ("c++", "g++", "clang++", "cc"))):
         return None
-    return f"There is no C++ compiler. {'Run: xcode-select --install' if host.os == 'macos' else _install('c++', host)}"
+    remedy = "Run: xcode-select --install" if host.os == "macos" else _install_hint("c++", host)
+    return f"There is no C++ compiler. {remedy}"
 
 
-def _install(program: str, host: Platform) -> str:
-    commands = "sudo apt-get install", "brew install", "winget install"
-    index = ("linux", "macos", "windows").index(host.os)
-    package = _PACKAGES.get(program, (None, None, None))[index]
-    return f"Run: {commands[index]} {package}" if package else "Install it."
+def _install_hint(program: str, host: Platform) -> str:
+    package = _PACKAGES.get(program, {}).get(host.os)
+    return f"Run: {_INSTALLERS[host.os]} {package}" if package else "Install it."

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,9 +71,3 @@ def run_options(engine: Engine, user: tuple[int, int], gpus: bool, mounts: Itera
     if gpus:
         options.append("--device=nvidia.com/gpu=all" if engine.kind == "podman" else "--gpus=all")
     return [*options, f"--user={user[0]}:{user[1]}", *(f"--mount={mount.option}" for mount in mounts)]
-
-
-def command_options(names: Iterable[str], file: Path, cwd: Path, image: str, arguments: Sequence[str]) -> list[str]:
-    """Return the options that run a command. The image's entry point is skipped, or its output would be mixed in."""
-    variables = [f"--env-file={file}", *(f"--env={name}" for name in sorted(names))]
-    return [*variables, f"--workdir={cwd}", f"--entrypoint={arguments[0]}", image, *arguments[1:]]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from shipway.containers.commands import Mount, command_options, run_options, split_variables
+from shipway.containers.commands import Mount, run_options, split_variables
 from shipway.containers.engines import Engine, Image
 from shipway.containers.removal import removing
 from shipway.engine.executor import Executor
@@ -128,16 +128,15 @@ class ContainerExecutor(Executor):
             key: self._substitute(value) for key, value in environment.items() if image.environment.get(key) != value
         }
         direct, text = split_variables(changed, os.environ)
-        command = [
-            engine.program,
-            "run",
-            f"--name={name}",
-            *run_options(engine, caller(), self.ready.gpus, self.mounts),
-        ]
+        options = run_options(engine, caller(), self.ready.gpus, self.mounts)
+        program, *rest = map(self._substitute, arguments)
         with tempfile.NamedTemporaryFile(prefix="shipway-", suffix=".env") as file, removing(engine, name) as cancel:
             file.write(os.fsencode(text))
             file.flush()
-            command += command_options(direct, Path(file.name), cwd, image.id, list(map(self._substitute, arguments)))
+            options += [f"--env-file={file.name}", *(f"--env={variable}" for variable in sorted(direct))]
+            # The image's own entry point is replaced, or its output would be mixed in.
+            options += [f"--workdir={cwd}", f"--entrypoint={program}"]
+            command = [engine.program, "run", f"--name={name}", *options, image.id, *rest]
             # A client that was killed, or lost its engine, leaves the container running.
             yield command, os.environ | direct, lambda code: cancel() if 0 <= code < _ENGINE_FAILED else None
 
