@@ -1,4 +1,4 @@
-"""Have any engine build an image into a file, and run a command in an image from a file."""
+"""Build an image into a file, and run commands in such a file, with Docker, Podman or buildah."""
 
 import contextlib
 import re
@@ -75,7 +75,7 @@ def build_into(
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedImage:
     engine: Engine
     options: Sequence[str]
     name: str
@@ -100,7 +100,7 @@ class Loaded:
 
 
 @contextlib.contextmanager
-def loaded(job: Job, engine: Engine, image: ImageFile, readable: Sequence[Path]) -> Iterator[Loaded]:
+def loaded(job: Job, engine: Engine, image: ImageFile, readable: Sequence[Path]) -> Iterator[LoadedImage]:
     """Load an image into the engine, and undo that on exit. The `readable` host folders keep their paths inside."""
     name, folder = f"shipway-{uuid.uuid4().hex}", image.path.parent
     with contextlib.ExitStack() as stack:
@@ -116,10 +116,10 @@ def loaded(job: Job, engine: Engine, image: ImageFile, readable: Sequence[Path])
         if engine.kind == "buildah":
             job.run(Command.of(engine.program, "from", "--pull=never", f"--name={name}", identities[-1], cwd=folder))
             stack.callback(job.ask, engine.program, "rm", name, cwd=folder)
-            yield Loaded(engine, [f"--volume={path}:{path}:ro" for path in readable], name)
+            yield LoadedImage(engine, [f"--volume={path}:{path}:ro" for path in readable], name)
         else:
             if Path("/bin/sh").exists():
                 stack.enter_context(removing(engine, name))
             options = ["--rm", "--pull=never", f"--name={name}", f"--platform={image.platform}"]
             options += ["--security-opt=label=disable", *(f"--mount={Mount(path).option}" for path in readable)]
-            yield Loaded(engine, options, identities[-1])
+            yield LoadedImage(engine, options, identities[-1])

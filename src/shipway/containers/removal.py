@@ -1,4 +1,4 @@
-"""Remove a container whose client did not see it end: it is no child of Shipway's, so no signal reaches it."""
+"""Remove a container after its `docker run` was killed. It is no child process, so no signal reaches it."""
 
 import contextlib
 import subprocess

@@ -17,7 +17,7 @@ from shipway.project.schema import canonical
 from shipway.system.environment import Exports, merged
 from shipway.system.hashes import Hashes, digest_of
 
-# Raise it when the same pins and settings would give other files.
+# Increase this when the same pins and settings would give other files.
 _LAYOUT = 3
 _NOT_CONTENT = ("platforms", "host", "floating", "env", "cmake", "link", "url", "feed", "token", "channels", "git")
 
@@ -33,7 +33,7 @@ class Provided:
 
 @dataclass(frozen=True)
 class Assembly:
-    """A dep as one platform needs it."""
+    """A dep for one platform, whose parts are fetched and unpacked into one folder of the cache."""
 
     name: str
     dep: Dep
@@ -55,7 +55,7 @@ class Assembly:
                 floating=self.dep.floating or part.floating,
                 stated=part.stated,
                 siblings=siblings,
-                is_spared=self.is_unpacked,
+                is_unneeded=self.is_unpacked,
             )
             for part in self.parts
         ]

@@ -35,11 +35,15 @@ class Reporter(Protocol):
 
 
 class Resolution(NamedTuple):
+    """The files or the commit that a source's settings stand for today."""
+
     files: Sequence[PinnedFile] = ()
     revision: str = ""
 
 
 class Pinnable(Protocol):
+    """What can be pinned in the lock: a dep's source, or a set of Python requirements."""
+
     @property
     def identity(self) -> str:
         """The lock's `source`: what the settings ask for, without any host name."""
@@ -68,7 +72,7 @@ class PinRequest:
     """Whether a machine may get by without it, as one that has the Python in question does."""
     siblings: tuple[str, ...] = ()
     """The other sources that are pinned under this name."""
-    is_spared: Callable[["Fetcher"], bool] = field(default=lambda fetcher: False, compare=False, repr=False)
+    is_unneeded: Callable[["Fetcher"], bool] = field(default=lambda fetcher: False, compare=False, repr=False)
     """Whether this machine will not ask for its files, as when they are unpacked already."""
 
     @property
@@ -115,7 +119,7 @@ def each_or_all_missing(get: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 @dataclass(frozen=True, kw_only=True)
 class Fetcher:
-    """What all fetches of a run share."""
+    """The lock, the cache and the mirrors, which all fetches of a run share."""
 
     root: Path
     lock: Lock
@@ -131,8 +135,8 @@ class Fetcher:
     mirror: Mirror | None = None
     filling: Mirror | None = None
     """The mirror that gets a copy of all that is fetched."""
-    floated: dict[tuple[str, str, str], Pin] = field(default_factory=dict)
-    """What each floating dep turned out to be, so that all targets of a run get the same."""
+    floating_pins: dict[tuple[str, str, str], Pin] = field(default_factory=dict)
+    """The pin that each floating dep resolved to, so that all targets of a run get the same."""
     unlocked: set[str] = field(default_factory=set)
     """The names of what the run had to pin, since neither the lock nor the settings did."""
 
@@ -162,8 +166,9 @@ class Fetch:
     reporter: Reporter
     afresh: bool = False
     """Whether a pin is being updated, so that cached answers must not be used."""
-    floats: bool = False
+    is_floating: bool = False
     worked: bool = False
+    """Whether anything had to be resolved, downloaded or unpacked."""
     addresses: dict[str, Sequence[Address]] = field(default_factory=dict)
     """The addresses that were learned while resolving, by file name."""
     sizes: dict[str, int] = field(default_factory=dict)
@@ -230,7 +235,7 @@ class Fetch:
             if seen := state.load(memo, tuple[float, PinnedFile]):
                 # Another process may have got it while this one was already running.
                 is_recent = seen[0] >= _process_start() and not self.afresh
-                if store.has(_entry(seen[1])) and (is_recent or sha512 or (self.floats and not may_change)):
+                if store.has(_entry(seen[1])) and (is_recent or sha512 or (self.is_floating and not may_change)):
                     os.utime(memo.parent)
                     return seen[1]
             path = scratch / "download"
@@ -273,7 +278,7 @@ class Fetch:
         return download(addresses, path, what=what, sha256=sha256, sha512=sha512, progress=progress, note=self.note)
 
     def _floating_pin(self, request: PinRequest) -> Pin:
-        if pin := self.fetcher.floated.get(request.key):
+        if pin := self.fetcher.floating_pins.get(request.key):
             return pin
         key = digest_of(str(self.fetcher.local_roots[-1]), request.key)
         memo = self.fetcher.store.unchecked(f"pins/{key[:32]}") / "floating.json"
@@ -282,10 +287,10 @@ class Fetch:
             if pin is None:
                 raise Missing([f"any version of {request.source.identity}"])
         else:
-            self.afresh = self.floats = True
+            self.afresh = self.is_floating = True
             pin = self.resolve(request)
         state.save(memo, pin)
-        self.fetcher.floated[request.key] = pin
+        self.fetcher.floating_pins[request.key] = pin
         if self.fetcher.filling:
             self.fetcher.filling.save(pin)
         return pin

@@ -1,4 +1,4 @@
-"""A dep that may not be downloaded, and is found where it is installed."""
+"""Find a dep that is installed on the machine, such as an SDK whose licence forbids a download."""
 
 import glob
 import itertools

@@ -16,7 +16,7 @@ from shipway.system.text import listed
 
 
 def share(file: Path, destination: Path) -> None:
-    """Give a file a second name, without a second copy where the file system allows."""
+    """Hard-link a file, or copy it where the file system has no hard links."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     remove(destination)
     try:

@@ -25,7 +25,7 @@ def estimate(fetcher: Fetcher, pin_requests: Sequence[PinRequest]) -> Estimate:
     sizes: dict[tuple[str, str], int] = {}
     unknown: dict[str, None] = {}
     for pin_request in pin_requests:
-        if pin_request.is_spared(fetcher):
+        if pin_request.is_unneeded(fetcher):
             continue
         pin = pin_request.known_pin(fetcher.lock)
         files, is_all = pin_request.source.downloads(fetcher, pin) if pin else ((), False)

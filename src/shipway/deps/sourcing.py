@@ -1,4 +1,4 @@
-"""Run a script in this host's shell, and tell what it did to the environment."""
+"""Source a script in this host's shell, and report how it changed the environment."""
 
 import json
 import os

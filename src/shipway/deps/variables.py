@@ -1,4 +1,4 @@
-"""Tell the variables that list folders from those that name one, such as CUDA_PATH."""
+"""Distinguish search paths, such as PATH, from variables that name one folder, such as CUDA_PATH."""
 
 import re
 

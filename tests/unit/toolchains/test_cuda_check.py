@@ -2,7 +2,7 @@
 
 import pytest
 
-from shipway.toolchains.cuda.libraries import uses_in, version_misfits
+from shipway.toolchains.cuda.libraries import uses_in, version_mismatches
 from support.binaries import CORE, LEAF, LINUX, WINDOWS, gcc, zig
 
 SETTINGS = """
@@ -38,7 +38,7 @@ def test_versions_that_fit_pass_once_and_are_checked_again_when_a_library_change
     assert "provides TensorRT 8" in project.run("build", code=1).text
 
 
-def test_every_misfit_is_listed_before_cmake_runs(project, tmp_path, runtime):
+def test_every_mismatch_is_listed_before_cmake_runs(project, tmp_path, runtime):
     gcc(tmp_path / "tensorrt/lib/libnvinfer_lean.so.11", LEAF)
     project.write({"../tensorrt/tensorrt_lean_cu12_libs-11.0.dist-info/METADATA": ""})
     project.settings(SETTINGS).run("build", code=1)
@@ -61,7 +61,7 @@ def test_one_of_several_installed_versions_is_enough(tmp_path, runtime):
         gcc(tmp_path / f"tensorrt/lib/libnvinfer.so.{major}", LEAF)
     uses = [*uses_in("runtime", runtime, LINUX), *uses_in("tensorrt", tmp_path / "tensorrt", LINUX)]
     assert sorted(use.major for use in uses if use.product == "TensorRT") == [8, 10, 10]
-    assert list(version_misfits(uses)) == []
+    assert list(version_mismatches(uses)) == []
 
 
 def test_windows_libraries_are_compared_for_a_windows_target_only(tmp_path):
@@ -72,5 +72,5 @@ def test_windows_libraries_are_compared_for_a_windows_target_only(tmp_path):
         (tmp_path / "sdk/bin" / name).write_bytes(needed.read_bytes())
     uses = list(uses_in("sdk", tmp_path / "sdk", WINDOWS))
     assert ("CUDA", 11) in [(use.product, use.major) for use in uses]
-    assert "needs TensorRT 10 (provider.dll), but the dep sdk provides TensorRT 11" in str(*version_misfits(uses))
+    assert "needs TensorRT 10 (provider.dll), but the dep sdk provides TensorRT 11" in str(*version_mismatches(uses))
     assert list(uses_in("sdk", tmp_path / "sdk", LINUX)) == []

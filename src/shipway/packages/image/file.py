@@ -1,4 +1,4 @@
-"""Turn the file that an engine saved into the artifact, whose form depends on no engine."""
+"""Repack the image that an engine saved as an OCI archive, whose form is the same for every engine."""
 
 import shutil
 import tarfile

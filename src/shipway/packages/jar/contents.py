@@ -1,4 +1,4 @@
-"""Add the native libraries to a JAR's files, and pack those so that the bytes depend on nothing else."""
+"""Write a JAR's index of native libraries, and pack the JAR reproducibly."""
 
 import re
 from collections.abc import Iterator

@@ -93,7 +93,7 @@ def restore_options(context: PackageContext, scratch: Path) -> list[str]:
 
 
 def enter(job: Job) -> None:
-    """Make the job's environment fit for `dotnet`, whoever starts it."""
+    """Prepare the job's environment for `dotnet`, also where a command of the project's starts it."""
     for name in [name for name in job.environment if name.upper() in _MISTAKEN_FOR_PROPERTIES]:
         del job.environment[name]
     job.environment |= _VARIABLES

@@ -1,4 +1,4 @@
-"""Change what a finished wheel holds, and keep its RECORD true."""
+"""Edit the contents of a built wheel, and update its RECORD."""
 
 import base64
 import contextlib

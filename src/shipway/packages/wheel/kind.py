@@ -183,7 +183,7 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
         for python in self.pythons:
             own = interpreters[python].pin_requests
             pin_requests += (
-                own if python in running else [dataclasses.replace(each, is_spared=lambda _: True) for each in own]
+                own if python in running else [dataclasses.replace(each, is_unneeded=lambda _: True) for each in own]
             )
         pin_requests += [request for each in foreign for request in each.assembly.pin_requests]
         return Packaging(steps=steps, products=products, test_environments=test_environments, pin_requests=pin_requests)

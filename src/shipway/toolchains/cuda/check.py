@@ -12,8 +12,8 @@ from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import digest_of
-from shipway.toolchains.cuda.compiler import Compilers, Unknown
-from shipway.toolchains.cuda.libraries import Use, describe, parties, uses_in, version_misfits
+from shipway.toolchains.cuda.compiler import CannotCheck, Compilers
+from shipway.toolchains.cuda.libraries import Use, describe, group_uses, uses_in, version_mismatches
 
 _RELEVANT_PREFIXES = ("CMAKE_CUDA_", "CMAKE_TOOLCHAIN_FILE", "CMAKE_GENERATOR_TOOLSET")
 
@@ -61,16 +61,16 @@ def _check(core: CMakeBuild, job: Job) -> None:
     preset = core.configure_preset and core.presets_under(job.environment).configure[core.configure_preset.name]
     variables = {name: job.fill(value) for name, value in _variables(core, preset).items()}
     compilers = Compilers(core, variables, job.environment | core.environment(job.environment), job.executor)
-    uses, misfits, unknowns = _check_compilers(compilers)
+    uses, mismatches, unknowns = _check_compilers(compilers)
     for name, root in job.values.items():
         if name.startswith("deps."):
             uses += uses_in(name.removeprefix("deps."), Path(root), core.spec.platform)
     job.reads.update(compilers.reads, (str(use.file) for use in uses if use.file.is_file()))
-    by_product = parties(uses)
+    by_product = group_uses(uses)
     for groups in by_product.values():
         job.note("Found that " + "; ".join(map(describe, groups)) + ".")
-    if misfits := [*misfits, *version_misfits(uses)]:
-        raise ShipwayError("\n".join([f"The parts of {core.spec.target} do not fit together:", *misfits]))
+    if mismatches := [*mismatches, *version_mismatches(uses)]:
+        raise ShipwayError("\n".join([f"The parts of {core.spec.target} do not fit together:", *mismatches]))
     if alone := [f"{product} {each[0][0].major}" for product, each in by_product.items() if len(each) == 1]:
         job.note(f"There is nothing to compare {' and '.join(alone)} with.")
     if unknowns:
@@ -82,14 +82,14 @@ def _check_compilers(compilers: Compilers) -> tuple[list[Use], list[str], list[s
     """Return the CUDA version that nvcc provides, the mismatches found, and why anything went unchecked."""
     try:
         nvcc = compilers.nvcc()
-    except Unknown as reason:
+    except CannotCheck as reason:
         return [], [], [str(reason)]
-    misfits: list[str] = []
+    mismatches: list[str] = []
     unknowns: list[str] = []
     architectures = _architectures(compilers.variables, compilers.environment)
-    for check in (compilers.host_misfits(nvcc), compilers.architecture_misfits(nvcc, architectures)):
+    for check in (compilers.host_mismatches(nvcc), compilers.architecture_mismatches(nvcc, architectures)):
         try:
-            misfits += check
-        except Unknown as reason:
+            mismatches += check
+        except CannotCheck as reason:
             unknowns.append(str(reason))
-    return [Use(f"the toolkit {nvcc.release}", "provides", "CUDA", nvcc.major, nvcc.path)], misfits, unknowns
+    return [Use(f"the toolkit {nvcc.release}", "provides", "CUDA", nvcc.major, nvcc.path)], mismatches, unknowns

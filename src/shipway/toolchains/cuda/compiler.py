@@ -21,8 +21,8 @@ _HOST_OPTIONS = ("-ccbin", "--compiler-bindir")
 _REFUSAL = re.compile(r"host_config\.h.*?error.*?\s-{2,3} (.*?)(?: The nvcc flag.*)?$", re.MULTILINE)
 
 
-class Unknown(Exception):
-    """Why something cannot be checked. That is no failure: CMake may still find its way."""
+class CannotCheck(Exception):
+    """A check cannot be made on this machine. That is no failure, since CMake may still succeed."""
 
 
 @dataclass(frozen=True)
@@ -37,25 +37,27 @@ class Nvcc:
 
 @dataclass
 class Compilers:
+    """The CUDA compiler and the host compiler of one build."""
+
     core: CMakeBuild
     variables: Mapping[str, str]
     environment: Mapping[str, str]
     executor: Executor = HOST
     reads: set[str] = field(default_factory=set)
-    """The files that decide the answers, with those that would if they existed."""
+    """The files on which the checks depend, including those that were looked for and not found."""
 
     def nvcc(self) -> Nvcc:
         spec = self.core.spec
         if spec.platform.os != spec.host.os:
-            raise Unknown(f"no nvcc builds for {spec.platform} on {spec.host}")
+            raise CannotCheck(f"no nvcc builds for {spec.platform} on {spec.host}")
         self._give_up_if_toolchain_file_sets("CMAKE_CUDA_COMPILER")
         names = self._nvcc_names()
         path = next(filter(None, map(self._find, names)), None)
         if path is None:
-            raise Unknown(f"{names[0]} was not found")
+            raise CannotCheck(f"{names[0]} was not found")
         found = re.search(r"release (\d+\.\d+)", self._ask(path, "--version").output)
         if not found:
-            raise Unknown(f"{path} does not answer as nvcc does")
+            raise CannotCheck(f"{path} does not answer as nvcc does")
         self.reads.add(str(Path(path).resolve().parents[1] / "include/crt/host_config.h"))
         return Nvcc(Path(path), found[1])
 
@@ -73,10 +75,10 @@ class Compilers:
         usual = [f"{home}/bin/nvcc"] if (home := self.environment.get("CUDA_PATH")) else []
         return [*usual, "nvcc"] if self._is_visual_studio else ["nvcc", *usual]
 
-    def host_misfits(self, nvcc: Nvcc) -> Iterator[str]:
+    def host_mismatches(self, nvcc: Nvcc) -> Iterator[str]:
         """Report a host compiler that nvcc refuses. nvcc preprocesses an empty file, so its host_config.h decides."""
         if self._is_visual_studio:
-            raise Unknown("Visual Studio picks the host compiler")
+            raise CannotCheck("Visual Studio picks the host compiler")
         self._give_up_if_toolchain_file_sets("CMAKE_CUDA_HOST_COMPILER")
         flags = list(self._host_flags())
         named = self.environment.get("CUDAHOSTCXX") or self.variables.get("CMAKE_CUDA_HOST_COMPILER")
@@ -96,7 +98,7 @@ class Compilers:
         if not (refusal := _REFUSAL.search(output)):
             lines = [line.strip() for line in output.splitlines() if line.strip()] or [f"exit code {answer.code}"]
             reason = next((line for line in lines if "error" in line), lines[0]).rstrip(".")
-            raise Unknown(f"nvcc could not try its host compiler ({reason})")
+            raise CannotCheck(f"nvcc could not try its host compiler ({reason})")
         which = f"the host compiler {host}" if named else "its host compiler"
         yield (
             f'nvcc {nvcc.release} refuses {which}: "{refusal[1].strip()}" Set CMAKE_CUDA_HOST_COMPILER to one that it '
@@ -116,12 +118,12 @@ class Compilers:
             if before in _HOST_OPTIONS or word.partition("=")[0] in _HOST_OPTIONS or _ALLOWS_ANY.fullmatch(word):
                 yield word
 
-    def architecture_misfits(self, nvcc: Nvcc, architectures: Sequence[str]) -> Iterator[str]:
+    def architecture_mismatches(self, nvcc: Nvcc, architectures: Sequence[str]) -> Iterator[str]:
         if len(architectures) == 1 and architectures[0].lower() in _KEYWORDS:
             return
         offered = re.findall(r"compute_(\d+)", self._ask(str(nvcc.path), "--list-gpu-arch").output)
         if not offered:
-            raise Unknown(f"nvcc {nvcc.release} does not list its architectures")
+            raise CannotCheck(f"nvcc {nvcc.release} does not list its architectures")
         known = [code.removeprefix("sm_") for code in in_order(f"sm_{number}" for number in offered)]
         for each in architectures:
             if not each[0].isdigit() or not (code := code_named(each)):
@@ -145,7 +147,7 @@ class Compilers:
         self.reads.add(str(path))
         with contextlib.suppress(OSError):
             if re.search(rf"(?i)set\s*\(\s*{variable}\s", path.read_text(encoding="utf-8", errors="replace")):
-                raise Unknown(f"{path.name} sets {variable}")
+                raise CannotCheck(f"{path.name} sets {variable}")
 
     def _find(self, name: str) -> str | None:
         root, suffix = self.core.spec.root, ".exe" if os.name == "nt" and not name.endswith(".exe") else ""

@@ -24,6 +24,8 @@ _SHARED_PREFIXES = ("/", "/usr", "/usr/local")
 
 @dataclass(frozen=True)
 class Use:
+    """A major version of CUDA, cuDNN or TensorRT that a dep or the toolkit provides or needs."""
+
     who: str
     verb: Literal["provides", "needs"]
     product: str
@@ -73,7 +75,7 @@ def _needed_by(library: Path, platform: Platform) -> Sequence[str]:
     return binary.needed if binary and binary.runs_on(platform) else ()
 
 
-def parties(uses: Sequence[Use]) -> dict[str, list[list[Use]]]:
+def group_uses(uses: Sequence[Use]) -> dict[str, list[list[Use]]]:
     """Group the uses by product, then by dep and verb. The groups that provide a product come first."""
     grouped: dict[str, dict[tuple[str, str], list[Use]]] = {}
     for use in sorted(uses, key=lambda use: use.verb == "needs"):
@@ -81,9 +83,9 @@ def parties(uses: Sequence[Use]) -> dict[str, list[list[Use]]]:
     return {product: list(groups.values()) for product, groups in grouped.items()}
 
 
-def version_misfits(uses: Sequence[Use]) -> Iterator[str]:
+def version_mismatches(uses: Sequence[Use]) -> Iterator[str]:
     """Report each group whose major version differs from its product's first. One with several fits any of them."""
-    for product, (first, *others) in parties(uses).items():
+    for product, (first, *others) in group_uses(uses).items():
         for other in others:
             if not {use.major for use in first} & {use.major for use in other}:
                 yield (
@@ -92,6 +94,6 @@ def version_misfits(uses: Sequence[Use]) -> Iterator[str]:
                 )
 
 
-def describe(party: Sequence[Use]) -> str:
-    use, majors = party[0], sorted({use.major for use in party})
+def describe(group: Sequence[Use]) -> str:
+    use, majors = group[0], sorted({use.major for use in group})
     return f"{use.who} {use.verb} {use.product} {' and '.join(map(str, majors))} ({use.file.name})"

@@ -39,11 +39,12 @@ class Interpreter:
 
     @property
     def pin_requests(self) -> list[PinRequest]:
-        def is_spared(fetcher: Fetcher) -> bool:
+        def is_unneeded(fetcher: Fetcher) -> bool:
             return any(_installed(self.version)) or self.assembly.is_unpacked(fetcher)
 
         return [
-            dataclasses.replace(request, optional=True, is_spared=is_spared) for request in self.assembly.pin_requests
+            dataclasses.replace(request, optional=True, is_unneeded=is_unneeded)
+            for request in self.assembly.pin_requests
         ]
 
     def path(self, job: Job) -> Path:
