@@ -35,7 +35,7 @@ TOYS = """
             return f"shelf {self.shelf}"
 
         def resolve(self, fetch, platform):
-            return api.Resolution([fetch.first_sight([api.Address(f"{self.url}/{self.shelf}")], self.shelf)])
+            return api.Resolution([fetch.download_unpinned([api.Address(f"{self.url}/{self.shelf}")], self.shelf)])
 
         def locate(self, fetch, pin, file):
             return [api.Address(f"{self.url}/{file.name}")]

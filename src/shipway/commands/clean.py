@@ -51,7 +51,7 @@ def _clean_cache(options: Options) -> None:
 
 
 def _clean_target(plan: Plan, dry_run: bool) -> None:
-    spec, core = plan.spec, plan.core
+    spec, core = plan.spec, plan.cmake
     named = core.configure_preset.binary_dir if core and core.configure_preset else None
     if core and named and any(path.is_relative_to(named.resolve()) for path in (spec.root, core.presets_folder)):
         raise UsageError(

@@ -81,7 +81,7 @@ def _problems(workspace: Workspace, plan: Plan) -> Iterator[_Problem]:
         return
     target = workspace.targets.all[spec.target]
     has_tools = bool(target.container) or any(settings.deps[name].host for name in target.deps)
-    if plan.core and spec.is_native and not has_tools and (reason := _missing_compiler(spec.host, plan)):
+    if plan.cmake and spec.is_native and not has_tools and (reason := _missing_compiler(spec.host, plan)):
         yield _Problem(reason, True)
     for name in target.packages:
         package = settings.packages[name]
@@ -97,7 +97,7 @@ def _problems(workspace: Workspace, plan: Plan) -> Iterator[_Problem]:
                     f"The package {name} needs a container engine. {_install_hint('engine', spec.host)}", False
                 )
     reasons: dict[str, list[str]] = {}
-    for step in plan.foreseen:
+    for step in plan.expected_steps:
         if step.cannot_run:
             reasons.setdefault(step.cannot_run, []).append(step.name)
     yield from (_Problem(f"{listed(names)}: {reason}", False) for reason, names in reasons.items())
@@ -118,7 +118,7 @@ def _missing_compiler(host: Platform, plan: Plan) -> str | None:
             return None
         workload = '--override "--passive --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended"'
         return f"There is no C++ compiler. Run: winget install Microsoft.VisualStudio.2022.BuildTools {workload}"
-    stated = plan.core.configure_preset.cache_variables if plan.core and plan.core.configure_preset else {}
+    stated = plan.cmake.configure_preset.cache_variables if plan.cmake and plan.cmake.configure_preset else {}
     for variable, name in (("CMAKE_C_COMPILER", "CC"), ("CMAKE_CXX_COMPILER", "CXX")):
         chosen = stated.get(variable) or os.environ.get(name, "")
         if chosen.strip() and not (shutil.which(chosen) or shutil.which(chosen.split()[0])):

@@ -53,7 +53,7 @@ def _environment_text(workspace: Workspace, plan: Plan) -> str:
     if options.json:
         return json.dumps(environment, indent=2, sort_keys=True)
     lines = [_assignment(name, value) for name, value in sorted(environment.items())]
-    if (core := plan.core) and (preset := core.configure_preset):
+    if (core := plan.cmake) and (preset := core.configure_preset):
         command = ["cmake", "--preset", preset.name]
         command += ["-S", str(core.source)] if core.source == core.presets_folder != Path.cwd() else []
         # Without a folder, CMake would build among the sources.

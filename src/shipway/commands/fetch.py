@@ -18,7 +18,7 @@ def fetch(task: str, options: Options) -> bool:
         names = targets.choose(options.target, else_all=True)
         if options.dry_run:
             return describe(workspace, task, names)
-        if mirror := workspace.fetcher.filling:
+        if mirror := workspace.fetcher.mirror_to_fill:
             from shipway.deps.url_list import mirror_list
 
             mirror.save()

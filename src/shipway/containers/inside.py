@@ -49,7 +49,7 @@ class ContainerExecutor(Executor):
     home: Path
     passed: Sequence[str]
     """The names or globs of the host's variables that are passed into the container."""
-    stand_ins: Mapping[str, str] = field(default_factory=dict)
+    substitutes: Mapping[str, str] = field(default_factory=dict)
     """Maps each host program that would not work in the container to the one that replaces it."""
 
     def __post_init__(self) -> None:
@@ -141,10 +141,10 @@ class ContainerExecutor(Executor):
             yield command, os.environ | direct, lambda code: cancel() if 0 <= code < _ENGINE_FAILED else None
 
     def _substitute(self, text: str) -> str:
-        if not self.stand_ins:
+        if not self.substitutes:
             return text
-        programs = "|".join(map(re.escape, self.stand_ins))
-        return re.sub(rf"(?<![\w./-])({programs})(?![\w./-])", lambda match: self.stand_ins[match[0]], text)
+        programs = "|".join(map(re.escape, self.substitutes))
+        return re.sub(rf"(?<![\w./-])({programs})(?![\w./-])", lambda match: self.substitutes[match[0]], text)
 
 
 class _HashesInside(Hashes):
@@ -155,7 +155,7 @@ class _HashesInside(Hashes):
         self._own, self._executor = own, executor
 
     def file(self, path: str) -> str:
-        path = self._executor.stand_ins.get(path, path)
+        path = self._executor.substitutes.get(path, path)
         if self._executor.shares(path):
             return self._own.file(path)
         return f"{path} in {self._executor.identity}"

@@ -100,7 +100,7 @@ def _image_step(
         remarks = [
             job.result.remark,
             gpus and not ready.gpus and "This host has no NVIDIA GPU, so the containers get none.",
-            fetcher.filling and f"A mirror holds no images: carry this one over with `{engine.kind} save`.",
+            fetcher.mirror_to_fill and f"A mirror holds no images: carry this one over with `{engine.kind} save`.",
         ]
         job.result.remark = " ".join(remark for remark in remarks if isinstance(remark, str)) or None
         job.result.values = {_READY: msgspec.json.encode(ready).decode()}

@@ -63,7 +63,7 @@ class Assembly:
     def provide(self, fetch: Fetch) -> Provided:
         pins = each_or_all_missing(fetch.pin, self.pin_requests)
         digest = self._digest(fetch.fetcher.root, pins)
-        if fetch.fetcher.filling:
+        if fetch.fetcher.mirror_to_fill:
             self._gather(fetch, pins)
         entry = fetch.fetcher.store.provide(self._entry(digest), functools.partial(self._make, fetch, pins))
         floating = [pin for pin, request in zip(pins, self.pin_requests, strict=True) if request.floating]

@@ -133,7 +133,7 @@ class Fetcher:
     """Whether --set changes the settings, so that a new pin must not replace the project's."""
     strict: bool = False
     mirror: Mirror | None = None
-    filling: Mirror | None = None
+    mirror_to_fill: Mirror | None = None
     """The mirror that gets a copy of all that is fetched."""
     floating_pins: dict[tuple[str, str, str], Pin] = field(default_factory=dict)
     """The pin that each floating dep resolved to, so that all targets of a run get the same."""
@@ -208,13 +208,13 @@ class Fetch:
         def get(file: PinnedFile) -> tuple[PinnedFile, Path]:
             make = functools.partial(self._fill_entry, source, pin, file)
             path = self.fetcher.store.provide(_entry(file), make, movable=True).folder / file.base_name
-            if self.fetcher.filling:
-                self.fetcher.filling.add_file(file, path)
+            if self.fetcher.mirror_to_fill:
+                self.fetcher.mirror_to_fill.add_file(file, path)
             return file, path
 
         return dict(each_or_all_missing(get, files))
 
-    def first_sight(
+    def download_unpinned(
         self,
         addresses: Sequence[Address],
         name: str,
@@ -291,8 +291,8 @@ class Fetch:
             pin = self.resolve(request)
         state.save(memo, pin)
         self.fetcher.floating_pins[request.key] = pin
-        if self.fetcher.filling:
-            self.fetcher.filling.save(pin)
+        if self.fetcher.mirror_to_fill:
+            self.fetcher.mirror_to_fill.save(pin)
         return pin
 
 

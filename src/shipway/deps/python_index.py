@@ -45,7 +45,7 @@ class Release:
     def pin(self, fetch: Fetch, name: str, marker: str) -> PinnedFile:
         sha256, size = self.files[name], fetch.sizes.get(name)
         if not sha256:
-            seen = fetch.first_sight(fetch.addresses[name], name)
+            seen = fetch.download_unpinned(fetch.addresses[name], name)
             sha256, size = seen.sha256, seen.size
         return PinnedFile(name=name, version=self.version, marker=marker, sha256=sha256, size=size)
 

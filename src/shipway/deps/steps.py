@@ -42,7 +42,7 @@ def fetch_step(assembly: Assembly, group: str, fetcher: Fetcher) -> Step:
         fetch = Fetch(fetcher, name, job)
         if override:
             remark = f"SHIPWAY_DEP_{variable_name(name)} puts {override} in its place"
-            remark += ", so the mirror does not get it." if fetcher.filling else "."
+            remark += ", so the mirror does not get it." if fetcher.mirror_to_fill else "."
             content = job.hashes.listing(override, skip=[str(override / ".git")])
             provided = Provided(override, digest_of(str(override), content), remarks=[remark])
         elif isinstance(dep, System):

@@ -9,14 +9,14 @@ from typing import TextIO
 
 from shipway.formats.report import Artifact, Report, StepReport
 from shipway.output.ci_services import service_of, without_commands
-from shipway.output.streams import forgiving
+from shipway.output.streams import surviving_errors
 from shipway.system.secrets import masked
 from shipway.system.text import printable, size_text
 
 
 class Display:
     def __init__(self, stream: TextIO, root: Path, verbose: bool) -> None:
-        self._stream = forgiving(stream)
+        self._stream = surviving_errors(stream)
         self._root = root
         self.shown_root = root
         """The folder where the user will find the logs and artifacts. A run in a clean copy brings them back there."""

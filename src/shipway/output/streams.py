@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO, cast
 
 
-def forgiving(stream: TextIO) -> TextIO:
+def surviving_errors(stream: TextIO) -> TextIO:
     return cast(TextIO, _ForgivingStream(stream))
 
 

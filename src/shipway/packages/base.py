@@ -61,7 +61,7 @@ class PackageContext:
     """The lock file, and the outputs that the settings say steps write among the sources."""
 
     @property
-    def core(self) -> CMakeBuild | None:
+    def cmake(self) -> CMakeBuild | None:
         """The builder if it is CMake, for the settings that work only with that."""
         return self.builder if isinstance(self.builder, CMakeBuild) else None
 

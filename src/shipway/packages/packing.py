@@ -108,7 +108,7 @@ class Packer:
         `names` gives placeholders the values that they have in file names.
         `root` is a copy of the project for the package's `command` to run in.
         """
-        package, job, core = self.package, self.job, self.context.core
+        package, job, core = self.package, self.job, self.context.cmake
         if not package.output:
             return None
         root = root if root and package.command else self.context.spec.root
@@ -186,7 +186,7 @@ def package_step(
     `make` returns the artifact, which it has put into `Packer.folder`. With `may_decline`, None says that
     there should be none, and the steps that need it must then have `applies`.
     """
-    spec, core = context.spec, context.core
+    spec, core = context.spec, context.cmake
     folder, scratch = context.artifacts(step_id), spec.scratch(step_id.file_name)
     if package.build_target and not core:
         raise UsageError(f"{context.key}.build-target needs a CMake build, and {spec.target} has none. Use `command`.")

@@ -23,7 +23,7 @@ def audit_step(made_by: StepId, package: Package, context: PackageContext, *, ne
     """Return the step that audits the artifact of the step `made_by`."""
     spec, made = context.spec, made_by.name
     settings = package.audit_for(spec)
-    gpus = requested_architectures(context.core) if context.core else []
+    gpus = requested_architectures(context.cmake) if context.cmake else []
 
     def action(job: Job) -> None:
         artifact = artifact_of(job, made, context)

@@ -35,8 +35,8 @@ def add_compiler_cache(graph: GraphBuilder, target: Target, stated: Mapping[str,
 def _obstacle(graph: GraphBuilder, target: Target, stated: Mapping[str, str]) -> str | None:
     if target.container:
         return "Shipway's compiler cache does not work in a container. Name the image's own as a compiler launcher."
-    if graph.core and re.search("Visual Studio|Xcode", graph.core.generator):
-        return f"{graph.core.generator} takes no compiler launcher, so nothing is cached. Use the Ninja generator."
+    if graph.cmake and re.search("Visual Studio|Xcode", graph.cmake.generator):
+        return f"{graph.cmake.generator} takes no compiler launcher, so nothing is cached. Use the Ninja generator."
     if own := next((name for name in LAUNCHERS if stated.get(name)), None):
         return f"The target sets {own}, so Shipway's compiler cache is not used. Remove one of the two."
     return None

@@ -125,7 +125,7 @@ class _Mover:
                 mounts=_mounts(self.graph, before),
                 home=self.graph.spec.folder / "home",
                 passed=self.container.pass_env,
-                stand_ins=dict.fromkeys(own, before[python].values[f"python{RUNNING_PYTHON}"]) if python else {},
+                substitutes=dict.fromkeys(own, before[python].values[f"python{RUNNING_PYTHON}"]) if python else {},
             )
 
         return Placement(self.images[image], find)

@@ -59,7 +59,7 @@ class GraphBuilder:
         self._providers: dict[str, str | None] = {}
 
     @property
-    def core(self) -> CMakeBuild | None:
+    def cmake(self) -> CMakeBuild | None:
         """The builder, if it is CMake."""
         return self.builder if isinstance(self.builder, CMakeBuild) else None
 
@@ -127,7 +127,7 @@ class GraphBuilder:
             self.model_steps.append(fetched)
         if dep.cmake:
             settings = dep.cmake if isinstance(dep.cmake, DepBuild) else DepBuild()
-            core = None if dep.host else self.core
+            core = None if dep.host else self.cmake
             tools = () if dep.host else (*self.tools, *self.toolchain)
             needs = (*tools, *self.providers("deps", settings.deps), fetched)
             self.add(dep_build_step(assembly, settings, core, needs, self.fetcher), providing=name)

@@ -74,12 +74,12 @@ class Plan:
     """Why this host cannot build the target."""
 
     @property
-    def foreseen(self) -> list[Step]:
+    def expected_steps(self) -> list[Step]:
         """The steps, except those that only a run can show to apply."""
         return [step for step in self.steps if not step.applies or step.applies({})]
 
     @property
-    def core(self) -> CMakeBuild | None:
+    def cmake(self) -> CMakeBuild | None:
         """The builder, if it is CMake."""
         return self.builder if isinstance(self.builder, CMakeBuild) else None
 
@@ -90,7 +90,7 @@ class Plan:
 
     @property
     def preset(self) -> str | None:
-        return self.core.configure_preset.name if self.core and self.core.configure_preset else None
+        return self.cmake.configure_preset.name if self.cmake and self.cmake.configure_preset else None
 
 
 def plan_target(targets: Targets, name: str, fetcher: Fetcher, revision: Revision, defines: Sequence[str] = ()) -> Plan:
@@ -250,7 +250,7 @@ class _Planner:
     def _add_setup(self) -> tuple[str, ...]:
         """Add the steps that only set variables (MSVC, `env-scripts`), each on top of the tools before it."""
         graph, added = self.graph, []
-        if graph.core and (msvc := msvc_step(graph.core, graph.tools)):
+        if graph.cmake and (msvc := msvc_step(graph.cmake, graph.tools)):
             added.append(graph.add(msvc))
         if scripts := scripts_step(self.spec, self.target.env_scripts, (*graph.tools, *added)):
             added.append(graph.add(scripts))
@@ -316,7 +316,7 @@ class _Planner:
         uses_cuda = not {"cuda", "tensorrt"}.isdisjoint(self.accelerators)
         context = BuildContext(
             deps=deps,
-            checks=(graph.add(cuda_check_step(graph.core, deps)),) if graph.core and uses_cuda else (),
+            checks=(graph.add(cuda_check_step(graph.cmake, deps)),) if graph.cmake and uses_cuda else (),
             models=models,
             test_env=self.target.env,
             runner=self.runner,

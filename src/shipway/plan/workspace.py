@@ -46,7 +46,7 @@ class Workspace:
     def generated(self) -> list[Path]:
         """Folders that Shipway fills, and that may lie among the sources without being any."""
         root, fetcher = self.project.root, self.fetcher
-        mirrors = [mirror.folder for mirror in (fetcher.mirror, fetcher.filling) if mirror]
+        mirrors = [mirror.folder for mirror in (fetcher.mirror, fetcher.mirror_to_fill) if mirror]
         dist = [root / DIST] if (root / DIST / MANIFEST).exists() else []
         return [
             path for path in (fetcher.store.root, *mirrors, *dist, *self.exchanges) if not root.is_relative_to(path)
@@ -109,7 +109,7 @@ def open_workspace(options: Options) -> Iterator[Workspace]:
         strict=options.strict,
         for_one_run=bool(options.set),
         mirror=Mirror.from_environment(),
-        filling=Mirror(Path(options.mirror).expanduser().resolve()) if options.mirror else None,
+        mirror_to_fill=Mirror(Path(options.mirror).expanduser().resolve()) if options.mirror else None,
     )
     host = find_platform(options.host) if options.host else host_platform()
     with contextlib.closing(fetcher.store):

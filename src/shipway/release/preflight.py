@@ -32,7 +32,7 @@ def plan_targets(workspace: Workspace, chosen: Sequence[str]) -> tuple[list[Plan
             absent[name] = reason
         else:
             plans.append(plan)
-        tests = [step for step in plan.foreseen if step.role == "test"]
+        tests = [step for step in plan.expected_steps if step.role == "test"]
         skipped = [step.name for step in tests if step.cannot_run]
         caveat = f"; cannot run {'its tests' if len(skipped) == len(tests) else listed(skipped)}" if skipped else ""
         say(f"  {name}: " + (f"cannot be built here. {reason}" if reason else f"will be built{caveat}"))
@@ -56,7 +56,7 @@ def problems(
         if plan.overrides:
             yield gate.overridden(target, plan.overrides)
         if plan.products and (
-            tests := [step.name for step in plan.foreseen if step.role == "test" and step.cannot_run]
+            tests := [step.name for step in plan.expected_steps if step.role == "test" and step.cannot_run]
         ):
             cause = f"{target} will not be tested, since this host cannot run {listed(tests)}"
             yield Problem(cause, "Release it from a machine that can", f"--allow-untested {target}")

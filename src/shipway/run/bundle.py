@@ -54,7 +54,7 @@ def check_place(folder: Path, plan: Plan) -> Path:
 
 def save_bundle(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome], report: Report) -> Path:
     """Write the target's bundle, even after a failure, so that a release can tell what went wrong."""
-    spec, core, place = plan.spec, plan.core, check_place(folder, plan)
+    spec, core, place = plan.spec, plan.cmake, check_place(folder, plan)
     if not folder.exists():
         ignore_in_git(folder)
     recover(place, _backup_folder(place))

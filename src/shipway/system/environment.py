@@ -75,10 +75,10 @@ def compose(
     base: Mapping[str, str], env_spec: EnvironmentSpec, exports: Iterable[Exports], secrets: Collection[str] = ()
 ) -> dict[str, str]:
     """Build a step's environment. Later exports win. `secrets` are the variables that the settings name as tokens."""
-    environment = _admitted(respelled(base), env_spec, secrets)
+    environment = _admitted(with_host_case(base), env_spec, secrets)
     for each in exports:
         extend(environment, admitted(each, env_spec, secrets) if each.ambient else each)
-    return environment | respelled(env_spec.variables)
+    return environment | with_host_case(env_spec.variables)
 
 
 def admitted(exports: Exports, env_spec: EnvironmentSpec, secrets: Collection[str] = ()) -> Exports:
@@ -93,13 +93,13 @@ def admitted(exports: Exports, env_spec: EnvironmentSpec, secrets: Collection[st
 
 
 def _admitted(variables: Mapping[str, str], env_spec: EnvironmentSpec, secrets: Collection[str]) -> dict[str, str]:
-    granted, secret = set(map(_spelled, env_spec.credentials)), set(map(_spelled, secrets))
+    granted, secret = set(map(_host_case, env_spec.credentials)), set(map(_host_case, secrets))
     kept = {}
     for name, value in variables.items():
-        if _spelled(name) not in granted:
-            if is_withheld(name) or _spelled(name) in secret:
+        if _host_case(name) not in granted:
+            if is_withheld(name) or _host_case(name) in secret:
                 continue
-            if env_spec.runs_tests and _spelled(name) in STORE_CREDENTIALS:
+            if env_spec.runs_tests and _host_case(name) in STORE_CREDENTIALS:
                 continue
             if _FOR_TESTS.match(name) and not env_spec.runs_tests:
                 continue
@@ -113,17 +113,17 @@ def _admitted(variables: Mapping[str, str], env_spec: EnvironmentSpec, secrets: 
 
 def extend(environment: dict[str, str], exports: Exports) -> None:
     for name in exports.removed:
-        environment.pop(_spelled(name), None)
-    for name, value in respelled(exports.variables).items():
+        environment.pop(_host_case(name), None)
+    for name, value in with_host_case(exports.variables).items():
         # A toolchain's flags come first, so that the user's own win.
         own = environment.get(name) if name.endswith("FLAGS") else None
         if own:
             value = own if f"{own} ".startswith(f"{value} ") or not value else f"{value} {own}"
         environment[name] = value
     for name, folders in exports.paths.items():
-        listed = [*folders, *environment.get(_spelled(name), "").split(os.pathsep)]
-        environment[_spelled(name)] = os.pathsep.join(dict.fromkeys(filter(None, listed)))
-    for name, ending in respelled(exports.endings).items():
+        listed = [*folders, *environment.get(_host_case(name), "").split(os.pathsep)]
+        environment[_host_case(name)] = os.pathsep.join(dict.fromkeys(filter(None, listed)))
+    for name, ending in with_host_case(exports.endings).items():
         environment[name] = environment[name] + ending if environment.get(name) else ending[1:]
 
 
@@ -131,21 +131,21 @@ def merged(several: Iterable[Exports]) -> Exports:
     """Combine several exports into one. Later ones win, as in `compose`."""
     total = Exports(variables={}, paths={}, endings={}, removed=[])
     for each in several:
-        for name in map(_spelled, each.removed):
+        for name in map(_host_case, each.removed):
             total.removed.append(name)
             for table in (total.variables, total.paths, total.endings):
                 table.pop(name, None)
-        total.variables.update(respelled(each.variables))
+        total.variables.update(with_host_case(each.variables))
         for name, folders in each.paths.items():
-            total.paths[_spelled(name)] = [*folders, *total.paths.get(_spelled(name), [])]
-        for name, ending in respelled(each.endings).items():
+            total.paths[_host_case(name)] = [*folders, *total.paths.get(_host_case(name), [])]
+        for name, ending in with_host_case(each.endings).items():
             total.endings[name] = total.endings.get(name, "") + ending
     return total
 
 
-def respelled(variables: Mapping[str, str]) -> dict[str, str]:
+def with_host_case(variables: Mapping[str, str]) -> dict[str, str]:
     """The variables with upper-case names on Windows, where `Path` and `PATH` are one and the later of them wins."""
-    return {_spelled(name): value for name, value in variables.items()}
+    return {_host_case(name): value for name, value in variables.items()}
 
 
 def relevant(environment: Mapping[str, str]) -> dict[str, str]:
@@ -158,5 +158,5 @@ def variable_name(name: str) -> str:
     return re.sub(r"\W", "_", name).upper()
 
 
-def _spelled(name: str) -> str:
+def _host_case(name: str) -> str:
     return name.upper() if os.name == "nt" else name

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from shipway.errors import ShipwayError
 from shipway.system import batch, process_tree, survivors
-from shipway.system.environment import respelled
+from shipway.system.environment import with_host_case
 from shipway.system.reads import note_read
 from shipway.system.windows_job import WindowsJob
 
@@ -47,7 +47,7 @@ def quote(arguments: Sequence[str]) -> str:
 
 def find_program(name: str, environment: Mapping[str, str], cwd: Path) -> str | None:
     if os.name == "nt":
-        return _find_on_windows(name, respelled(environment), cwd)
+        return _find_on_windows(name, with_host_case(environment), cwd)
     folders = [cwd] if "/" in name else map(Path, environment.get("PATH", os.defpath).split(os.pathsep))
     return _first_program(folder / name for folder in folders)
 
@@ -129,7 +129,7 @@ def _start(
         raise ProgramMissing(
             f"The program {arguments[0]} was not found, or is not executable. Install it, or add it as a dep."
         )
-    environment = respelled(environment)
+    environment = with_host_case(environment)
     command: str | list[str] = [program, *arguments[1:]]
     if os.name == "nt" and batch.is_batch(program):
         command = batch.command_line(command, environment)

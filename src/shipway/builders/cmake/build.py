@@ -50,10 +50,10 @@ def build_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
 
 def _build(core: CMakeBuild, job: Job) -> None:
     ledger = Ledger(core, job.hashes)
-    settle_if_cut_short(ledger, job)
+    record_interrupted_build(ledger, job)
     causes, command = ledger.causes, job.step.commands[0]
     outputs = Ninja(core, job).outputs() if _uses_ninja(core) else logged_outputs(core)
-    ledger.take_stock(outputs)
+    ledger.note_foreign_files(outputs)
     if causes.build_command != (now := digest_of(job.arguments(command), job.step.config)):
         # A program that this command no longer builds must not stay around to be tested.
         ledger.discard_all_but_objects()
@@ -90,7 +90,7 @@ def _build(core: CMakeBuild, job: Job) -> None:
         code = job.attempt(Command.of(*with_options(command.arguments, *options), cwd=command.cwd), variables)
     if not _was_cut_short(core, job, code):
         causes.needs_cleaning, ledger.made.is_whole = False, not code
-        _settle(ledger, job, whole=True)
+        _record_build(ledger, job, whole=True)
     if code:
         raise CommandFailed(exit_text("cmake", code))
     job.last_command = None
@@ -135,8 +135,8 @@ def _prepare_ninja(ledger: Ledger, job: Job, changed: set[str]) -> None:
     if not logged.issuperset(damaged):
         # Nobody knows which command makes a file that the build does not declare.
         ledger.discard_all_but_objects()
-    unvouched = [path for path in logged - built.keys() if os.path.lexists(path)]
-    ledger.discard([*damaged, *unvouched])
+    unrecorded = [path for path in logged - built.keys() if os.path.lexists(path)]
+    ledger.discard([*damaged, *unrecorded])
     ledger.causes.needs_cleaning = False
     if changed:
         ledger.discard(Ninja(ledger.core, job).dependents(changed) & logged)
@@ -156,14 +156,14 @@ def _prepare_other_tool(ledger: Ledger, changed: set[str]) -> None:
         ledger.discard([*ledger.made.built, *compiled, *logged])
 
 
-def settle_if_cut_short(ledger: Ledger, job: Job) -> None:
+def record_interrupted_build(ledger: Ledger, job: Job) -> None:
     """Keep the work of an interrupted build, as far as Ninja saw it finished."""
     if ledger.causes.build_started and not ledger.causes.build_ended:
         ledger.causes.needs_cleaning = True
-        _settle(ledger, job, whole=False)
+        _record_build(ledger, job, whole=False)
 
 
-def _settle(ledger: Ledger, job: Job, *, whole: bool) -> None:
+def _record_build(ledger: Ledger, job: Job, *, whole: bool) -> None:
     core, causes, made = ledger.core, ledger.causes, ledger.made
     written = set(ledger.written_since(causes.build_started))
     reads, logged = set(causes.reads), logged_outputs(core)

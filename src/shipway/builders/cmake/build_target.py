@@ -33,7 +33,7 @@ def target_built(core: CMakeBuild, job: Job, target: str) -> Iterator[Collection
         recorded = ledger.made.built.keys() | ledger.made.configured.keys()
         state_file = core.spec.folder / "state" / ".extra.json"
         earlier = read_log(core.build) if "Ninja" in core.generator else state.load(state_file, list[str]) or []
-        ledger.ownership.take_stock({*recorded, *earlier})
+        ledger.ownership.note_foreign_files({*recorded, *earlier})
         ledger.discard(path for path in earlier if path not in recorded and Path(path).is_relative_to(core.build))
         state.save(state_file, [])
         started = state_file.stat().st_mtime_ns

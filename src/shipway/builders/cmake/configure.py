@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from shipway.builders.cmake import file_api
-from shipway.builders.cmake.build import settle_if_cut_short
+from shipway.builders.cmake.build import record_interrupted_build
 from shipway.builders.cmake.core import CMakeBuild, define_options, read_cache
-from shipway.builders.cmake.ledger import Causes, Ledger, outdated, recorded_outputs
+from shipway.builders.cmake.ledger import BuildInputs, Ledger, outdated, recorded_outputs
 from shipway.builders.cmake.ninja import Ninja
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.toolchain import compiler_candidates, hidden_compiler_settings
@@ -73,8 +73,8 @@ def _configure(core: CMakeBuild, job: Job) -> None:
         raise ShipwayError(f"{core.source} has no CMakeLists.txt. Set `source` to the folder that has it.")
     _refuse_another_projects_build(core)
     ledger = Ledger(core, job.hashes)
-    settle_if_cut_short(ledger, job)
-    ledger.take_stock()
+    record_interrupted_build(ledger, job)
+    ledger.note_foreign_files()
     if not core.build.exists() or not any(core.build.iterdir()):
         ignore_in_git(core.build)
     environment = job.environment | core.environment(job.environment)
@@ -156,7 +156,7 @@ def _discard_everything(ledger: Ledger, sources: dict[str, str]) -> None:
     logged = filter(ledger.ownership.is_inside, logged_outputs(ledger.core))
     ledger.discard([path for path in (*logged, *found) if not re.match(r"_deps/[^/]+-src/", ledger.relative(path))])
     ledger.discard([*ledger.made.built, *ledger.made.configured])
-    ledger.causes = Causes()
+    ledger.causes = BuildInputs()
 
 
 def _name_and_second(path: str) -> tuple[str, int] | None:

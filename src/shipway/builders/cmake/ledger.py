@@ -24,7 +24,7 @@ _UNRECORDED = re.compile(
 )
 
 
-class Made(msgspec.Struct):
+class BuildOutputs(msgspec.Struct):
     """The files that configuring and building made, each with its hash, by full path."""
 
     folder: str = ""
@@ -34,7 +34,7 @@ class Made(msgspec.Struct):
     """Whether `built` lists all that a finished build made. A discarded file leaves the list, so only this shows it."""
 
 
-class Causes(msgspec.Struct):
+class BuildInputs(msgspec.Struct):
     toolchain: str = ""
     """A digest of the toolchain. When it differs, no compiled file can be kept."""
     compilers: dict[str, str] = {}
@@ -63,9 +63,9 @@ class Ledger:
         self.core = core
         self.hashes = hashes
         self._made_path, self._causes_path = ledger_paths(core.spec.folder)
-        made, causes = state.load(self._made_path, Made), state.load(self._causes_path, Causes)
-        self.made = made if made and made.folder == str(core.build) else Made(str(core.build))
-        self.causes = causes if causes and self.made is made else Causes()
+        made, causes = state.load(self._made_path, BuildOutputs), state.load(self._causes_path, BuildInputs)
+        self.made = made if made and made.folder == str(core.build) else BuildOutputs(str(core.build))
+        self.causes = causes if causes and self.made is made else BuildInputs()
         self.ownership = Ownership(core)
 
     def save(self) -> int:
@@ -85,10 +85,10 @@ class Ledger:
     def files(self) -> Iterator[str]:
         return self.ownership.files()
 
-    def take_stock(self, outputs: Iterable[str] = ()) -> None:
+    def note_foreign_files(self, outputs: Iterable[str] = ()) -> None:
         """Note what is in the build folder and at `outputs`, before a command writes there."""
         logged = filter(self.ownership.is_inside, logged_outputs(self.core))
-        self.ownership.take_stock({*self.made.configured, *self.made.built, *logged}, outputs)
+        self.ownership.note_foreign_files({*self.made.configured, *self.made.built, *logged}, outputs)
 
     def written_since(self, moment: int) -> list[str]:
         written = (path for path in self.files() if touched_since(path, moment, follow=False))
@@ -134,13 +134,13 @@ def _without_mode(digest: str) -> str:
 
 
 def ledger_paths(state_folder: Path) -> tuple[Path, Path]:
-    """The paths of the `Made` and `Causes` records. They are apart, since a run that changes nothing reads only one."""
+    """The paths of the records of outputs and of inputs. They are apart, since a run that changes nothing reads only one."""
     return state_folder / "state" / ".made.json", state_folder / "state" / ".causes.json"
 
 
 def recorded_outputs(core: CMakeBuild, *, built: bool) -> dict[str, str] | None:
     """The hashes of what the build or the configure made, or None if the record does not cover all of it."""
-    made = state.load(ledger_paths(core.spec.folder)[0], Made)
+    made = state.load(ledger_paths(core.spec.folder)[0], BuildOutputs)
     if made is None or made.folder != str(core.build) or (built and not made.is_whole):
         return None
     return made.built if built else made.configured
@@ -150,7 +150,7 @@ def clean_build(core: CMakeBuild) -> None:
     """Remove all in the build folder that CMake, the build tool or Shipway put there."""
     ledger = Ledger(core, Hashes())
     if recorded := {*ledger.made.configured, *ledger.made.built}:
-        ledger.take_stock()
+        ledger.note_foreign_files()
         recorded |= logged_outputs(core)
         made = [path for path in ledger.files() if path in recorded or ledger.ownership.is_cmakes(path)]
         ledger.ownership.remove(dict.fromkeys(made), prune=True)

@@ -54,7 +54,7 @@ class Ownership:
         """All files in the build folder, except those of other builds and repositories within it."""
         return (path for path, is_folder in self._walk(self._record.nested) if not is_folder)
 
-    def take_stock(self, made: Collection[str], outputs: Iterable[str] = ()) -> None:
+    def note_foreign_files(self, made: Collection[str], outputs: Iterable[str] = ()) -> None:
         """Note which files are not the build's, before a step.
 
         `made` is what is known to be the build's, and `outputs` is what the step may write.

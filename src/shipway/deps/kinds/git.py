@@ -94,9 +94,9 @@ class Git(Source, frozen=True, kw_only=True):
     def _gather(self, fetch: Fetch, url: str, commit: str, place: str) -> Iterator[tuple[str, Path]]:
         make = functools.partial(_obtain, fetch, url, commit)
         repository = fetch.fetcher.store.provide(f"git/{commit}", make, movable=True).folder
-        if fetch.fetcher.filling:
+        if fetch.fetcher.mirror_to_fill:
             with fetch.fetcher.store.using(f"git/{commit}"):
-                _copy_commit(repository, fetch.fetcher.filling.repository(commit), commit)
+                _copy_commit(repository, fetch.fetcher.mirror_to_fill.repository(commit), commit)
         yield place, repository
         for path, its_url, its_commit in _submodules(repository, commit) if self.submodules else ():
             if its_url.startswith(("./", "../")):

@@ -91,7 +91,7 @@ class HuggingFace(Source, frozen=True, kw_only=True):
         # A listing may hide the hashes of a gated repository from those who may not read it.
         if sibling.lfs and sibling.lfs.sha256 and re.fullmatch("[0-9a-f]{64}", sibling.lfs.sha256):
             return PinnedFile(name=sibling.rfilename, sha256=sibling.lfs.sha256, size=sibling.size)
-        return fetch.first_sight([self._file_address(fetch, revision, sibling.rfilename)], sibling.rfilename)
+        return fetch.download_unpinned([self._file_address(fetch, revision, sibling.rfilename)], sibling.rfilename)
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
         return [self._file_address(fetch, pin.revision, file.name)]

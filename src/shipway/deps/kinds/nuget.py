@@ -59,7 +59,7 @@ class NuGet(Source, frozen=True, kw_only=True):
         with self.explaining_refusals(fetch):
             version, address = self._find(fetch.fetcher.root, self.version)
             name = f"{self.nuget}.{version}.nupkg".lower()
-            return Resolution([fetch.first_sight([address], name, version=version)])
+            return Resolution([fetch.download_unpinned([address], name, version=version)])
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
         return [self._find(fetch.fetcher.root, file.version)[1]]

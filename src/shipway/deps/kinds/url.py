@@ -75,7 +75,9 @@ class Url(Source, frozen=True, kw_only=True):
     def resolve(self, fetch: Fetch, platform: Platform | None) -> Resolution:
         with self.explaining_refusals(fetch):
             addresses = self._addresses()
-            file = fetch.first_sight(addresses, self._name, sha256=self.sha256, sha512=self.sha512, may_change=True)
+            file = fetch.download_unpinned(
+                addresses, self._name, sha256=self.sha256, sha512=self.sha512, may_change=True
+            )
         return Resolution([file])
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:

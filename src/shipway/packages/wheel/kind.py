@@ -164,7 +164,7 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
             )
         pin_requests = [each.request for each in requirements]
         if spec.is_native and (self.sdist or (self.sdist is None and not self.output)):
-            if self.sdist == "with-core" and not context.core:
+            if self.sdist == "with-core" and not context.cmake:
                 raise UsageError(
                     f"{context.key}.sdist is with-core, and {spec.target} has no CMake build. Set it to true."
                 )

@@ -52,7 +52,7 @@ class Sdist:
         package = replace(self.builder.package, output=None, command=(), build_target=None)
         scratch = alone.context.spec.scratch(step_id.file_name)
         trial = [] if self.is_required else [need for need in self.tester.needs if need != made]
-        core = self.builder.context.core if self.with_core else None
+        core = self.builder.context.cmake if self.with_core else None
         packing = package_step(
             step_id,
             package,

@@ -20,7 +20,7 @@ _BACKEND = Path(__file__).with_name("sdist_backend.py")
 
 def add_core(packer: Packer, sdist: Path, binding: PythonProject, defines: Mapping[str, str]) -> Path:
     """The sources keep their places below source/, so that a binding still reaches the core by `..`."""
-    job, core = packer.job, packer.context.core
+    job, core = packer.job, packer.context.cmake
     assert core
     common = Path(os.path.commonpath([core.presets_folder, binding.folder]))
     top = packer.scratch / "with-core" / sdist.name.removesuffix(".tar.gz")
@@ -56,7 +56,7 @@ def add_core(packer: Packer, sdist: Path, binding: PythonProject, defines: Mappi
 
 def _core_files(packer: Packer) -> list[str]:
     """List the core's files relative to its source folder: those that the target's `inputs` name, or all of a dep's."""
-    core = packer.context.core
+    core = packer.context.cmake
     assert core
     if core.source != core.presets_folder:
         return [os.path.relpath(path, core.source) for path in walk(core.source)]

@@ -13,7 +13,7 @@ from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.system import state
-from shipway.system.environment import Exports, extend, merged, respelled
+from shipway.system.environment import Exports, extend, merged, with_host_case
 from shipway.system.hashes import digest_of
 from shipway.system.process import find_program
 from shipway.toolchains.msvc.request import Request, is_external, needs_msvc, request_of, stated_compilers
@@ -54,7 +54,7 @@ def msvc_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step | None:
 def _provide(core: CMakeBuild, job: Job) -> None:
     result = job.result
     result.idle = True
-    environment = job.environment | respelled({**core.env, **core.environment(job.environment)})
+    environment = job.environment | with_host_case({**core.env, **core.environment(job.environment)})
     compilers = stated_compilers(core, environment, job.values)
     takes_any_compiler = not compilers and not is_external(core) and "Ninja" in core.generator
     dep_folders = merged(each.exports for each in job.before.values()).paths.get("PATH", [])

@@ -56,7 +56,7 @@ class Interpreter:
             fetch = Fetch(fetcher, self.name, job)
             path = next(_installed(self.version), None)
             # The machine that a mirror serves may not have the Pythons that this one has.
-            if path is None or (fetcher.filling and fetcher.lock.find(*self.assembly.pin_requests[0].key)):
+            if path is None or (fetcher.mirror_to_fill and fetcher.lock.find(*self.assembly.pin_requests[0].key)):
                 root = self.assembly.provide(fetch).root
                 path = path or root / ("python.exe" if os.name == "nt" else f"bin/{self.name}")
             job.result.values = {self.name: str(path)}

@@ -59,7 +59,7 @@ class Requirements:
         def action(job: Job) -> None:
             fetch = Fetch(fetcher, self.name, job)
             found = each_or_all_missing(lambda python: self.files(fetch, python), self.pythons)
-            if fetcher.filling:
+            if fetcher.mirror_to_fill:
                 job.result.remark = self._network_remark([file for files in found for file in files])
             job.result.content = digest_of(self.requirements, fetch.pin(self.request))
             job.result.idle = not fetch.worked

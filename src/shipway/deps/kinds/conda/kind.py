@@ -90,7 +90,7 @@ class Conda(Source, frozen=True, kw_only=True):
             if record["sha256"]:
                 files.append(PinnedFile(**record))
             else:
-                files.append(fetch.first_sight([address], record["name"], version=record["version"]))
+                files.append(fetch.download_unpinned([address], record["name"], version=record["version"]))
         return Resolution(files)
 
     def locate(self, fetch: Fetch, pin: Pin, file: PinnedFile) -> Sequence[Address]:
