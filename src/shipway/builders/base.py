@@ -41,7 +41,7 @@ class Builder(ABC):
     defines: Mapping[str, str]
     env: Mapping[str, str]
     has_tests: bool
-    inputs: tuple[str, ...]
+    inputs: tuple[str, ...] | None
     timeout: float | None
     foreign: tuple[Path, ...] = ()
     """What others keep in the build folder: other targets' folders, links, the outputs of the project's steps."""

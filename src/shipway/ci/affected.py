@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shipway.ci.matrix import Row
+from shipway.engine.step import Step
 from shipway.engine.step_spec import ALL_FILES
 from shipway.errors import ShipwayError
 from shipway.plan.planner import Plan
@@ -77,7 +78,7 @@ def _by_inputs(workspace: Workspace, rows: Sequence[Row], changes: Sequence[str]
             continue
         own = [path for path in changes if _reads_by_name(plan, path)]
         claimed |= set(own)
-        reads_all = any(_is_broad(step.inputs) and any(map(matcher(step.inputs), changes)) for step in plan.steps)
+        reads_all = any(_is_broad(globs) and any(map(matcher(globs), changes)) for globs in map(_globs, plan.steps))
         if own or reads_all:
             reasons[row.target] = f"{(own or changes)[0]} changed"
         elif plan.problem:
@@ -91,6 +92,11 @@ def _by_inputs(workspace: Workspace, rows: Sequence[Row], changes: Sequence[str]
     return reasons
 
 
+def _globs(step: Step) -> tuple[str, ...]:
+    """The files that a step may read. What it was observed to read is not known on a fresh machine."""
+    return ALL_FILES if step.inputs is None else step.globs
+
+
 def _is_broad(patterns: tuple[str, ...]) -> bool:
     return bool(patterns) and (ALL_FILES[0] in patterns or all(each.startswith("!") for each in patterns))
 
@@ -99,6 +105,6 @@ def _reads_by_name(plan: Plan, path: str) -> bool:
     """Whether a step reads the file by name, rather than as one of all files."""
     file = Path(os.path.normpath(plan.spec.root / path))
     return any(
-        (not _is_broad(step.inputs) and matcher(step.inputs)(path)) or any(map(file.is_relative_to, step.files))
+        (not _is_broad(_globs(step)) and matcher(_globs(step))(path)) or any(map(file.is_relative_to, step.files))
         for step in plan.steps
     )

@@ -8,7 +8,7 @@ from shipway.plan.targets import Targets
 from shipway.project.platforms import host_platform
 from shipway.settings import find_root, load_project
 from shipway.system.files import ignore_in_git
-from shipway.system.reads import collecting_reads
+from shipway.system.reads import collecting
 
 _LOOKED_FOR = ("shipway.toml", "pyproject.toml", "CMakePresets.json", "CMakeUserPresets.json")
 
@@ -21,7 +21,8 @@ def list_sessions(record: Path) -> list[Row]:
     with contextlib.suppress(OSError):
         ignore_in_git(record.parent)
     since = stamps.start()
-    with collecting_reads() as reads:
+    reads: dict[str, int] = {}
+    with collecting(reads, any_thread=True):
         targets = Targets(load_project(find_root(Path.cwd())), host_platform())
         rows = _rows(targets)
     folders = (
@@ -31,7 +32,12 @@ def list_sessions(record: Path) -> list[Row]:
         *map(targets.presets_folder, targets.all.values()),
     )
     with contextlib.suppress(OSError):
-        stamps.save(record, {*reads, *(str(folder / name) for folder in folders for name in _LOOKED_FOR)}, since, rows)
+        stamps.save(
+            record,
+            {*stamps.paths_among(reads), *(str(folder / name) for folder in folders for name in _LOOKED_FOR)},
+            since,
+            rows,
+        )
     return rows
 
 

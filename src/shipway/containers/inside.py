@@ -63,7 +63,9 @@ class ContainerExecutor(Executor):
             # Where NVIDIA's runtime is the engine's default, its images would get the GPUs unasked.
             variables["NVIDIA_VISIBLE_DEVICES"] = "void"
         named = [
-            name for pattern in (*self.passed, *env_spec.credentials) for name in fnmatch.filter(os.environ, pattern)
+            name
+            for pattern in (*self.passed, *env_spec.passed, *env_spec.credentials)
+            for name in fnmatch.filter(os.environ, pattern)
         ]
         return variables | {name: os.environ[name] for name in named}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shipway.engine.result import Result
 from shipway.system import process
-from shipway.system.environment import EnvironmentSpec
+from shipway.system.environment import EnvironmentSpec, without_volatile
 from shipway.system.hashes import Hashes
 
 
@@ -19,7 +19,8 @@ class Executor:
 
     def inherited(self, env_spec: EnvironmentSpec) -> Mapping[str, str]:
         """The variables from which a step's environment is composed."""
-        return os.environ
+        # A step's output goes to a log, whatever the user's terminal is.
+        return {"TERM": "dumb"} | without_volatile(os.environ, (*env_spec.passed, *env_spec.credentials))
 
     def shares(self, path: str) -> bool:
         """Whether the path means the same file to the commands as to Shipway."""

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from shipway.engine.step import Step
 from shipway.errors import UsageError
 
+_GROUPS = ("fetch", "link", "check", "package", "audit", "test")
+
 
 def in_order(steps: Sequence[Step]) -> list[Step]:
     """Order the steps as given, except that every step comes after those that it needs."""
@@ -45,7 +47,8 @@ def with_needs(steps: Sequence[Step], goals: Iterable[str]) -> list[Step]:
 def matching(names: Iterable[str], pattern: str) -> list[str]:
     """Return the step of that name, or else those that match it as a glob or as a prefix, such as `test:python`."""
     names = list(names)
-    if pattern in names:
+    # A project may name a step of its own `test` or `audit`, which must not hide Shipway's.
+    if pattern in names and pattern not in _GROUPS:
         return [pattern]
     return [name for name in names if name.startswith(f"{pattern}:") or fnmatch.fnmatchcase(name, pattern)]
 

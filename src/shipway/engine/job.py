@@ -6,10 +6,13 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from shipway.engine.executor import HOST, Executor
 from shipway.engine.jobserver import JobServer
+from shipway.engine.observing.inputs import Inputs
+from shipway.engine.observing.observation import Observation
+from shipway.engine.observing.traces import Observer
 from shipway.engine.result import Result
 from shipway.engine.rewriting import Rewriter
 from shipway.engine.sources import Sources
@@ -59,6 +62,8 @@ class Job:
     revision: Revision = field(default_factory=Revision)
     executor: Executor = HOST
     compiler_cache: CompilerCacheScope | None = None
+    inputs: Inputs
+    observation: Observation = field(default_factory=lambda: Observation("it is not asked for"))
     result: Result = field(default_factory=Result)
     reads: set[str] = field(default_factory=set)
     """Files that turned out to be inputs, such as the headers that a compiler opened."""
@@ -83,7 +88,7 @@ class Job:
     def epoch(self) -> int:
         """The time to write into artifacts."""
         chosen = self.environment.get("SOURCE_DATE_EPOCH", "")
-        return int(chosen) if chosen.isdecimal() else self.revision.time
+        return int(chosen) if chosen.isdecimal() else 0
 
     def fill(self, text: str) -> str:
         return fill(text, self.values)
@@ -91,29 +96,49 @@ class Job:
     def arguments(self, command: Command) -> list[str]:
         return [self.fill(argument) for argument in command.arguments]
 
-    def attempt(self, command: Command, variables: Mapping[str, str] | None = None) -> int:
-        """Run a command into the log and return its exit code."""
-        arguments = self.arguments(command)
+    def attempt(
+        self, command: Command, variables: Mapping[str, str] | None = None, observer: Observer | None = None
+    ) -> int:
+        """Run a command into the log and return its exit code. Whoever gives an `observer` reads its traces."""
+        arguments, cwd = self.arguments(command), Path(self.fill(str(command.cwd)))
         rewriter = self._rewriter(variables or {})
         self.last_command = os.fsdecode(rewriter.rewrite(os.fsencode(process.quote(arguments))))
         self._announce(f"$ {self.last_command}")
         spent = (time.time_ns() - self.started_ns) / 1e9
-        # Not part of the step's environment, or every commit would rebuild everything.
-        dated = {"SOURCE_DATE_EPOCH": str(self.epoch)} if self.epoch and self.step.role == "make" else {}
+        options: dict[str, Any] = {
+            "cwd": cwd,
+            "environment": {**self.environment, **(variables or {})},
+            "output": lambda piece: self._write(rewriter.feed(piece)),
+            "timeout": self.step.timeout and max(self.step.timeout - spent, 0.001),
+        }
         try:
-            return self.executor.run(
-                arguments,
-                cwd=Path(self.fill(str(command.cwd))),
-                environment={**dated, **self.environment, **(variables or {})},
-                output=lambda piece: self._write(rewriter.feed(piece)),
-                timeout=self.step.timeout and max(self.step.timeout - spent, 0.001),
-                announce=self._announce,
-            )
+            if not self.observation.obstacle:
+                return self._run_observed(arguments, options, observer)
+            self.observation.gap = self.observation.obstacle
+            return self.executor.run(arguments, announce=self._announce, **options)
         finally:
             self._write(rewriter.flush())
 
-    def run(self, command: Command, variables: Mapping[str, str] | None = None, remedy: str = "") -> None:
-        if code := self.attempt(command, variables):
+    def _run_observed(self, arguments: list[str], options: dict[str, Any], given: Observer | None) -> int:
+        observer = given or Observer(self.folder / "state" / f"{self.step.file_name}.trace")
+        observer.report.parent.mkdir(exist_ok=True)
+        observer.report.unlink(missing_ok=True)
+        code = process.run(arguments, wrap=observer.wrap, **options)
+        self.observation.add_ending(ending := observer.ending())
+        if not given:
+            self.observation.add_traces(observer)
+        if ending.start_error:
+            raise process.not_started(arguments[0], ending.start_error)
+        return code
+
+    def run(
+        self,
+        command: Command,
+        variables: Mapping[str, str] | None = None,
+        remedy: str = "",
+        observer: Observer | None = None,
+    ) -> None:
+        if code := self.attempt(command, variables, observer):
             raise CommandFailed(f"{exit_text(self.fill(command.arguments[0]), code)} {remedy}".strip())
         self.last_command = None
 
@@ -138,6 +163,9 @@ class Job:
 
     def progress(self, label: str) -> Callable[[int, int | None], None]:
         return lambda done, total: self.display.progress(self.step.name, label, done, total)
+
+    def continue_log(self, earlier: "Job") -> None:
+        self._log = earlier._log
 
     def close(self) -> None:
         if self._log:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shipway.errors import ShipwayError
+from shipway.system.files import TEMPORARY_PREFIX
 
 POLL_SECONDS = 0.01
 """How often to look for a free job, since nothing signals that another process has given one back."""
@@ -36,7 +37,7 @@ class JobServer:
         with contextlib.ExitStack() as stack:
             if sys.platform != "win32" and self.size <= _MOST_TOKENS:
                 with contextlib.suppress(OSError):  # Some file systems have no named pipes.
-                    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="shipway-jobs-"))
+                    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX))
                     os.mkfifo(path := Path(folder, "jobs"), 0o600)
                     self._pipe = path, os.open(path, os.O_RDWR | os.O_NONBLOCK)
                     stack.callback(self._close)

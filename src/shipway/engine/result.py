@@ -32,5 +32,7 @@ class Result(msgspec.Struct):
     """The earlier steps whose share of the install tree this step's share holds."""
     floating: list[Pin] = []
     compiler_cache: CacheUse | None = None
+    unobserved: str | None = None
+    """Why nothing proves what the step read, so that it has to run every time."""
     idle: bool = False
     """A fetch or a setup found everything in the cache."""

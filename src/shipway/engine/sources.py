@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from shipway.project.patterns import is_glob, matcher
 from shipway.system import git
 from shipway.system.files import is_link
 from shipway.system.hashes import FOLDER, MISSING, Hashes, Signature, signature, touched_since
+from shipway.system.reads import collecting
 
 _GENERATED = {".git", ".shipway", ".nox", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _MARKS_A_GENERATED_FOLDER = {"pyvenv.cfg", "CACHEDIR.TAG"}
@@ -21,6 +22,14 @@ def is_a_tools_folder(path: Path) -> bool:
     """Whether it is a cache, an environment or a build that some tool keeps in the project."""
     marks = (*_MARKS_A_GENERATED_FOLDER, "CMakeCache.txt")
     return path.name in _GENERATED or any(os.path.lexists(path / mark) for mark in marks)
+
+
+def _folders_of(names: Iterable[str]) -> set[str]:
+    folders = {""}
+    for name in names:
+        while (name := name.rpartition("/")[0]) not in folders:
+            folders.add(name)
+    return folders
 
 
 class Sources:
@@ -33,6 +42,7 @@ class Sources:
         builds: Collection[Path],
         hashes: Hashes,
         results: tuple[str, ...] = (),
+        repository: Path | None = None,
     ) -> None:
         """Within `builds`, and among the test results that the globs `results` match, only tracked files count."""
         self._is_result = matcher(results)
@@ -42,6 +52,7 @@ class Sources:
         self._builds = tuple(f"{path}{os.sep}" for path in builds)
         self._generated_below = tuple(path + os.sep for path in self._generated)
         self._hashes = hashes
+        self._top = repository or root
         self._mutex = threading.Lock()
         self._names: list[str] | None = None
         self._first_seen: dict[str, tuple[Signature | None, str]] = {}
@@ -63,26 +74,44 @@ class Sources:
 
     def names_in(self, folder: Path) -> list[str]:
         """List the source files of any folder as they are now, relative to it."""
-        return list(self._list(folder, "", frozenset()))
+        with collecting(None):
+            return list(self._list(folder, "", frozenset()))
+
+    def is_inside(self, path: str) -> bool:
+        return path.startswith(self._prefix)
+
+    def is_visible(self, path: str) -> bool:
+        """Whether it is a source file of the project's repository, or a folder with one."""
+        return path in self._visible
+
+    @functools.cached_property
+    def _visible(self) -> set[str]:
+        names = self.names_in(self._top)
+        return {os.path.normpath(f"{self._top}/{name}") for name in (*names, *_folders_of(names))}
 
     def files_and_folders(self) -> Iterator[str]:
-        """The full path of every source file, and of each folder in which one could appear."""
+        """The path of every source file, and with a closing slash that of each folder in which one could appear."""
         names = list(self._matching(ALL_FILES))
-        folders = {""}
-        for name in names:
-            while (name := name.rpartition("/")[0]) not in folders:
-                folders.add(name)
-        yield from (os.path.normpath(self._prefix + name) for name in (*names, *folders))
-        inside = [self._root / name for name in folders]
-        found = (Path(entry) for each in inside if each.is_dir() for entry in os.scandir(each) if entry.is_dir())
-        others = {path.relative_to(self._root).as_posix() for path in found if not self._is_generated(path)} - folders
+        folders = _folders_of(names)
+        yield from (os.path.normpath(self._prefix + name) for name in names)
+        yield from (f"{self._root / name}{os.sep}" for name in folders)
+        present = filter(Path.is_dir, (self._root / name for name in folders))
+        found = (entry.path for each in present for entry in os.scandir(each) if entry.is_dir())
+        others = {
+            Path(path).relative_to(self._root).as_posix() for path in found if not self.is_generated(path)
+        } - folders
         for name in others - git.ignored_among(self._root, others):
             for current, below, _ in os.walk(self._root / name):
-                below[:] = [each for each in below if not self._is_generated(Path(current, each))]
-                yield current
+                below[:] = [each for each in below if not self.is_generated(f"{current}{os.sep}{each}")]
+                yield current + os.sep
 
-    def _is_generated(self, folder: Path) -> bool:
-        return str(folder) in self._generated or is_a_tools_folder(folder)
+    def is_generated(self, path: str) -> bool:
+        """Whether a run or a tool made it, rather than a person."""
+        if path in self._generated or os.path.basename(path) in _GENERATED:  # noqa: PTH119
+            return True
+        # A folder such as build/, which is there only for the build folders below it.
+        holds_generated = any(each.startswith(path + os.sep) for each in self._builds)
+        return self.is_inside(path) and (holds_generated or (os.path.isdir(path) and is_a_tools_folder(Path(path))))  # noqa: PTH112
 
     def written_since(self, folder: Path, moment_ns: int) -> Iterator[str]:
         """The paths of the files that were written there, whether or not git ignores them."""

@@ -8,23 +8,30 @@ import msgspec
 
 from shipway import __file__ as package_file
 from shipway.engine.job import Job
+from shipway.engine.observing.inputs import CONTENT, LISTING, UNKNOWN, Inputs, Viewpoint, describe, tool_caches
 from shipway.engine.result import Result
 from shipway.engine.roots import Roots, as_json
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
+from shipway.engine.step_spec import StepSpec
 from shipway.registry import plugin_code
 from shipway.system import state
-from shipway.system.environment import EnvironmentSpec, admitted, relevant
+from shipway.system.environment import EnvironmentSpec, admitted
 from shipway.system.files import walk
 from shipway.system.hashes import Hashes, digest_of, touched_since
 from shipway.system.process import find_program
 
+_DECLARED = "an input file"
+
 
 class Record(msgspec.Struct):
     key: dict[str, str]
-    reads: dict[str, str]
+    inputs: dict[str, str]
+    """The state of each input that it was seen, or known, to use."""
     outputs: str
     result: Result
+    obstacle: str | None = None
+    """Why observing harms it."""
 
 
 class StepCache:
@@ -33,6 +40,7 @@ class StepCache:
         self._roots = roots
         self._sources = sources
         self._hashes = hashes
+        self.inputs = Inputs(hashes, sources, roots.places["build"], roots.places["cache"])
         self._shipway = _code_digest(Path(package_file).parent, hashes)
         self._plugins = digest_of([_code_digest(path, hashes) for path in plugin_code()])
 
@@ -42,7 +50,6 @@ class StepCache:
         commands = [(job.arguments(command), str(command.cwd)) for command in step.commands]
         programs = [find_program(arguments[0], job.environment, Path(cwd)) for arguments, cwd in commands]
         tools = [(path, self._hashes.file(path)) for path in programs if path and self._is_input(job, path)]
-        environment = relevant(job.environment)
         parts = {
             "Shipway": self._shipway,
             "a plugin": self._plugins,
@@ -51,11 +58,9 @@ class StepCache:
             **{f"its {name}": digest(job.fill(as_json(value))) for name, value in step.config.items()},
             **{self._roots.for_user(path): self._hashes.file(str(path)) for path in step.files},
             "a tool": digest(tools),
-            **{f"the variable {name}": digest(value) for name, value in environment.items()},
+            **{f"the variable {name}": digest(value) for name, value in sorted(job.environment.items())},
             **{f"the result of {name}": result.digest for name, result in job.before.items()},
-            "an input file": digest(
-                self._sources.contents(step.inputs), step.scanned_input and step.scanned_input(job)
-            ),
+            _DECLARED: digest(self._declared(step), step.scanned_input and step.scanned_input(job)),
         }
         # What a step leaves in this checkout may hold full paths.
         return parts | {f"the place of the {name}": str(path) for name, path in self._roots.places.items()}
@@ -64,15 +69,23 @@ class StepCache:
         """The last result if it still holds, else why the step has to run."""
         if job.forced:
             return "--force was given"
+        if step.always:
+            return "it is set to run always"
         record = state.load(self._path(job), Record)
         if record is None:
             return "it has not run before, or its last run did not succeed"
-        for part in key | record.key:
-            if record.key.get(part) != key.get(part):
-                return f"{part} changed"
-        for path, digest in record.reads.items():
-            if self._hashes.file(path) != digest:
-                return f"{self._roots.for_user(path)} changed"
+        differing = next((part for part in key | record.key if record.key.get(part) != key.get(part)), None)
+        if differing and differing != _DECLARED:
+            return f"{differing} changed"
+        for name, was in record.inputs.items():
+            if self.inputs.state(name) != was:
+                return f"{describe(name, self._roots.for_user(name[1:]))} changed"
+        if differing:
+            before, now = state.load(self._declared_path(job), dict[str, str]) or {}, self._declared(step)
+            path = next((path for path in now | before if now.get(path) != before.get(path)), None)
+            return f"{self._roots.for_user(path) if path and before else _DECLARED} changed"
+        if record.result.unobserved:
+            return f"it has no `inputs`, and was not observed: {record.result.unobserved}"
         tracked = step.tracked_outputs(job) if step.tracked_outputs else {}
         is_damaged = tracked is None or any(self._hashes.entry(path) != digest for path, digest in tracked.items())
         if is_damaged or record.outputs != self._outputs_and_results(job):
@@ -83,6 +96,11 @@ class StepCache:
         record = state.load(self._path(job), Record)
         return record.result if record else None
 
+    def known_obstacle(self, job: Job, key: dict[str, str]) -> str | None:
+        """Why the last run of the same command could not be observed without harm."""
+        record = None if job.forced else state.load(self._path(job), Record)
+        return record.obstacle if record and record.key.get("its command") == key["its command"] else None
+
     def forget(self, job: Job) -> None:
         self._path(job).unlink(missing_ok=True)
 
@@ -91,7 +109,6 @@ class StepCache:
         result = job.result
         # A renewed token must not rebuild anything.
         exports = admitted(result.exports, EnvironmentSpec()) if result.exports.ambient else result.exports
-        exports = msgspec.structs.replace(exports, variables=relevant(exports.variables))
         made: object
         if step.outputs or step.tracked_outputs:
             made = [*map(self._hashes.tree, step.outputs), step.tracked_outputs and step.tracked_outputs(job)]
@@ -101,22 +118,52 @@ class StepCache:
             made = [each.digest for each in job.before.values()]
         return self._roots.digest(made, result.content, result.values, result.artifacts, exports)
 
-    def remember(self, job: Job, key: dict[str, str]) -> None:
-        result = job.result
-        reads = {path: self._hashes.file(path) for path in sorted(job.reads) if self._is_input(job, path)}
-        watched = (path for path in (*reads, *map(str, job.step.files)) if path not in job.wrote)
-        edited = self._sources.edited_during(job.step.inputs, job.started_ns) or next(
-            (path for path in watched if touched_since(path, job.started_ns)), None
+    def remember(self, job: Job, key: dict[str, str], obstacle: str | None = None) -> None:
+        step, result = job.step, job.result
+        if step.inputs is None and not step.always:
+            result.unobserved = job.observation.gap
+        inputs = self._inputs_of(job)
+        raced = (self._roots.for_user(name[1:]) for name, found in inputs.items() if found == UNKNOWN)
+        edited = self._sources.edited_during(step.globs, job.started_ns) or next(
+            (str(path) for path in step.files if touched_since(str(path), job.started_ns)), None
         )
-        # A package's test also watches the usual place for tests, which need not exist.
-        if unmatched := self._sources.unmatched(() if job.step.env_spec.isolated else job.step.inputs):
+        if changed := edited or next(raced, None):
+            job.note(f"{changed} changed during the run, so this step will run again next time.")
+        if unmatched := self._sources.unmatched(step.inputs or ()):
             result.remark = (
                 f"`inputs` has {unmatched[0]}, which matches no file, so this step is never skipped. Correct it."
             )
-        elif edited:
-            job.note(f"{edited} changed during the run, so this step will run again next time.")
-        else:
-            state.save(self._path(job), Record(key, reads, self._outputs_and_results(job), result))
+        elif not edited:
+            state.save(self._declared_path(job), self._declared(step))
+            state.save(self._path(job), Record(key, inputs, self._outputs_and_results(job), result, obstacle))
+
+    def _inputs_of(self, job: Job) -> dict[str, str]:
+        """The state of all that the step was seen to use, or reported to have read."""
+        found = {
+            CONTENT + path: path not in job.wrote and touched_since(path, job.started_ns)
+            for path in sorted(job.reads)
+            if self._is_input(job, path)
+        }
+        # The state folder and the cache count through the steps that fill them.
+        ignored = (self._folder, self.inputs.cache, *job.step.outputs)
+        viewpoint = Viewpoint(
+            started=job.started_ns, ignored=(*map(str, ignored), *tool_caches(job.environment)), copies=job.aliases
+        )
+        for name, has_changed in self.inputs.among(job.observation.accesses, viewpoint):
+            # Python lists each folder that it imports from. Declared inputs already say which new files matter.
+            if name[0].lower() == LISTING and job.step.inputs is not None:
+                continue
+            # Once the build has ended, only tests write into its folder, and what they leave there is no input.
+            if not (has_changed and self.inputs.is_in_build(name[1:])):
+                found.setdefault(name, has_changed)
+        states = {name: UNKNOWN if has_changed else self.inputs.state(name) for name, has_changed in found.items()}
+        return states | job.observation.inputs
+
+    def _declared(self, step: StepSpec) -> dict[str, str]:
+        return self._sources.contents(step.globs)
+
+    def _declared_path(self, job: Job) -> Path:
+        return self._path(job).with_suffix(".inputs")
 
     def _outputs_and_results(self, job: Job) -> str:
         paths = [*job.step.outputs, *([job.junit_path] if job.step.role == "test" else [])]

@@ -83,8 +83,12 @@ class StepSpec:
 
     Each name completes "It runs because its ... changed".
     """
-    inputs: tuple[str, ...] = ()
-    """Globs over the project's files."""
+    inputs: tuple[str, ...] | None = ()
+    """Globs for the project's files that it reads. With None, it is skipped only if it was observed."""
+    also_reads: tuple[str, ...] = ()
+    """Globs that Shipway adds to those, and that need not match."""
+    is_dated: bool = False
+    """Whether it writes the commit's time into its outputs. Others get a fixed time, which spares them a rerun."""
     files: tuple[Path, ...] = ()
     """Files that it reads, whatever `inputs` or git say."""
     outputs: tuple[Path, ...] = ()
@@ -96,6 +100,12 @@ class StepSpec:
     @property
     def file_name(self) -> str:
         return self.id.file_name
+
+    @property
+    def globs(self) -> tuple[str, ...]:
+        """The project's files that count as inputs whatever was observed."""
+        only_excludes = self.inputs and all(each.startswith("!") for each in self.inputs)
+        return (*self.also_reads, *(ALL_FILES if only_excludes else ()), *(self.inputs or ()))
 
     @property
     def provides(self) -> bool:

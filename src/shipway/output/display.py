@@ -70,6 +70,9 @@ class Display:
             self.say(f"compiler cache: {cache}")
             for warning in cache.warnings:
                 self.warn(warning)
+        if report.unobserved:
+            steps, reasons = ", ".join(report.unobserved), "; ".join(dict.fromkeys(report.unobserved.values()))
+            self.say(f"not observed ({reasons}), so run every time unless `inputs` is given: {steps}")
         self.say(self._verdict(report, path), report.status)
 
     def warn(self, text: str) -> None:

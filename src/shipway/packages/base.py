@@ -141,8 +141,12 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
     copies_sources: ClassVar[bool] = False
     """Whether it is built in a scratch copy of the sources."""
 
-    inputs: tuple[str, ...] = ALL_FILES
-    """Globs that narrow what reruns it."""
+    inputs: tuple[str, ...] | None = None
+    """Globs for all that its steps read, so that they can be skipped where they cannot be observed."""
+    always: bool = False
+    """Whether its steps are never skipped, and never observed."""
+    pass_env: tuple[str, ...] = ()
+    """Variables that differ between runs, such as GITHUB_RUN_NUMBER, and that its steps need."""
     deps: tuple[str, ...] = ()
     """Deps that only this package needs."""
     env: dict[str, str] = {}
@@ -175,6 +179,8 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
             raise InvalidSetting("output", 'is missing. Say where the file appears, such as "{build}/dist/*.whl".')
         for name in self.credentials:
             check_variable("credentials", name)
+        for name in self.pass_env:
+            check_variable("pass-env", name.removesuffix("*"))
         self.check()
 
     def check(self) -> None:
@@ -227,13 +233,12 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
         floor = {key: getattr(self.audit, key) or spec.floor} if key and (spec.floor or "")[:1].isdigit() else {}
         return msgspec.structs.replace(self.audit, allow=(*self.audit.allow, *self.exclude), **floor)
 
-    def test_inputs(self, *tests: str) -> tuple[str, ...]:
-        """Return the globs that rerun the package's test. Exclusions in `inputs` apply only to the packaging."""
-        return (*(each for each in self.inputs if not each.startswith("!")), *tests) if self._names_some else ALL_FILES
-
     @property
-    def _names_some(self) -> bool:
-        return not self.inputs or not all(each.startswith("!") for each in self.inputs)
+    def test_inputs(self) -> tuple[str, ...] | None:
+        """The declared inputs of its tests. Exclusions in `inputs` apply only to the packaging."""
+        if not self.inputs:
+            return self.inputs
+        return tuple(each for each in self.inputs if not each.startswith("!")) or ALL_FILES
 
 
 PACKAGE_KINDS: Registry[Package] = Registry("shipway.packages", Package)

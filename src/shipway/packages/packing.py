@@ -226,7 +226,7 @@ def package_step(
     own = [Command.of(*_with_python(package.command), cwd=spec.root)] if package.command else []
     own += [target_command(core, package.build_target)] if core and package.build_target else []
     signing = [_signing_command(words, context, "{file}") for words in (package.sign_binaries, package.sign) if words]
-    ignored = ("has_tests", "env", "audit", *package.test_settings)
+    ignored = ("always", "pass_env", "has_tests", "env", "audit", *package.test_settings)
     fields = [key for key in package.__struct_fields__ if key not in ignored and not key.startswith("test_")]
     deciding = {
         **(config or {}),
@@ -247,6 +247,7 @@ def package_step(
         cannot_run=cannot_run,
         config=deciding,
         inputs=package.inputs,
+        is_dated="commit" in deciding,
         files=tuple(files),
         outputs=(folder,),
     )

@@ -19,6 +19,7 @@ from shipway.packages.base import PackageContext
 from shipway.project.patterns import matcher
 from shipway.system import cloning, git, state
 from shipway.system.files import copy_files, is_link, walk
+from shipway.system.reads import collecting
 
 _ONLY_FOR_CMAKE = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|Makefile|[^/]*\.ninja)$)|\.dir/")
 
@@ -47,6 +48,7 @@ class SourceCopy:
     def of(self, path: Path) -> Path:
         return self.top / path.relative_to(self._original)
 
+    @collecting(None)  # What counts is what the build then reads of the copy.
     def make(self, job: Job, *, with_build: bool = True) -> None:
         """Make the copy. `with_build` also brings what the core's build made, where that lies among the sources."""
         top, repository = self._original, self.context.fetcher.repository
@@ -111,7 +113,8 @@ def noting_writes(step: Step, folders: Sequence[Path]) -> Step:
         try:
             step.action(job)
         finally:
-            written = {path for folder in folders for path in job.sources.written_since(folder, started)}
+            with collecting(None):
+                written = {path for folder in folders for path in job.sources.written_since(folder, started)}
             with contextlib.suppress(OSError):
                 state.save(record, sorted(filter(os.path.lexists, written.union(earlier))))
 

@@ -91,7 +91,8 @@ def stranger_step(
         timeout=context.timeout,
         cannot_run=runner.cannot_run if emulated else spec.cannot_run,
         config={**(config or {}), "has-tests": not package.may_have_no_tests(context)},
-        inputs=() if tests is None else package.test_inputs(*tests),
+        inputs=() if tests is None else package.test_inputs,
+        also_reads=() if package.inputs is None else tuple(tests or ()),
     )
 
 

@@ -166,6 +166,7 @@ def _step(
     env_spec = EnvironmentSpec(
         variables={**inherited, **own.env},
         credentials=own.credentials,
+        passed=own.pass_env,
         runs_tests=own.is_test,
         isolated=bool(test_environment),
     )
@@ -231,6 +232,7 @@ def _step(
         timeout=own.timeout or context.timeout,
         cannot_run=cannot_run,
         config={"settings": (own.junit, own.is_test, own.model, own.outputs), "Python": sys.version},
+        always=own.always,
         inputs=own.inputs,
         files=tuple(_named_files(own, cwd, [*graph.generated, *outputs])),
         outputs=tuple(outputs),
@@ -238,8 +240,9 @@ def _step(
 
 
 def _named_files(own: OwnStep, cwd: Path, generated: list[Path]) -> list[Path]:
-    """Return the script that the step runs, which counts as an input however narrow `inputs` is."""
-    paths = [Path(os.path.normpath(cwd / word)) for word in own.run[:2] if len(word) < 250]
+    """Return the files that the command names, such as its script, which count however narrow `inputs` is."""
+    words = own.run if own.inputs is not None else own.run[:2]
+    paths = [Path(os.path.normpath(cwd / word)) for word in words if len(word) < 250]
     return [path for path in paths if os.path.isfile(path) and not any(map(path.is_relative_to, generated))]  # noqa: PTH113
 
 

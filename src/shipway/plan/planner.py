@@ -26,7 +26,7 @@ from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError, UsageError, suggest
 from shipway.formats.report import CacheUse
-from shipway.packages.base import PackageContext, Packaging, Product
+from shipway.packages.base import Package, PackageContext, Packaging, Product
 from shipway.packages.source_copy import noting_writes
 from shipway.plan import cross
 from shipway.plan.compiler_cache import add_compiler_cache
@@ -37,6 +37,7 @@ from shipway.plan.targets import Targets, Unbuildable
 from shipway.project.placeholders import fill, fill_early
 from shipway.project.revision import Revision
 from shipway.project.target_spec import TargetSpec
+from shipway.project.toml import read_text
 from shipway.project.version_text import is_build_number, numeric
 from shipway.registry import returned
 from shipway.runners.emulators import runner_for
@@ -138,6 +139,12 @@ def _parse_defines(assignments: Sequence[str], targets: Targets) -> dict[str, st
     return defines
 
 
+def _with_options(step: Step, table: Target | Package, more_passed: Sequence[str] = ()) -> Step:
+    """Apply the `always` and `pass-env` of a target or a package to one of its steps."""
+    env_spec = dataclasses.replace(step.env_spec, passed=(*step.env_spec.passed, *table.pass_env, *more_passed))
+    return dataclasses.replace(step, env_spec=env_spec, always=step.always or table.always)
+
+
 class _Planner:
     def __init__(
         self,
@@ -192,7 +199,7 @@ class _Planner:
             package, context = self.settings.packages[name], self._context(name, deps, models)
             packaging = returned(package.plan(name, context), Packaging, f"`plan` of the kind {package.kind}")
             for step in packaging.steps:
-                graph.add(step)
+                graph.add(_with_options(step, package))
             graph.pin_requests += packaging.pin_requests
             products += packaging.products
             test_environments[name] = packaging.test_environments
@@ -213,6 +220,11 @@ class _Planner:
             graph.add(cross.left_out_step(self.spec, self.left_out))
         self._finish()
         cache = add_compiler_cache(graph, target, self.stated)
+        # A preset that names a variable asks for it.
+        preset_files = graph.cmake.preset_files if graph.cmake else ()
+        named = {name for path in preset_files for name in re.findall(r"\$p?env\{(\w+)\}", read_text(path))}
+        for name, step in graph.steps.items():
+            graph.steps[name] = _with_options(step, target, sorted(named))
         if target.container:
             contain(graph, target.container)
         return Plan(
@@ -392,7 +404,7 @@ class _Planner:
             key = self.targets.project.key("targets", self.spec.target)
             raise UsageError(f"{key} has nothing to build. Give it presets, packages or steps.")
         if submodules := submodules_step(graph.fetcher):
-            readers = [step.name for step in graph.steps.values() if step.inputs]
+            readers = [step.name for step in graph.steps.values() if step.inputs != () or step.also_reads]
             graph.add(submodules)
             for name in readers:
                 graph.order(submodules.name, name)

@@ -17,7 +17,7 @@ from shipway.plan.planner import Plan, plan_target
 from shipway.plan.targets import Targets
 from shipway.project.lock import Lock
 from shipway.project.platforms import find_platform, host_platform
-from shipway.project.revision import Revision
+from shipway.project.revision import EARLIEST_TIME, Revision
 from shipway.project.version import Found, VersionTag, find_version
 from shipway.project.version_tags import Tags
 from shipway.project.version_text import normalise
@@ -82,8 +82,8 @@ class Workspace:
 
     @property
     def commit_time(self) -> int:
-        """The commit's time in Unix seconds. Without a commit it is 1980, the earliest that a zip file can hold."""
-        return int(self._head[1]) if self._head else 315532800
+        """The commit's time in Unix seconds."""
+        return int(self._head[1]) if self._head else EARLIEST_TIME
 
     @functools.cached_property
     def _head(self) -> tuple[str, str] | None:

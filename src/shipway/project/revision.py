@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+EARLIEST_TIME = 315532800
+"""1980, the earliest that a zip file can hold."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Revision:

@@ -19,7 +19,7 @@ from shipway.run.replay import PREFIX, Rerun, record_name
 from shipway.run.targets import checkout_of, heading, report_of, survivors_list, worker_for
 from shipway.run.why import read_only
 from shipway.system import git
-from shipway.system.reads import collecting_reads
+from shipway.system.reads import collecting
 
 _KEPT = 4
 """How many lists a target keeps, since each command line has its own."""
@@ -36,7 +36,8 @@ def leave_stamps(task: str, options: Options) -> None:
 
 def _leave_stamps(task: str, options: Options) -> None:
     since = stamps.start()
-    with collecting_reads() as reads, open_workspace(options) as opened:
+    accesses: dict[str, int] = {}
+    with collecting(accesses, any_thread=True), open_workspace(options) as opened:
         workspace = read_only(opened)
         (name,) = workspace.targets.choose(options.target)
         plan, store = workspace.plan(name), workspace.fetcher.store
@@ -52,20 +53,22 @@ def _leave_stamps(task: str, options: Options) -> None:
         page = as_html(plan, report)
     if report.status != "passed":
         return
-    reads.update(worker.sources.files_and_folders(), _probed(workspace, plan))
+    reads = {*stamps.paths_among(accesses), *worker.sources.files_and_folders(), *_probed(workspace, plan)}
     reads.update(str(plan.spec.root / step.log) for step in report.steps if step.log)
     used = {str(manifest_of(store.writable / entry)) for entry in store.used}
     folder = plan.spec.folder / "state"
     for path in sorted(folder.glob(f"{PREFIX}*"), key=lambda path: -path.stat().st_mtime)[_KEPT - 1 :]:
         path.unlink()
+    passed = {name for step in steps for name in (*step.env_spec.passed, *step.env_spec.credentials)} | {*plan.granted}
     rerun = Rerun(*heading(workspace, plan), report, page, sorted(used))
-    stamps.save(folder / record_name(options.arguments), reads - used, since, msgspec.to_builtins(rerun))
+    stamps.save(folder / record_name(options.arguments), reads - used, since, msgspec.to_builtins(rerun), passed)
 
 
 def _probed(workspace: Workspace, plan: Plan) -> Iterator[str]:
     """What git reads for a run, and the folders in which planning looks for files without opening them."""
     project, folder = workspace.project, plan.spec.folder
     bindings = (project.root / path for each in project.settings.packages.values() for path in each.source_folders)
-    yield from map(str, (project.source, *bindings, folder / "artifacts", survivors_list(plan)))
-    yield from filter(None, os.environ.get("PATH", "").split(os.pathsep))
+    on_path = filter(None, os.environ.get("PATH", "").split(os.pathsep))
+    yield from (f"{each}{os.sep}" for each in (project.source, *bindings, folder / "artifacts", *on_path))
+    yield str(survivors_list(plan))
     yield from git.state_files(project.root)

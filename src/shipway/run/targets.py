@@ -126,6 +126,9 @@ def report_of(
         options=workspace.options.digest,
         clean_copy=workspace.origin is not None,
         sources=workspace.origin.sources if workspace.origin else None,
+        unobserved={}
+        if workspace.origin
+        else {name: why for name, each in outcomes.items() if (why := each.result.unobserved)},
         unlocked=tuple(sorted(workspace.fetcher.unlocked)),
     )
 
@@ -203,7 +206,7 @@ def worker_for(
     own_steps = workspace.project.settings.steps.values()
     results = [os.path.normpath(spec.root / fill(own.junit, plan.values)) for own in own_steps if own.junit]
     inside = tuple(os.path.relpath(path, spec.root) for path in results if path.startswith(str(spec.root)))
-    sources = Sources(spec.root, generated, plan.build_folders, hashes, inside)
+    sources = Sources(spec.root, generated, plan.build_folders, hashes, inside, fetcher.repository)
     forced = goals(plan, task, options) if options.only else [step.name for step in steps]
     tools = Exports(paths={"PATH": tool_path(fetcher.store.root, fetcher.store.writable)})
     roots = Roots(project=spec.root, build=Path(plan.values["build"]), cache=fetcher.store.root)
@@ -216,6 +219,7 @@ def worker_for(
         secrets=plan.secrets,
         granted=plan.granted,
         forced=forced if options.force else (),
+        observes=workspace.origin is None,
         jobserver=JobServer(jobs),
         hashes=hashes,
         sources=sources,

@@ -67,7 +67,7 @@ def _check_names(settings: Settings, prefix: str) -> None:
             key = join_key(prefix, table, name)
             if not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
                 raise InvalidSetting(key, "is no usable name. Start with a letter; use letters, digits, - and _.")
-            if (table == "steps" and name in _BUILT_IN_STEPS) or (table == "packages" and name == "native"):
+            if (table == "steps" and name.lower() in _BUILT_IN_STEPS) or (table == "packages" and name == "native"):
                 raise InvalidSetting(key, "has the name of one of Shipway's own steps. Rename it.")
             if table in ("deps", "models") or (table == "steps" and settings.steps[name].model):
                 variable = f"{variable_name(name)}_ROOT"

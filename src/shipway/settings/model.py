@@ -8,7 +8,6 @@ from shipway.containers import Container
 from shipway.deps.base import Defines, check_variable
 from shipway.deps.parts import AnyDep
 from shipway.deps.wheel_choice import check_python, check_requirements
-from shipway.engine.step_spec import ALL_FILES
 from shipway.packages.base import Package
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting, Table
@@ -75,8 +74,12 @@ class Target(Table, frozen=True, kw_only=True):
     """An image to run the commands in."""
     has_tests: bool | None = None
     """Whether a CTest test has to pass; by default as for the project."""
-    inputs: tuple[str, ...] = ALL_FILES
-    """Globs that narrow what reruns the core."""
+    inputs: tuple[str, ...] | None = None
+    """Globs for all that the core's steps read, so that they can be skipped where they cannot be observed."""
+    always: bool = False
+    """Whether its steps are never skipped, and never observed."""
+    pass_env: tuple[str, ...] = ()
+    """Variables that differ between runs, such as GITHUB_RUN_NUMBER, and that its steps need."""
     timeout: float | None = None
     """Seconds that each step may take."""
     memory_per_job: str = "1 GB"
@@ -93,6 +96,8 @@ class Target(Table, frozen=True, kw_only=True):
                 raise InvalidSetting(key, f'cannot be "{floor}". Give a version such as {example}.')
         for name in self.credentials:
             check_variable("credentials", name)
+        for name in self.pass_env:
+            check_variable("pass-env", name.removesuffix("*"))
         if not all(self.env_scripts):
             raise InvalidSetting("env-scripts", "has an empty entry. Name a script, and then its arguments.")
 
@@ -108,8 +113,12 @@ class OwnStep(Table, frozen=True, kw_only=True):
     """The steps that it waits for."""
     before: tuple[str, ...] = ()
     """The steps that wait for it."""
-    inputs: tuple[str, ...] = ALL_FILES
-    """Globs that narrow what reruns it."""
+    inputs: tuple[str, ...] | None = None
+    """Globs for all that it reads, so that it can be skipped where it cannot be observed."""
+    always: bool = False
+    """Whether it is never skipped, and never observed."""
+    pass_env: tuple[str, ...] = ()
+    """Variables that differ between runs, such as GITHUB_RUN_NUMBER, and that it needs."""
     outputs: tuple[str, ...] = ()
     """The files or folders that it makes."""
     targets: tuple[str, ...] = ()
@@ -145,6 +154,8 @@ class OwnStep(Table, frozen=True, kw_only=True):
         _check_timeout(self.timeout)
         for name in self.credentials:
             check_variable("credentials", name)
+        for name in self.pass_env:
+            check_variable("pass-env", name.removesuffix("*"))
 
     @property
     def is_test(self) -> bool:

@@ -30,14 +30,19 @@ _INDEX_ADDRESSES = _any_of("PIP_*INDEX_URL PIP_FIND_LINKS UV_*INDEX UV_*INDEX_UR
 # A GTEST_FILTER that reaches the build narrows the tests that gtest_discover_tests registers, for good.
 _FOR_TESTS = _any_of("GTEST_* CTEST_* PYTEST_*")
 _LOADER_PATHS = _any_of("LD_LIBRARY_PATH DYLD_*_PATH PYTHONPATH PYTHONHOME CLASSPATH")
-# These differ between two terminals or two CI jobs, and change no result.
-_IRRELEVANT = _any_of(
+# These differ between two terminals or two CI runs. In a step's key they would rerun it, so it does not get them.
+_VOLATILE = _any_of(
     "_ PWD OLDPWD SHLVL PS1 PS2 PROMPT PROMPT_COMMAND LS_COLORS COLUMNS LINES WINDOWID GPG_TTY STY WT_SESSION",
-    "TERM TERM_* COLORTERM NO_COLOR FORCE_COLOR TMUX TMUX_PANE SSH_* ITERM_* KITTY_* VSCODE_* XDG_SESSION_*",
-    "NOX_* NOXSESSION VIRTUAL_ENV_PROMPT PYTEST_CURRENT_TEST INVOCATION_ID JOURNAL_STREAM DBUS_SESSION_BUS_ADDRESS",
-    "GITHUB_ACTION* GITHUB_ENV GITHUB_OUTPUT GITHUB_PATH GITHUB_STATE GITHUB_STEP_SUMMARY RUNNER_TRACKING_ID",
-    "SHIPWAY_MIRROR SHIPWAY_HTTP_TIMEOUT",
-    "CCACHE_* SCCACHE_* DISTCC_* ACTIONS_CACHE_* ACTIONS_RESULTS_URL",
+    "TERM TERM_* COLORTERM NO_COLOR FORCE_COLOR TMUX TMUX_PANE ITERM_* KITTY_* VSCODE_* XDG_SESSION_*",
+    "SSH_CLIENT SSH_CONNECTION SSH_TTY SSH_AGENT_PID INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID",
+    "NOX_* NOXSESSION VIRTUAL_ENV_PROMPT PYTEST_CURRENT_TEST SHIPWAY_MIRROR SHIPWAY_HTTP_TIMEOUT",
+    "GITHUB_RUN_* GITHUB_ACTION GITHUB_ACTION_* GITHUB_ENV GITHUB_OUTPUT GITHUB_PATH GITHUB_STATE GITHUB_STEP_SUMMARY",
+    "RUNNER_TRACKING_ID RUNNER_NAME ACTIONS_ORCHESTRATION_ID",
+    "BUILD_BUILDID BUILD_BUILDNUMBER BUILD_BUILDURI BUILD_CONTAINERID VSTS_PROCESS_LOOKUP_ID SYSTEM_*ATTEMPT",
+    "SYSTEM_JOBID SYSTEM_PLANID SYSTEM_TIMELINEID SYSTEM_TASKINSTANCE* SYSTEM_PIPELINESTARTTIME",
+    "CI_JOB_ID CI_JOB_URL CI_JOB_STARTED_AT CI_PIPELINE_*ID CI_PIPELINE_URL CI_PIPELINE_CREATED_AT CI_CONCURRENT_*",
+    "BUILD_NUMBER BUILD_ID BUILD_TAG BUILD_URL BUILD_DISPLAY_NAME EXECUTOR_NUMBER RUN_*DISPLAY_URL",
+    "BUILDKITE_BUILD_* BUILDKITE_JOB_ID CIRCLE_BUILD_* CIRCLE_WORKFLOW_*ID",
 )
 
 
@@ -66,6 +71,8 @@ class EnvironmentSpec:
     variables: Mapping[str, str] = field(default_factory=dict)
     credentials: Collection[str] = ()
     """The credentials that the step may see."""
+    passed: Collection[str] = ()
+    """The volatile variables that it asks for, such as a CI run's number."""
     runs_tests: bool = False
     isolated: bool = False
     """Whether to drop search paths through which an artifact could find what it does not ship."""
@@ -148,9 +155,10 @@ def with_host_case(variables: Mapping[str, str]) -> dict[str, str]:
     return {_host_case(name): value for name, value in variables.items()}
 
 
-def relevant(environment: Mapping[str, str]) -> dict[str, str]:
-    """The variables whose change can change a step's result."""
-    return {name: value for name, value in sorted(environment.items()) if not _IRRELEVANT.match(name)}
+def without_volatile(variables: Mapping[str, str], passed: Collection[str] = ()) -> dict[str, str]:
+    """Leave out what differs between terminals or CI runs, except for the names and globs in `passed`."""
+    is_passed = _any_of(*passed).match if passed else lambda name: False
+    return {name: value for name, value in variables.items() if is_passed(name) or not _VOLATILE.match(name)}
 
 
 def variable_name(name: str) -> str:

@@ -12,6 +12,8 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+TEMPORARY_PREFIX = "shipway-tmp-"
+"""Marks what a run keeps in the temporary folder for its steps, so that it is not taken for their input."""
 STATE_FOLDER = ".shipway"
 
 # Windows refuses to replace a file while another run or a virus scanner has it open.

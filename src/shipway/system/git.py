@@ -151,7 +151,7 @@ def state_files(folder: Path) -> Iterator[str]:
         asked = [word for name in _STATE for word in ("--git-path", name)]
         for path in (repository / line for line in (ask(repository, "rev-parse", *asked) or "").splitlines()):
             yield str(path)
-            yield from (each for each, _, _ in os.walk(path))  # A ref is changed by renaming a file.
+            yield from (each + os.sep for each, _, _ in os.walk(path))  # A ref is changed by renaming a file.
         fields = (ask(repository, "config", "-z", "--list", "--show-origin") or "").split("\0")
         for origin, setting in zip(fields[::2], fields[1::2], strict=False):
             yield from [str(repository / origin[5:])] if origin.startswith("file:") else ()

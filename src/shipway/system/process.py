@@ -20,6 +20,9 @@ from shipway.system.windows_job import WindowsJob
 _DRAIN_SECONDS = 0.5
 _DRAIN_ROUNDS = 3
 
+Wrapper = Callable[[Sequence[str], Mapping[str, str]], tuple[list[str], dict[str, str]]]
+"""Turns a command and its environment into those of a program that runs it."""
+
 _running: dict[subprocess.Popen[bytes], WindowsJob] = {}
 _mutex = threading.Lock()
 _stopping = threading.Event()
@@ -38,6 +41,10 @@ class Captured:
     code: int
     output: str
     errors: str
+
+
+def not_started(program: str, error: object) -> ProgramMissing:
+    return ProgramMissing(f"{program} could not be started: {error}. Check that it runs here.")
 
 
 def quote(arguments: Sequence[str]) -> str:
@@ -77,9 +84,10 @@ def run(
     environment: Mapping[str, str],
     output: Callable[[bytes], None],
     timeout: float | None = None,
+    wrap: Wrapper | None = None,
 ) -> int:
     """Run a program to its end, passing on its output and errors as they come, and return its exit code."""
-    with _start(arguments, cwd, environment, subprocess.DEVNULL, subprocess.STDOUT) as process:
+    with _start(arguments, cwd, environment, subprocess.DEVNULL, subprocess.STDOUT, wrap) as process:
         pump = _Pump(process, output)
         try:
             process.wait(timeout)
@@ -119,7 +127,12 @@ def allow_starting() -> None:
 
 @contextlib.contextmanager
 def _start(
-    arguments: Sequence[str], cwd: Path, environment: Mapping[str, str], stdin: int, stderr: int
+    arguments: Sequence[str],
+    cwd: Path,
+    environment: Mapping[str, str],
+    stdin: int,
+    stderr: int,
+    wrap: Wrapper | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
     if not cwd.is_dir():
         raise ShipwayError(f"The folder {cwd} does not exist. Create it, or correct the setting that names it.")
@@ -133,6 +146,8 @@ def _start(
     command: str | list[str] = [program, *arguments[1:]]
     if os.name == "nt" and batch.is_batch(program):
         command = batch.command_line(command, environment)
+    if wrap:
+        command, environment = wrap(command, environment)
     with _mutex:
         if _stopping.is_set():
             raise ShipwayError("The run was interrupted.")
@@ -147,7 +162,7 @@ def _start(
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            raise ProgramMissing(f"{program} could not be started: {error}. Check that it runs here.") from None
+            raise not_started(program, error) from None
         _running[process] = WindowsJob(process.pid)
     try:
         with survivors.on_the_list(process.pid):

@@ -115,6 +115,7 @@ def test_buildah_builds_an_image_that_is_then_found_by_its_content(project, buil
     root, hashes = project.root, Hashes()
     project.write({"Dockerfile": "FROM scratch\nARG WHO\nENV OWNER=$WHO\nCOPY CMakeLists.txt /\n"})
     job = Job(
+        inputs=None,
         tools=Exports(),
         secrets=(),
         step=Step(id=StepId("fetch", "image"), role="fetch", action=print),

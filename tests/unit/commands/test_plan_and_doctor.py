@@ -37,7 +37,7 @@ def test_why_foresees_a_run_and_changes_nothing(project):
     assert why(project, CXXFLAGS="-O1")["configure"] == "would run because the variable CXXFLAGS changed"
     project.write({"notes.txt": "more"})
     assert {name: text for name, text in why(project).items() if "skipped" not in text} == {
-        "late": "would run because an input file changed"
+        "late": "would run because notes.txt changed"
     }
     assert snapshot(project.root / ".shipway") == before
     project.run("test")

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 from xml.etree import ElementTree
 
@@ -43,7 +44,8 @@ def test_no_more_steps_run_at_once_than_jobs_allows(project, tmp_path):
     (tmp_path / "busy").mkdir()
     code = "me = Path(sys.argv[1]); me.touch(); time.sleep(0.1); print('of', len(os.listdir(me.parent))); me.unlink()"
     only_steps(project, *(step(name, code, tmp_path / "busy" / name) for name in "abcd")).run("test", "--jobs", 2)
-    assert {project.read(f".shipway/main/{name}.log").split()[-1] for name in "abcd"} <= {"1", "2"}
+    counts = {re.search(r"(?m)^of (\d+)", project.read(f".shipway/main/{name}.log"))[1] for name in "abcd"}
+    assert counts <= {"1", "2"}
 
 
 def test_a_model_downloads_beside_the_build(project, tmp_path):

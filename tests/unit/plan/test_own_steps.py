@@ -72,10 +72,10 @@ def test_inputs_and_outputs_decide_what_runs_again(project):
     assert project.read("out.txt") == "b"
 
 
-def test_by_default_every_file_that_git_does_not_ignore_is_an_input(project, tmp_path):
+def test_a_dot_in_inputs_means_every_file_that_git_does_not_ignore(project, tmp_path):
     inner = Project(tmp_path / "inner").write({"deep.txt": "1"})
     inner.commit()
-    only_steps(project, step("work", "")).write({".gitignore": "*.tmp\n"}).commit()
+    only_steps(project, step("work", "", inputs=["."])).write({".gitignore": "*.tmp\n"}).commit()
     project.git("submodule", "add", inner.root, "inner")
     project.run("test")
     for name, status in [("a.tmp", "cached"), ("new.txt", "passed"), ("inner/deep.txt", "passed")]:
@@ -88,7 +88,8 @@ def test_by_default_every_file_that_git_does_not_ignore_is_an_input(project, tmp
 
 
 def test_an_input_that_was_edited_during_the_step_runs_it_again(project):
-    only_steps(project, step("work", "Path('in.txt').write_text('edited')")).write({"in.txt": "first"}).run("test")
+    only_steps(project, step("work", "Path('in.txt').write_text('edited')", inputs=["in.txt"]))
+    project.write({"in.txt": "first"}).run("test")
     project.write({"in.txt": "first"}).run("test")
     assert project.statuses() == {"work": "passed"}
 

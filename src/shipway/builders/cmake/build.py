@@ -3,22 +3,27 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from shipway.builders.cmake.command_log import CommandLog
 from shipway.builders.cmake.core import CMakeBuild, with_options
 from shipway.builders.cmake.ledger import Ledger, outdated, recorded_outputs
 from shipway.builders.cmake.ninja import Ninja, read_log
 from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.parallel import LEVEL, VARIABLES, sharing_jobs, tool_in
+from shipway.builders.cmake.redoing import build_log, discard_after_build, discard_before_build
 from shipway.engine.job import CommandFailed, Job, exit_text
 from shipway.engine.step import Step
-from shipway.engine.step_spec import Command, StepId
+from shipway.engine.step_spec import ALL_FILES, Command, StepId
 from shipway.errors import ShipwayError
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import FOLDER, digest_of, touched_since
+from shipway.system.reads import collecting
 
 _UNKNOWN = "edited during the build"
+_MOST_ROUNDS = 4
+"""A command may read the output of one that is redone, without saying so, and then has to be redone in its turn."""
 _MAKE_FAILED = 2
 # In any language, a command that merely failed is reported with its exit code, and a killed one with a signal's name.
 _MAKE_SAW_A_SIGNAL = re.compile(rb"\*\*\* \[.*\] \D+$")
@@ -48,6 +53,7 @@ def build_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
     )
 
 
+@collecting(None)
 def _build(core: CMakeBuild, job: Job) -> None:
     ledger = Ledger(core, job.hashes)
     record_interrupted_build(ledger, job)
@@ -57,7 +63,7 @@ def _build(core: CMakeBuild, job: Job) -> None:
     if causes.build_command != (now := digest_of(job.arguments(command), job.step.config)):
         # A program that this command no longer builds must not stay around to be tested.
         ledger.discard_all_but_objects()
-    sources = job.sources.contents(core.inputs)
+    sources = job.sources.contents(ALL_FILES if core.inputs is None else core.inputs)
     added, edited = sources.keys() - causes.built_from.keys(), outdated(causes.built_from, sources)
     changed = _changed_inputs(ledger, added)
     _discard_outdated_copies(ledger, sources, added, edited)
@@ -65,11 +71,28 @@ def _build(core: CMakeBuild, job: Job) -> None:
         _prepare_ninja(ledger, job, changed)
     else:
         _prepare_other_tool(ledger, changed | edited.keys())
-    causes.build_command, causes.built_from, causes.log_before = now, sources, read_log(core.build)
+    causes.build_command, causes.built_from = now, sources
+    log = build_log(ledger, job)
+    discard_before_build(ledger, log)
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
+        is_observed = _run_build_tool(ledger, job, log, outputs)
+        if not rounds_left or not discard_after_build(ledger, log, is_observed=is_observed):
+            break
+        job.note("Building again, since the build tool did not notice all that has changed.")
+    log.save()
+    log.report(ledger.is_input)
+    job.reads.update(causes.reads.keys() - ledger.made.configured.keys())
+
+
+def _run_build_tool(ledger: Ledger, job: Job, log: CommandLog, outputs: Collection[str]) -> bool:
+    """Build, record what was read and made, and return whether all of it was observed."""
+    core, causes, command = ledger.core, ledger.causes, job.step.commands[0]
+    causes.log_before = read_log(core.build)
     causes.reads = {path: job.hashes.file(path) for path in causes.reads}
     causes.build_ended = 0
     causes.build_started = ledger.save()
     ledger.save()
+    log.save()
 
     # Without a build preset, CMake does not bring the configure preset's environment.
     preset_variables = core.environment(job.environment)
@@ -87,14 +110,17 @@ def _build(core: CMakeBuild, job: Job) -> None:
     ):
         # Without a number, it keeps CMake from passing on the level, which is still there for nested builds.
         options = ["--parallel", *([str(jobs)] if jobs else [])]
-        code = job.attempt(Command.of(*with_options(command.arguments, *options), cwd=command.cwd), variables)
+        code = job.attempt(
+            Command.of(*with_options(command.arguments, *options), cwd=command.cwd), variables, log.observer
+        )
+    is_observed = log.observer.ending().gap is None
     if not _was_cut_short(core, job, code):
         causes.needs_cleaning, ledger.made.is_whole = False, not code
-        _record_build(ledger, job, whole=True)
+        _record_build(ledger, job, log, whole=True)
     if code:
         raise CommandFailed(exit_text("cmake", code))
     job.last_command = None
-    job.reads.update(causes.reads.keys() - ledger.made.configured.keys())
+    return is_observed
 
 
 def _uses_ninja(core: CMakeBuild) -> bool:
@@ -160,10 +186,10 @@ def record_interrupted_build(ledger: Ledger, job: Job) -> None:
     """Keep the work of an interrupted build, as far as Ninja saw it finished."""
     if ledger.causes.build_started and not ledger.causes.build_ended:
         ledger.causes.needs_cleaning = True
-        _record_build(ledger, job, whole=False)
+        _record_build(ledger, job, build_log(ledger, job), whole=False)
 
 
-def _record_build(ledger: Ledger, job: Job, *, whole: bool) -> None:
+def _record_build(ledger: Ledger, job: Job, commands: CommandLog, *, whole: bool) -> None:
     core, causes, made = ledger.core, ledger.causes, ledger.made
     written = set(ledger.written_since(causes.build_started))
     reads, logged = set(causes.reads), logged_outputs(core)
@@ -190,6 +216,12 @@ def _record_build(ledger: Ledger, job: Job, *, whole: bool) -> None:
         outside = (path for path in logged if not ledger.ownership.is_inside(path))
         written.update(path for path in outside if touched_since(path, causes.build_started, follow=False))
     ledger.ownership.note_step(written, logged, has_built=whole)
+    commands.covered -= written
+    if commands.observer.ending().gap is None:  # A daemon's files count too, since the command that used it is marked.
+        commands.covered |= written
+    commands.absorb(are_tools_inputs=False)
+    commands.covered &= written | made.built.keys()
+    commands.save()
     digests = {path: digest for path, digest in ledger.digests(written).items() if digest != FOLDER}
     for path, digest in digests.items():
         (made.configured if path in made.configured else made.built)[path] = digest

@@ -13,6 +13,7 @@ from shipway.builders.cmake.parallel import sharing_jobs, tool_in
 from shipway.engine.job import Job
 from shipway.engine.step_spec import Command
 from shipway.system import state
+from shipway.system.reads import collecting
 
 _one_at_a_time = threading.Lock()
 
@@ -28,7 +29,7 @@ def target_built(core: CMakeBuild, job: Job, target: str) -> Iterator[Collection
 
     The ledger does not follow the inputs of anything else, so that is made anew each time.
     """
-    with _one_at_a_time:
+    with _one_at_a_time, collecting(None):
         ledger = Ledger(core, job.hashes)
         recorded = ledger.made.built.keys() | ledger.made.configured.keys()
         state_file = core.spec.folder / "state" / ".extra.json"

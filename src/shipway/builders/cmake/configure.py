@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shipway.builders.cmake import file_api
 from shipway.builders.cmake.build import record_interrupted_build
+from shipway.builders.cmake.command_log import CommandLog, LoggedCommand
 from shipway.builders.cmake.core import CMakeBuild, define_options, read_cache
 from shipway.builders.cmake.ledger import BuildInputs, Ledger, outdated, recorded_outputs
 from shipway.builders.cmake.ninja import Ninja
@@ -15,12 +16,14 @@ from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.toolchain import compiler_candidates, hidden_compiler_settings
 from shipway.engine.job import Job
 from shipway.engine.step import Step
-from shipway.engine.step_spec import Command, StepId
+from shipway.engine.step_spec import ALL_FILES, Command, StepId
 from shipway.errors import ShipwayError
-from shipway.system.environment import EnvironmentSpec, relevant
-from shipway.system.files import ignore_in_git
+from shipway.system.environment import EnvironmentSpec
+from shipway.system.files import ignore_in_git, remove
 from shipway.system.hashes import digest_of
+from shipway.system.reads import collecting
 
+_FETCHED = re.compile(r"_deps/([^/]+)-src/")
 _LONGEST_TICK = 2
 """The coarsest resolution of any file system's timestamps, in seconds."""
 # The build tool compares these with CMake's inputs, so they must keep their new times.
@@ -68,6 +71,7 @@ def _preset_digest(core: CMakeBuild) -> str:
     return digest_of(core.configure_preset and core.configure_preset.definition, core.configuration)
 
 
+@collecting(None)
 def _configure(core: CMakeBuild, job: Job) -> None:
     if not (core.source / "CMakeLists.txt").is_file():
         raise ShipwayError(f"{core.source} has no CMakeLists.txt. Set `source` to the folder that has it.")
@@ -78,15 +82,19 @@ def _configure(core: CMakeBuild, job: Job) -> None:
     if not core.build.exists() or not any(core.build.iterdir()):
         ignore_in_git(core.build)
     environment = job.environment | core.environment(job.environment)
-    before, sources = ledger.causes, job.sources.contents(core.inputs)
+    before, sources = ledger.causes, job.sources.contents(ALL_FILES if core.inputs is None else core.inputs)
     toolchain, options = _toolchain_and_options_digests(core, job, environment)
     times = _configured_times(ledger)
     if job.forced or before.toolchain != toolchain or ledger.changed_inputs(before.compilers):
         job.note("Starting from an empty build: it is new, forced, or for another compiler or generator.")
         _discard_everything(ledger, sources)
-    cache_is_kept = _prepare_cache(ledger, job, options, sources)
-    causes = ledger.causes
-    if causes.environment != (now := digest_of(relevant(environment))):
+    causes, log = ledger.causes, CommandLog(job, core.build, "configure", depth=1)
+    log.refresh()
+    if any(command.is_stale for command in log.commands.values()):
+        causes.options = ""
+    if not (cache_is_kept := _prepare_cache(ledger, job, options, sources)):
+        _forget_commands(ledger, log)
+    if causes.environment != (now := digest_of(sorted(environment.items()))):
         # A custom command may read any variable, and no build tool notices.
         ledger.discard_all_but_objects()
     causes.toolchain, causes.environment, causes.options, causes.graph_is_new = toolchain, now, "", True
@@ -96,8 +104,11 @@ def _configure(core: CMakeBuild, job: Job) -> None:
     # CMake names a reply by its content and keeps any file of that name, even a damaged one.
     ledger.discard(map(str, file_api.reply_files(core.build)))
     try:
-        job.run(job.step.commands[0])
+        job.run(job.step.commands[0], observer=log.observer)
     finally:
+        is_observed = job.observation.was_observed and log.observer.ending().gap is None
+        log.absorb(are_tools_inputs=True)
+        log.save()
         ledger.ownership.note_step(written := ledger.written_since(started))
         ledger.made.configured = ledger.digests({*ledger.made.configured, *written} - {*ledger.made.built})
         ledger.save()
@@ -116,7 +127,11 @@ def _configure(core: CMakeBuild, job: Job) -> None:
     scripts = {*_scripts(core), *compiler_candidates(environment)} - {*ledger.made.configured}
     causes.scripts = {path: sources.get(path) or job.hashes.file(path) for path in sorted(scripts)}
     causes.compilers, causes.options, causes.configured_from = compilers, options, sources
+    causes.is_cache_observed = is_observed and (causes.is_cache_observed or not cache_is_kept)
+    if is_observed and not causes.is_cache_observed:
+        causes.options, job.observation.gap = "", "the CMake cache is from a run that was not observed"
     ledger.save()
+    log.report(ledger.is_input)
     job.reads.update(scripts, compilers)
     job.wrote.update(path for path in scripts if Path(path).is_relative_to(core.build))  # As FetchContent does.
     job.result.content = digest_of(compilers, causes.toolchain)
@@ -137,7 +152,7 @@ def _toolchain_and_options_digests(core: CMakeBuild, job: Job, environment: Mapp
     files = [job.hashes.file(str(path)) for path in core.preset_files]
     deps = {name: result.digest for name, result in job.before.items() if result.exports.variables}
     return toolchain, digest_of(
-        job.arguments(job.step.commands[0]), job.step.config, files, deps, relevant(environment)
+        job.arguments(job.step.commands[0]), job.step.config, files, deps, sorted(environment.items())
     )
 
 
@@ -180,6 +195,28 @@ def _prepare_cache(ledger: Ledger, job: Job, options: str, sources: dict[str, st
     ledger.discard([*damaged, *(path for path in configured if not ledger.is_among_objects(path))])
     ledger.discard([str(ledger.core.build / "CMakeCache.txt")])
     return False
+
+
+def _forget_commands(ledger: Ledger, log: CommandLog) -> None:
+    """Forget what the last configure ran, since all of it runs again, except for FetchContent's downloads.
+
+    Those keep their own stamps, which go if the download or its patch read something that has changed.
+    """
+    build = ledger.core.build
+
+    def fetched(command: LoggedCommand) -> set[str]:
+        return {found[1] for path in command.writes if (found := _FETCHED.match(ledger.relative(path)))}
+
+    for name in {
+        name
+        for command in log.commands.values()
+        if command.is_stale and not command.is_tool
+        for name in fetched(command)
+    }:
+        stamps = [build / "_deps" / f"{name}-subbuild", build / "CMakeFiles" / "fc-stamp" / name]
+        for folder in [*stamps, build / "CMakeFiles" / "fc-tmp" / name]:
+            remove(folder)
+    log.forget(lambda command: command.is_stale or command.is_tool or not fetched(command))
 
 
 def _configured_times(ledger: Ledger) -> dict[str, tuple[str, int]]:

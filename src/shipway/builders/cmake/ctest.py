@@ -20,6 +20,7 @@ from shipway.runners.junit import write_cases
 from shipway.runners.verdict import judge_results
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.hashes import digest_of
+from shipway.system.reads import collecting
 
 NATIVE_TESTS, GPU_TESTS = StepId("test", "native"), StepId("test", "native", "gpu")
 _GPU_LABEL, _GPU_COUNT = "^gpu$", "gpu tests"
@@ -95,7 +96,8 @@ def _cuda_major(core: CMakeBuild) -> int | None:
 
 def _test(core: CMakeBuild, runner: Runner, job: Job, *, gpu: bool) -> None:
     runner.enter(job)
-    runner.find_libraries(job, [core.build, *dep_library_folders(job)])
+    with collecting(None):
+        runner.find_libraries(job, [core.build, *dep_library_folders(job)])
     arguments = core.test_preset.arguments if core.test_preset else ()
     variables = {}
     if not core.test_preset:
@@ -131,6 +133,7 @@ def _test(core: CMakeBuild, runner: Runner, job: Job, *, gpu: bool) -> None:
     judge_results(job, "ctest", code, [job.junit_path], remedy=_REMEDY, may_be_empty=may_be_empty)
 
 
+@collecting(None)
 def _forget_discovered_tests(core: CMakeBuild, job: Job) -> None:
     """Discard the test lists that gtest_discover_tests keeps in PRE_TEST mode, which a GTEST_FILTER may have cut."""
     ledger = Ledger(core, job.hashes)

@@ -56,6 +56,8 @@ class BuildInputs(msgspec.Struct):
     """When the last build ended. It is zero while a build runs, and so after one that was cut short."""
     log_before: dict[str, str] = {}
     needs_cleaning: bool = False
+    is_cache_observed: bool = False
+    """Whether every configure since the CMake cache was last empty has been observed."""
 
 
 class Ledger:
@@ -93,6 +95,12 @@ class Ledger:
     def written_since(self, moment: int) -> list[str]:
         written = (path for path in self.files() if touched_since(path, moment, follow=False))
         return [path for path in written if not _UNRECORDED.search(self.relative(path))]
+
+    def is_input(self, path: str) -> bool:
+        """Whether a path that a command used counts as the step's input: in the build, only what others put there."""
+        if not self.ownership.is_inside(path):
+            return not path.startswith(f"{self.core.spec.folder}{os.sep}") and path not in self.made.built
+        return self.ownership.is_found(path) and not _UNRECORDED.search(self.relative(path))
 
     def relative(self, path: str) -> str:
         return path.removeprefix(f"{self.core.build}{os.sep}").replace(os.sep, "/")
@@ -134,7 +142,7 @@ def _without_mode(digest: str) -> str:
 
 
 def ledger_paths(state_folder: Path) -> tuple[Path, Path]:
-    """The paths of the records of outputs and of inputs. They are apart, since a run that changes nothing reads only one."""
+    """The records of outputs and of inputs. They are apart, since a run that changes nothing reads only the first."""
     return state_folder / "state" / ".made.json", state_folder / "state" / ".causes.json"
 
 

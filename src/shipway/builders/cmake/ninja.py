@@ -8,6 +8,7 @@ from shipway.builders.cmake.core import CMakeBuild, read_cache
 from shipway.engine.job import Job
 from shipway.errors import ShipwayError
 from shipway.system import process
+from shipway.system.files import write_atomically
 
 _PATHS_PER_CALL = 40
 
@@ -20,6 +21,17 @@ def read_log(build: Path) -> dict[str, str]:
         return {}
     rows = (line.split("\t") for line in lines)
     return {os.path.normpath(build / row[3]): " ".join(row[:3]) for row in rows if len(row) == 5}
+
+
+def drop_from_log(build: Path, outputs: Collection[str]) -> bool:
+    """Take outputs out of .ninja_log, and return whether it had any of them."""
+    if read_log(build).keys().isdisjoint(outputs):
+        return False
+    log = build / ".ninja_log"
+    rows = (line.split("\t") for line in os.fsdecode(log.read_bytes()).splitlines(keepends=True))
+    kept = ("\t".join(row) for row in rows if len(row) != 5 or os.path.normpath(build / row[3]) not in outputs)
+    write_atomically(log, os.fsencode("".join(kept)))
+    return True
 
 
 class Ninja:

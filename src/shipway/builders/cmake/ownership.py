@@ -123,6 +123,9 @@ class Ownership:
     def is_inside(self, path: str) -> bool:
         return path.startswith(self._prefix)
 
+    def is_found(self, path: str) -> bool:
+        return path in self._record.found
+
     def is_cmakes(self, path: str) -> bool:
         """Whether its name or its place shows it to be the bookkeeping of CMake or a build tool, or their download."""
         name, folder = path.removeprefix(self._prefix).replace(os.sep, "/"), Path(path).parent

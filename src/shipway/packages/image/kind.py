@@ -97,7 +97,9 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
             config={"version": "{version}", "commit": "{commit}"},
         )
         if not self.output:
-            made = dataclasses.replace(made, placement=_HERE, scanned_input=functools.partial(self._content, context))
+            made = dataclasses.replace(
+                made, placement=_HERE, inputs=self.inputs or (), scanned_input=functools.partial(self._content, context)
+            )
         audit = Step(
             id=StepId("audit", name),
             action=functools.partial(self._audit, made.name, context),

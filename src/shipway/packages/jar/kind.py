@@ -101,8 +101,8 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
             config={"version": "{version}", "defines": defines},
             files=licence_files(spec.root),
         )
-        if self._names_some:
-            made = dataclasses.replace(made, inputs=(path, *filter(None, [self.glue]), *self.inputs))
+        if self.inputs is not None:
+            made = dataclasses.replace(made, also_reads=(path, *filter(None, [self.glue])))
         place = functools.partial(_placed, made.name, context)
         test = stranger_step(
             StepId("test", name),

@@ -14,7 +14,7 @@ from shipway.builders.commands import Commands
 from shipway.engine.job import CommandFailed, Job
 from shipway.engine.result import Result
 from shipway.engine.step import Step
-from shipway.engine.step_spec import StepId
+from shipway.engine.step_spec import ALL_FILES, StepId
 from shipway.errors import ShipwayError
 from shipway.output.excerpt import first_error
 from shipway.packages.packing import Packer, package_step
@@ -69,7 +69,7 @@ class Sdist:
             },
         )
         if core:
-            packing = dataclasses.replace(packing, inputs=(".",))
+            packing = dataclasses.replace(packing, also_reads=ALL_FILES)
 
         def applies(before: Mapping[str, Result]) -> bool:
             return made not in before or not before[made].declined

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from shipway.archives.pack import write_tar
 from shipway.archives.unpack import unpack
-from shipway.engine.step_spec import ALL_FILES
 from shipway.packages.packing import Packer
 from shipway.packages.python_project import PythonProject
 from shipway.project.patterns import matcher
@@ -61,7 +60,7 @@ def _core_files(packer: Packer) -> list[str]:
     if core.source != core.presets_folder:
         return [os.path.relpath(path, core.source) for path in walk(core.source)]
     names = packer.job.sources.names_in(core.source)
-    if core.inputs == ALL_FILES:
+    if core.inputs is None:
         return names
     is_wanted = matcher(core.inputs)
     return [name for name in names if is_wanted(Path(os.path.relpath(core.source / name, core.spec.root)).as_posix())]

@@ -15,6 +15,7 @@ from shipway.packages.base import Package, PackageContext
 from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
 from shipway.packages.wheel.cross import ForeignPython
 from shipway.runners.verdict import judge_command, judge_results
+from shipway.system.hashes import signature
 from shipway.toolchains.python.environments import Environment, install
 from shipway.toolchains.python.interpreters import Interpreter
 from shipway.toolchains.python.requirements import Requirements
@@ -71,7 +72,7 @@ class WheelTest:
         command = self.context.runner.launched(command) if words[0] == "{python}" else command
 
         def action(job: Job) -> None:
-            missing = [str(path) for path in files if not path.exists() and not custom]
+            missing = [str(path) for path in files if not custom and not signature(str(path))]
             if missing and not optional:
                 raise ShipwayError(f"{missing[0]} does not exist, so no test passed. {_REMEDY}")
             self.enter(job)

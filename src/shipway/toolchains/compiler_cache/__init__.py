@@ -19,6 +19,7 @@ from shipway.errors import ShipwayError
 from shipway.formats.report import CacheUse
 from shipway.output.ci_services import is_pull_request
 from shipway.system.environment import STORE_CREDENTIALS, Exports
+from shipway.system.files import TEMPORARY_PREFIX
 from shipway.system.hashes import digest_of
 from shipway.toolchains.compiler_cache import launcher
 from shipway.toolchains.compiler_cache.ccache import Ccache
@@ -98,7 +99,7 @@ class CompilerCache:
             environment={**credentials, **job.environment, **variables},
             project=self._project,
             local_store=self._store.unchecked(f"compilers/{self._name}"),
-            folder=Path(tempfile.mkdtemp(prefix="shipway-")),
+            folder=Path(tempfile.mkdtemp(prefix=TEMPORARY_PREFIX)),
             read_only=is_pull_request(os.environ),
             remote_failed=bool(self._tool and self._tool.remote_failed),
         )

@@ -1,0 +1,189 @@
+"""Tell which of the paths that a step used are its inputs, and describe what is there now.
+
+An input is a letter for what counts of it, and then a full path. A capital means that the step saw it through a scratch
+copy of the sources, which has only what git does not ignore.
+"""
+
+import os
+import re
+import stat
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shipway.engine.sources import Sources
+from shipway.system import access, git
+from shipway.system.files import TEMPORARY_PREFIX
+from shipway.system.hashes import FOLDER, Hashes, digest_of, touched_since
+from shipway.system.reads import note_read
+
+PRESENCE, STATUS, CONTENT, LISTING, GIT_STATE = "p", "s", "c", "l", "g"
+UNKNOWN = "changed while it was read"
+
+_WORTH_HASHING = 16 << 20
+"""A bigger file that was never opened is compared by its size and time."""
+# What tools keep for themselves.
+_NOISE = re.compile(
+    r"^/(proc|sys|dev(?!/shm/.))(/|$)|/__pycache__(/|$)|/\.(pytest|mypy|ruff)_cache(/|$)"
+    r"|/\.gradle/(?!init|gradle\.properties)|/\.m2/repository/(?!.*SNAPSHOT)|/\.?ccache/(?!ccache\.conf)"
+    r"|/\.(dotnet|templateengine|wine)/|/\.local/share/(NuGet|kotlin)|/Microsoft/DeveloperTools"
+    rf"|/({TEMPORARY_PREFIX}|hsperfdata_|NuGetScratch|MSBuildTemp|\.wine-\d)[^/]*(/|$)"
+    r"|/pytest-of-[^/]+(/[^/]+(/\.lock)?)?$"
+)
+_A_TOOLS_PLACE = re.compile(r"/\.|cache", re.IGNORECASE)
+_REFS = re.compile(r"/\.git/(HEAD|index|packed-refs|refs)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Viewpoint:
+    """What is known of the step whose accesses are judged."""
+
+    started: int
+    ignored: tuple[str, ...] = ()
+    """Folders and files that count in another way, or not at all."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """The original of each scratch copy."""
+    written: Collection[str] = ()
+    """What the step wrote, besides what the accesses show."""
+
+
+class Inputs:
+    def __init__(self, hashes: Hashes, sources: Sources, build: Path, cache: Path) -> None:
+        self.cache = str(cache)
+        self._hashes, self._sources = hashes, sources
+        self._build = str(build)
+
+    def state(self, name: str) -> str:
+        """A text that changes when the input does."""
+        kind, path = name[0].lower(), name[1:]
+        if kind == GIT_STATE:
+            asked = (("rev-parse", "HEAD"), ("for-each-ref",), ("ls-files", "--stage"))
+            return digest_of([git.ask(Path(path), *words) for words in asked])
+        if kind == LISTING:
+            return digest_of(self._names(path, visible_only=name[0].isupper()))
+        note_read(path)
+        try:
+            status = os.lstat(path)
+            link = f" by {os.readlink(path)}" if stat.S_ISLNK(status.st_mode) else ""  # noqa: PTH115
+            status = os.stat(path) if link else status  # noqa: PTH116
+        except OSError:
+            return self._hashes.entry(path)
+        link += " unseen" if name[0].isupper() and not self._sources.is_visible(path) else ""
+        if stat.S_ISDIR(status.st_mode):
+            return FOLDER + link
+        if kind == PRESENCE:
+            return f"file {status.st_mode & stat.S_IXUSR}{link}"
+        if kind == STATUS and status.st_size > _WORTH_HASHING:
+            return f"{status.st_size} {status.st_mtime_ns}{link}"
+        return self._hashes.file(path) + link
+
+    def among(self, accesses: Mapping[str, int], viewpoint: Viewpoint) -> Iterator[tuple[str, bool]]:
+        """Yield each input, and whether somebody else changed it after the step may have used it."""
+        ignored = tuple(f"{path}{os.sep}" for path in viewpoint.ignored)
+        moved = tuple(f"{path}{os.sep}" for path, use in accesses.items() if use & access.MOVED)
+        temporary = os.path.join(tempfile.gettempdir(), "")  # noqa: PTH118
+        # The folders that it made within the temporary one. Their names differ in every run.
+        scratch = {path for path, use in accesses.items() if _is_made(use) and path.startswith(temporary)}
+
+        def is_written(path: str) -> bool:
+            return bool(accesses.get(path, 0) & access.WRITTEN) or path in viewpoint.written or path.startswith(moved)
+
+        for path, use in accesses.items():
+            if not use & access.USED or _NOISE.search(path):
+                continue
+            if original := _original(path, viewpoint.copies):
+                yield from self._through_copy(original, use, viewpoint.started)
+            elif f"{path}{os.sep}".startswith(ignored) or self._is_in_scratch(path, scratch):
+                continue
+            elif is_written(path):
+                if self._outlasts_step(path, use):
+                    yield from ((kind + path, False) for kind in _kinds(use))
+            else:
+                for kind in _kinds(use):
+                    if kind != LISTING:
+                        yield kind + path, _has_changed(path, kind, use, viewpoint.started)
+                    elif f"{path}{os.sep}" != temporary:
+                        yield kind + path, any(not is_written(new) for new in self._new_in(path, viewpoint.started))
+
+    def is_in_build(self, path: str) -> bool:
+        return path == self._build or path.startswith(self._build + os.sep)
+
+    def _is_in_scratch(self, path: str, scratch: Collection[str]) -> bool:
+        if not scratch or self._sources.is_inside(path):
+            return False
+        while path not in scratch and (parent := os.path.dirname(path)) != path:  # noqa: PTH120
+            path = parent
+        return path in scratch and not os.path.isfile(path)  # noqa: PTH113
+
+    def _outlasts_step(self, path: str, use: int) -> bool:
+        """Whether a file that the step read and then wrote is an input of its next run, and not a tool's own state."""
+        is_shared_state = not use & access.ABSENT and _A_TOOLS_PLACE.search(path) and not self._sources.is_inside(path)
+        return not self.is_in_build(path) and not is_shared_state and (os.path.isfile(path) or os.path.isdir(path))  # noqa: PTH112, PTH113
+
+    def _through_copy(self, path: str, use: int, started: int) -> Iterator[tuple[str, bool]]:
+        if refs := _REFS.search(path):
+            if use & (access.READ | access.LISTED):
+                yield GIT_STATE + path[: refs.start()], False
+        elif "/.git/objects" not in path and not self.is_in_build(path):
+            for kind in _kinds(use):
+                is_edited = kind in (STATUS, CONTENT) and os.path.isfile(path) and touched_since(path, started)  # noqa: PTH113
+                yield kind.upper() + path, is_edited
+
+    def _names(self, folder: str, *, visible_only: bool = False) -> list[str]:
+        """The names in a folder, but for those that runs and tools add."""
+        try:
+            names = sorted(os.listdir(folder))  # noqa: PTH208
+        except OSError:
+            return []
+        paths = {name: os.path.join(folder, name) for name in names}  # noqa: PTH118
+        if visible_only:
+            return [name for name in names if self._sources.is_visible(paths[name])]
+        if self.is_in_build(folder):
+            return [name for name in names if not re.match(r"Testing$|install_manifest|__pycache__|\.", name)]
+        return [name for name in names if not self._sources.is_generated(paths[name])]
+
+    def _new_in(self, folder: str, started: int) -> Iterator[str]:
+        for name in self._names(folder) if touched_since(folder, started) else ():
+            path = os.path.join(folder, name)  # noqa: PTH118
+            if os.path.isfile(path) and touched_since(path, started, follow=False):  # noqa: PTH113
+                yield path
+
+
+def _is_made(use: int) -> bool:
+    return use & (access.ABSENT | access.WRITTEN) == access.ABSENT | access.WRITTEN
+
+
+def _kinds(use: int) -> list[str]:
+    kinds = [LISTING] if use & access.LISTED else []
+    if use & (access.READ | access.STATUS):
+        return [*kinds, CONTENT if use & access.READ else STATUS]
+    return [*kinds, PRESENCE]
+
+
+def _has_changed(path: str, kind: str, use: int, started: int) -> bool:
+    if os.access(path, os.F_OK) == bool(use & access.ABSENT):
+        return True
+    return kind != PRESENCE and not use & access.ABSENT and touched_since(path, started) and os.path.isfile(path)  # noqa: PTH113
+
+
+def _original(path: str, copies: Mapping[str, str]) -> str | None:
+    for copy, original in copies.items():
+        if path == copy or path.startswith(copy + os.sep):
+            return original + path[len(copy) :]
+    return None
+
+
+def describe(name: str, path_for_user: str) -> str:
+    """Name an input as the subject of "... changed"."""
+    return {LISTING: "the list of files in ", GIT_STATE: "git's commit, refs or index in "}.get(
+        name[0].lower(), ""
+    ) + path_for_user
+
+
+def tool_caches(environment: Mapping[str, str]) -> list[str]:
+    """The folders that the variables name as the caches of build tools."""
+    names = ("CCACHE_DIR", "CCACHE_TEMPDIR", "SCCACHE_DIR", "UV_CACHE_DIR", "PIP_CACHE_DIR", "WINEPREFIX")
+    folders = [environment[name] for name in names if environment.get(name)]
+    gradle = environment.get("GRADLE_USER_HOME")
+    return [*map(os.path.normpath, folders), *(f"{gradle}/{name}" for name in ("caches", "daemon", "native") if gradle)]
