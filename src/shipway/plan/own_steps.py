@@ -240,8 +240,8 @@ def _step(
 
 
 def _named_files(own: OwnStep, cwd: Path, generated: list[Path]) -> list[Path]:
-    """Return the files that the command names, such as its script, which count however narrow `inputs` is."""
-    words = own.run if own.inputs is not None else own.run[:2]
+    """Return the script that the step runs, which counts as an input however narrow `inputs` is."""
+    words = [word for word in own.run if not word.startswith("-")][:2]
     paths = [Path(os.path.normpath(cwd / word)) for word in words if len(word) < 250]
     return [path for path in paths if os.path.isfile(path) and not any(map(path.is_relative_to, generated))]  # noqa: PTH113
 
