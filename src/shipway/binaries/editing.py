@@ -68,11 +68,14 @@ def _patchelf() -> Path | None:
 
 
 def _edit_with_patchelf(patchelf: Path, path: Path, binary: Binary, links: Links) -> None:
+    from shipway.binaries import elf  # Planning should not load pyelftools.
+
     # Each change gets its own call, because patchelf has corrupted files when given several.
     changes = [["--replace-needed", old, new] for old, new in links.renamed.items()]
     if links.name and links.name != binary.name:
         changes.append(["--set-soname", links.name])
     if links.search_paths != binary.search_paths:
+        elf.fill_search_path(path)
         # Set the path even before removing it: --remove-rpath alone would leave the old text in the file.
         force_rpath = ["--force-rpath"] if binary.passes_on_paths else []
         changes.append([*force_rpath, "--set-rpath", ":".join(links.search_paths)])

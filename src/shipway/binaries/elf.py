@@ -3,6 +3,7 @@
 Only the symbol table is unpacked here: for libLLVM's 46,000 symbols that takes 0.2 s, and pyelftools takes 3 s.
 """
 
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +28,7 @@ _FORTIFIABLE = {
     *("strcpy", "stpcpy", "strncpy", "strcat", "strncat", "wcscpy", "wcscat", "gets", "fgets", "getwd"),
     *("printf", "fprintf", "sprintf", "snprintf", "vprintf", "vfprintf", "vsprintf", "vsnprintf", "syslog"),
 }
+_PADDED = re.compile(rb"[^\0]*\0{2,}")
 # pyelftools reports most damage as an ELFError, and the rest as whatever fails first.
 _DAMAGE_ERRORS = (ELFError, AssertionError, AttributeError, OSError, OverflowError, TypeError, ValueError, struct.error)
 
@@ -37,6 +39,14 @@ def read(path: Path) -> Binary:
             return _Reader(ELFFile(file)).describe(path)
         except _DAMAGE_ERRORS as error:
             raise ValueError(error) from error
+
+
+def fill_search_path(path: Path) -> None:
+    """Overwrite the search path, and the room that was left after it, so that its length no longer shows."""
+    with path.open("r+b") as file:
+        for offset, size in _Reader(ELFFile(file)).padded_search_paths():
+            file.seek(offset)
+            file.write(b"X" * size)
 
 
 class _Reader:
@@ -82,6 +92,12 @@ class _Reader:
             has_symbols=any(each.name.startswith((".symtab", ".debug_", ".zdebug_")) for each in self._sections),
             gpu_code=fatbin.gpu_code(path, fatbins),
         )
+
+    def padded_search_paths(self) -> Iterator[tuple[int, int]]:
+        """Yield the file offset and the room of each search path that was written over a longer one."""
+        for tag, start in self._entries:
+            if tag in ("DT_RPATH", "DT_RUNPATH") and (found := _PADDED.match(self._strings, start)):
+                yield self._offset("DT_STRTAB") + start, len(found[0]) - 1
 
     def _unprotected(self, imports: set[str]) -> Iterator[str]:
         flags = {each["p_type"]: each["p_flags"] for each in self._segments}

@@ -8,6 +8,20 @@ endif()
 # Set in the cache, since a build without a compiler would otherwise warn that nothing used it.
 set(SHIPWAY_PATH_MAP "${SHIPWAY_PATH_MAP}" CACHE STRING "Folders to keep out of the binaries")
 
+# Have link.cmake run the target's link. GCC can wrap the linker itself, whose arguments include those from its specs.
+function(_shipway_wrap_link target language)
+  set(id "${CMAKE_${language}_COMPILER_ID}")
+  set(wrapper "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/link.cmake" --)
+  if(id STREQUAL "GNU" AND NOT wrapper MATCHES "[,\"]")
+    list(JOIN wrapper "$<COMMA>" wrapper)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS
+      "$<HOST_LINK:$<$<LINK_LANGUAGE:${language}>:SHELL:-wrapper \"${wrapper}\">>")
+  elseif(id MATCHES "GNU|Clang")
+    get_property(own TARGET ${target} PROPERTY ${language}_LINKER_LAUNCHER)
+    set_property(TARGET ${target} PROPERTY ${language}_LINKER_LAUNCHER ${wrapper} ${own})
+  endif()
+endfunction()
+
 function(_shipway_map_paths directory)
   file(RELATIVE_PATH place "${CMAKE_SOURCE_DIR}" "${directory}")
   get_property(targets DIRECTORY "${directory}" PROPERTY BUILDSYSTEM_TARGETS)
@@ -26,6 +40,9 @@ function(_shipway_map_paths directory)
           set_property(TARGET ${target} APPEND PROPERTY COMPILE_OPTIONS
             "$<$<COMPILE_LANGUAGE:${language}>:-ffile-prefix-map=${mapping}>")
         endforeach()
+      endif()
+      if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_HOST_UNIX AND type MATCHES "EXECUTABLE|SHARED|MODULE")
+        _shipway_wrap_link(${target} ${language})
       endif()
     endforeach()
     if(MSVC)

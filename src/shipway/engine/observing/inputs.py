@@ -112,9 +112,9 @@ class Inputs:
     def _is_in_scratch(self, path: str, scratch: Collection[str]) -> bool:
         if not scratch or self._sources.is_inside(path):
             return False
-        while path not in scratch and (parent := os.path.dirname(path)) != path:  # noqa: PTH120
-            path = parent
-        return path in scratch and not os.path.isfile(path)  # noqa: PTH113
+        while path and (path not in scratch or os.path.isfile(path)):  # noqa: PTH113
+            path = path.rpartition(os.sep)[0]
+        return bool(path)
 
     def _outlasts_step(self, path: str, use: int) -> bool:
         """Whether a file that the step read and then wrote is an input of its next run, and not a tool's own state."""

@@ -17,7 +17,7 @@ from shipway.system.access import ABSENT, LISTED, MOVED, PRESENCE, READ, STATUS,
 
 _TIMER_SIGNALS = sum(1 << (each - 1) for each in (signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF))
 _CURRENT_FOLDER = 0xFFFFFF9C
-_OPEN, _RUN, _MAKE_FOLDER = -1, -2, -3
+_OPEN, _RUN, _MAKE_FOLDER, _MAKE_LINK = -1, -2, -3, -4
 # For each path of a call: the argument with its folder's descriptor, if any, the argument with the path, and its use.
 _PATHS: dict[str, tuple[tuple[int | None, int, int], ...]] = {
     **dict.fromkeys(("readlink", "access", "chdir"), ((None, 0, PRESENCE),)),
@@ -36,8 +36,8 @@ _PATHS: dict[str, tuple[tuple[int | None, int, int], ...]] = {
     "mkdirat": ((0, 1, _MAKE_FOLDER),),
     "link": ((None, 0, READ), (None, 1, WRITTEN)),
     "linkat": ((0, 1, READ), (2, 3, WRITTEN)),
-    "symlink": ((None, 1, WRITTEN),),
-    "symlinkat": ((1, 2, WRITTEN),),
+    "symlink": ((None, 1, _MAKE_LINK),),
+    "symlinkat": ((1, 2, _MAKE_LINK),),
 }
 # These use io_uring, through libuv, only to wait for events.
 _LIBUV_PROGRAMS = (b"cmake", b"ctest", b"cpack", b"node")
@@ -71,6 +71,7 @@ class Recorder:
         self._open = {self._root}
         self._numbers: dict[bytes, int] = {}
         self._normal: dict[bytes, bytes] = {}
+        self._links: set[bytes] = set()
         self._serial: int | None = None
         self.ran_setuid = self.saw_timer_interrupt = False
 
@@ -118,6 +119,20 @@ class Recorder:
                 self._note(command, pid, interpreter, READ)
         elif use == _MAKE_FOLDER:
             use = PRESENCE if os.access(normal, os.F_OK) else WRITTEN
+        elif use == _MAKE_LINK:
+            use = WRITTEN
+            self._links.add(normal)
+        # A link that the step made is no input, and may be gone at its end. What the link leads to is one.
+        if self._links and use & USED and self._is_behind_link(normal) and (real := os.path.realpath(normal)) != normal:
+            self._add(command, real, use & USED)
+        self._add(command, normal, use)
+
+    def _is_behind_link(self, path: bytes) -> bool:
+        while path and path not in self._links:
+            path = path.rpartition(b"/")[0]
+        return bool(path)
+
+    def _add(self, command: _Command, normal: bytes, use: int) -> None:
         if (known := command.uses.get(normal)) is None:
             command.uses[normal] = use if os.access(normal, os.F_OK) else use | ABSENT
             self._open.add(command)

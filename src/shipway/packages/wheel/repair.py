@@ -16,6 +16,7 @@ from shipway.packages.base import Package
 from shipway.packages.packing import Packer, binaries_in
 from shipway.packages.wheel.cross import platform_tag
 from shipway.packages.wheel.file import opened, retagged
+from shipway.packages.wheel.search_paths import without_cache_folders
 from shipway.project.target_spec import TargetSpec
 from shipway.toolchains.python.environments import shared_environment
 from shipway.toolchains.python.interpreters import running_base
@@ -76,6 +77,8 @@ def repair(packer: Packer, wheel: Path, extra: Sequence[str]) -> Path:
     environment, values = dict(job.environment), job.values
     tools.enter(job)
     variables = packer.loader_variables if spec.is_native else {}
+    if spec.is_native and spec.platform.os == "linux":
+        variables |= without_cache_folders(packer, wheel)
     try:
         job.run(command, variables, remedy=remedy)
     except CommandFailed:
