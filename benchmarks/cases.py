@@ -16,6 +16,7 @@ CORE, TEST, CLONE = "one core file edited", "one Python test edited", "fresh clo
 EMBEDLET, EMBEDLET_COLD = "nothing changed, embedlet", "cold build, embedlet (one run)"
 LISTING, FIRST_LISTING = "`nox -l`, 100 presets", "`nox -l`, 100 presets, first run"
 FILES, FILES_FIRST, FILES_EDITED = (f"100,000 files, {what}" for what in ("nothing changed", "first run", "one edited"))
+OPENS, OPENS_SAME = (f"a step opens 100,000 files, {what}" for what in ("first run", "nothing changed"))
 
 SHIPWAY, BASELINE, TUNED, EMPTY, GIT = "Shipway", "baseline", "tuned script", "empty nox", "git status"
 CONTENDERS = {
@@ -102,7 +103,14 @@ class Bench:
                 _expect(SHIPWAY, root, lambda step: False)
             _append(root / "src/0/file_0.h", "int edited();\n")
             self.samples.take(FILES_EDITED, SHIPWAY, command, root)
+            _expect(SHIPWAY, root, lambda step: False)  # No step has read that file.
+        (root / "shipway.toml").write_text(projects.OPENS_ALL_FILES)
+        for _ in range(self.rounds):
+            shutil.rmtree(root / ".shipway")
+            self.samples.take(OPENS, SHIPWAY, command, root)
             _expect(SHIPWAY, root, lambda step: True)
+            self.samples.take(OPENS_SAME, SHIPWAY, command, root)
+            _expect(SHIPWAY, root, lambda step: False)
 
     def embedlet(self) -> None:
         root, command = projects.clone(Path(__file__).parents[1], self.folder / "embedlet"), ("nox", "-s", "linux_x64")

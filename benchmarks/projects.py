@@ -15,6 +15,10 @@ project(small VERSION 1.0.0 LANGUAGES NONE)
 enable_testing()
 add_test(NAME passes COMMAND ${CMAKE_COMMAND} -E true)
 """
+OPENS_ALL_FILES = """\
+targets.main.presets = []
+steps.count = { run = ["sh", "-c", "find src -type f | xargs cat | wc"], test = true }
+"""
 _EMPTY_SESSION = 'import nox\n\n\n@nox.session(venv_backend="none")\ndef main(session):\n    pass\n'
 
 

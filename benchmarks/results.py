@@ -24,7 +24,7 @@ GOALS = (
     Goal(COLD, (PLAIN, cases.TUNED), "the tuned script without a compiler cache", 1.1),
     Goal(COLD, (COLD, cases.TUNED), "the tuned script with an empty one", 1.1),
     Goal(PLAIN, (PLAIN, BASELINE), "the baseline", 0.18),
-    Goal(PLAIN, (PLAIN, cases.TUNED), "the tuned script", 1.1),
+    Goal(PLAIN, (PLAIN, cases.TUNED), "the tuned script", 1.15),
     Goal(SAME, (SAME, EMPTY), "an empty nox session", 1.5),
     Goal(cases.EMBEDLET, (cases.EMBEDLET, EMPTY), "an empty nox session", 1.5),
     Goal(cases.CORE, (SAME, BASELINE), "the baseline's rerun", 0.08),

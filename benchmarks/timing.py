@@ -15,8 +15,8 @@ import psutil
 
 _POLL_SECONDS = 0.02
 _POLLS_PER_SEARCH = 10  # A search for children reads all of /proc, which would slow the command.
-# How shipway.system.child_python starts its children.
-_CHILD_PYTHON = "sys.path[:] = json.loads"
+# How shipway.system.child_python starts its children, and how each observed command's supervisor is started.
+_OWN_CHILD = re.compile(r"sys\.path\[:\] = json\.loads|shipway\.engine\.observing\.supervisor")
 
 
 class Samples:
@@ -65,6 +65,6 @@ def _watch(pid: int, peak: list[float], ended: threading.Event) -> None:
                 peak[0] = max(peak[0], int(found[1]) * 1024 / 1e6)
             process = psutil.Process(pid)
             if polls % _POLLS_PER_SEARCH == 0:
-                children = [each for each in process.children() if _CHILD_PYTHON in " ".join(each.cmdline())]
+                children = [each for each in process.children() if _OWN_CHILD.search(" ".join(each.cmdline()))]
             children = [each for each in children if each.is_running()]
             peak[0] = max(peak[0], sum(each.memory_info().rss for each in (process, *children)) / 1e6)

@@ -1,8 +1,9 @@
-"""After any series of edits, an incremental run finds what a clean build in a new folder finds."""
+"""After any series of edits, an incremental run gives the verdict and the bytes of a clean build in a new folder."""
 
 import os
 import random
 import shutil
+import subprocess
 import sys
 from xml.etree import ElementTree
 
@@ -12,7 +13,7 @@ from support.builds import edit_unseen, presets
 from support.project import Project, need
 from support.robustness import seeds
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="compiles through a shell script")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="relies on observing, and on the GNU linker")
 
 FILES = {
     "CMakeLists.txt": """
@@ -27,7 +28,21 @@ FILES = {
         set_property(TARGET show PROPERTY C_COMPILER_LAUNCHER sh ${CMAKE_SOURCE_DIR}/../meddle.sh)
         target_include_directories(show PRIVATE first second ${CMAKE_BINARY_DIR})
         target_compile_definitions(show PRIVATE LISTED=${LISTED} SETTING=${SETTING} EARLY=$ENV{EARLY})
-        add_test(NAME show COMMAND show)
+        add_test(NAME show COMMAND show ${CMAKE_SOURCE_DIR}/ignored/model ${CMAKE_SOURCE_DIR}/../outside/data)
+        install(TARGETS show)
+        install(DIRECTORY ignored DESTINATION .)
+
+        # No rule names what these read.
+        file(STRINGS number NUMBER)
+        find_path(OPTIONAL optional.h PATHS ${CMAKE_SOURCE_DIR}/../outside)
+        execute_process(COMMAND git describe --tags WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} OUTPUT_VARIABLE TAG
+                        OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+        add_custom_command(OUTPUT generated.h COMMAND sh ${CMAKE_SOURCE_DIR}/generate.sh > generated.h)
+        target_sources(show PRIVATE hidden.c generated.h)
+        set_property(SOURCE hidden.c PROPERTY COMPILE_DEFINITIONS NUMBER=${NUMBER} HAS=$<BOOL:${OPTIONAL}> TAG="${TAG}")
+        set_property(SOURCE hidden.c PROPERTY COMPILE_OPTIONS @${CMAKE_SOURCE_DIR}/flags -Wa,-I${CMAKE_SOURCE_DIR})
+        target_link_options(show PRIVATE -no-pie ${CMAKE_SOURCE_DIR}/script.ld)
+        target_link_libraries(show -L${CMAKE_SOURCE_DIR}/../outside -lsdk)
     """,
     "main.c": """
         #include <stdio.h>
@@ -35,28 +50,58 @@ FILES = {
         #include "made.h"
         #include "value.h"
         int parts;
-        int main(void) {
+        void hidden(char **files);
+        int main(int count, char **files) {
             int data = fgetc(fopen("data.txt", "r"));
             printf("%d %d %d %d %d %d %d %c %s", 1, VALUE, MADE, LISTED, SETTING, EARLY, parts, data, getenv("LATE"));
+            hidden(files);
             return VALUE == 3;
         }
     """,
+    "hidden.c": r"""
+        #include <stdio.h>
+        #include "generated.h"
+        asm(".data; blob: .incbin \"blob\"; .text");
+        extern char blob[], linked[];
+        int sdk(void);
+        void hidden(char **files) {
+            printf(" %d %d %d %c %ld %d", NUMBER, GENERATED, FLAG, blob[0], (long)linked, sdk());
+            printf(" %c %c %d%s", fgetc(fopen(files[1], "r")), fgetc(fopen(files[2], "r")), HAS, TAG);
+        }
+    """,
+    "generate.sh": 'cat "${0%/*}/helper"\n',
+    "helper": "#define GENERATED 1\n",
+    "flags": "-DFLAG=1\n",
+    "script.ld": "linked = 1;\n",
+    **dict.fromkeys(("number", "blob", "ignored/model", "../outside/data", "README"), "1\n"),
+    ".gitignore": "ignored\n",
     "parts/a.c": "extern int parts;\n__attribute__((constructor)) static void add(void) { parts += 1; }\n",
     "second/value.h": "#define VALUE 1\n",
     "made.h.in": "#define MADE 1\n",
     "data.txt": "1",
-    "shipway.toml": "[targets.main]\ndefines = { SETTING = 1 }\n",
-    "CMakePresets.json": presets(),
+    "shipway.toml": """
+        version = "1.0.0"
+        packages.c = { kind = "archive", has-tests = false }
+        targets.main = { packages = ["c"], defines = { SETTING = 1 } }
+    """,
 }
 # What stands before the digit that an edit changes.
 DIGITS = {"CMakeLists.txt": "set(LISTED ", "main.c": '%s", ', "parts/*.c": "+= ", "*/value.h": "VALUE "}
 DIGITS |= {"made.h.in": "MADE ", "data.txt": "", "shipway.toml": "SETTING = "}
+DIGITS |= {"helper": "GENERATED ", "flags": "FLAG=", "script.ld": "= "}
+DIGITS |= dict.fromkeys(("number", "blob", "ignored/model", "../outside/data", "README"), "")
+KINDS = ["content"] * 9 + ["rename", "delete", "add", "add", "variable", "during", "library", "optional", "tag"]
 MOVES = [("parts/a.c", "parts/b.c"), ("parts/b.c", "parts/a.off"), ("second/value.h", "first/value.h")]
 MEDDLE = '"$@" || exit\ncase "$*" in *main.c*) [ ! -e {0} ] || {{ sh {0}; rm {0}; }};; esac\n'
 
 
+def provide_library(folder, number):
+    build = "cc -c -x c - -o sdk.o && ar rcs libsdk.a sdk.o && touch -d 2001-01-01 libsdk.a"
+    subprocess.run(build, shell=True, cwd=folder, input=f"int sdk() {{ return {number}; }}", text=True, check=True)
+
+
 def edit(project, variables, chance):
-    root, kind = project.root, chance.choice(["content"] * 4 + ["rename", "delete", "add", "variable", "during"])
+    root, kind = project.root, chance.choice(KINDS)
     if kind == "content":
         pattern, lead = chance.choice(list(DIGITS.items()))
         for path in sorted(root.glob(pattern))[:1]:
@@ -76,6 +121,14 @@ def edit(project, variables, chance):
         os.utime(root / "first/value.h", (1e9, 1e9))
     elif kind == "variable":
         variables[chance.choice(["EARLY", "LATE"])] = chance.randrange(9)
+    elif kind == "library":
+        provide_library(root.parent / "outside", chance.randrange(9))
+    elif kind == "optional":
+        header = root.parent / "outside/optional.h"
+        header.unlink() if header.exists() else header.touch()
+    elif kind == "tag":
+        if (root / ".git").exists():
+            project.git("tag", f"mark-{project.commit()[:8]}")
     else:
         # Once the compiler has read the headers, they change and keep their size and time.
         script = f"for f in {root}/*/value.h; do cp -p $f $f~; tr 1234 2341 <$f~ >$f; touch -r $f~ $f; rm $f~; done"
@@ -88,22 +141,25 @@ def edit(project, variables, chance):
 def verdict(project, variables):
     code = project.run("test", code=None, **variables).code
     statuses = {name: status.replace("cached", "passed") for name, status in project.statuses().items()}
-    return code, statuses, ElementTree.parse(project.root / ".shipway/main/test.native.xml").findtext(".//system-out")
+    said = ElementTree.parse(project.root / ".shipway/main/test.native.xml").findtext(".//system-out")
+    return code, said, statuses, {each["path"]: each["sha256"] for each in project.report()["artifacts"]}
 
 
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 @pytest.mark.parametrize("seed", seeds("EDIT_SEEDS", 1))
-def test_the_incremental_verdict_is_that_of_a_clean_build(tmp_path, seed):
-    need("cc")
-    chance, variables, edits = random.Random(seed), {"EARLY": 1, "LATE": 1}, []
+def test_the_incremental_verdict_and_bytes_are_those_of_a_clean_build(tmp_path, seed, generator):
+    need("cc", "make")
+    chance, variables, edits = random.Random(f"{seed} {generator}"), {"EARLY": 1, "LATE": 1}, []
     (tmp_path / "meddle.sh").write_text(MEDDLE.format(tmp_path / "once.sh"))
-    project = Project(tmp_path / "project").write(FILES)
-    if seed % 2 == 0:
+    project = Project(tmp_path / "project").write(FILES | {"CMakePresets.json": presets(generator)})
+    provide_library(tmp_path / "outside", 1)
+    if seed % 4 != 3:
         project.commit()
-    assert verdict(project, variables)[::2] == (0, "1 1 1 1 1 1 1 1 1\n")
+    code, said, _, artifacts = verdict(project, variables)
+    assert (code, said, len(artifacts)) == (0, "1 " * 17 + "0\n", 2)
     for turn in range(5):
-        edits += [edit(project, variables, chance) for _ in range(chance.randint(1, 2))]
+        edits += [edit(project, variables, chance) for _ in range(2)]
         incremental = verdict(project, variables)
-        copy = shutil.copytree(
-            project.root, tmp_path / f"clean{turn}", ignore=shutil.ignore_patterns("build", ".shipway", ".git")
-        )
+        made = shutil.ignore_patterns("build", ".shipway")
+        copy = shutil.copytree(project.root, tmp_path / f"a-clean-copy-{turn}", ignore=made)
         assert incremental == verdict(Project(copy), variables), edits
