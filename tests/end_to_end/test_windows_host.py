@@ -85,7 +85,8 @@ def test_a_nox_session_builds_and_tests_in_the_environment_of_msvc_and_a_script(
     greeting, compiler = project.read(".shipway/main/install/built.txt").splitlines()
     assert greeting == "main & more with 14.29.30133"
     assert compiler.lower().endswith("/14.29.30133/bin/hostx64/x64/cl.exe")
-    assert session() == dict.fromkeys(names, "cached") | {"fetch:env.scripts": "passed"}
+    assert session() == dict.fromkeys(names, "passed") | {"fetch:msvc.environment": "cached"}
+    assert project.report()["unobserved"] == dict.fromkeys(names[2:], "this is Windows")
     assert installer.calls == ["amd64 -vcvars_ver=14.29.30133"]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shipway.builders.commands import share_of, start_share
+from shipway.builders.shares import share_of, start_share
 from shipway.deps.wheel_choice import OLDEST_PYTHON, RUNNING_PYTHON
 from shipway.engine.graph import matching
 from shipway.engine.job import Job

@@ -1,5 +1,7 @@
 """The ways in which a process can use a path, as bits that are combined."""
 
+from collections.abc import Mapping
+
 PRESENCE = 1
 """It asked whether something is there, or where a link points."""
 STATUS = 2
@@ -25,3 +27,7 @@ def add(accesses: dict[str, int], path: str, later: int) -> None:
         accesses[path] = known | (later & ~ABSENT)
     else:
         accesses[path] = known | (later & (LISTED | WRITTEN | MOVED))
+
+
+def having(accesses: Mapping[str, int], use: int) -> set[str]:
+    return {path for path, uses in accesses.items() if uses & use}

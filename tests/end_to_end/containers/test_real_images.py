@@ -64,7 +64,8 @@ def check_a_whole_run(project):
     assert project.read("build/main/copied") == "image\n"
     assert (project.root / ".shipway/main/home/made").stat().st_uid == os.getuid()
     project.run("test", NAMED="entered")
-    assert project.statuses() == CACHED | {"fetch:.image": "cached", "tiny": "cached"}
+    assert project.statuses() == dict.fromkeys([*CACHED, "tiny"], "passed") | {"fetch:.image": "cached"}
+    assert set(project.report()["unobserved"].values()) == {"it runs in a container"}
 
 
 @pytest.mark.beyond_ci

@@ -33,7 +33,8 @@ def test_only_named_variables_enter_and_no_value_is_shown(project, tmp_path, mon
     engine = Double(tmp_path / "engine", monkeypatch, kind)
     engine.set(registry={PINNED: [f"PATH=/opt/image/bin:{os.defpath}", "OWN=image", "NVIDIA_VISIBLE_DEVICES=all"]})
     container = f'image = "{PINNED}", pass-env = ["NAMED_*", "UNSET", "HF_TOKEN"]'
-    one_step(project, "env -0 > {output}/env", container, 'env.STATED = "s3cret-b"\ncredentials = "SIGNING_KEY"')
+    more = 'env.STATED = "s3cret-b"\ncredentials = "SIGNING_KEY"\ninputs = []'
+    one_step(project, "env -0 > {output}/env", container, more)
     secrets = {"NAMED_ONE": "s3cret\na", "SIGNING_KEY": "s3cret-c", "HF_TOKEN": "x", "OWN": "host", "http_proxy": "x"}
     project.run("build", **secrets)
     seen = dict(each.split("=", 1) for each in project.read(".shipway/main/outputs/work/env").split("\0") if each)
@@ -78,7 +79,7 @@ def test_the_images_headers_count_through_the_image_and_not_through_the_host(pro
     header.parent.mkdir()
     header.write_text("#define VALUE 1\n")
     compiled(project, include=str(header)).write({"ci/Dockerfile": "FROM scratch\n"})
-    project.settings('targets.main.container.dockerfile = "ci/Dockerfile"')
+    project.settings('targets.main = { container.dockerfile = "ci/Dockerfile", inputs = ["."] }')
     assert shown(project) == "1" and docker.take("run")
 
     header.write_text("#define VALUE 2\n")
@@ -95,6 +96,7 @@ def test_python_is_the_images_own(project, docker, tmp_path):
     project.settings(f"""
         targets.main = {{ presets = [], container.image = "{PINNED}" }}
         steps.work.run = ["python", "script.py", "{{output}}/said"]
+        steps.work.inputs = []
     """)
     project.run("build")
     assert project.read(".shipway/main/outputs/work/said").startswith("own script.py")

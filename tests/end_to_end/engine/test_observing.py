@@ -1,5 +1,6 @@
 """A step is skipped only on proof, and gathering the proof never breaks it."""
 
+import os
 import shutil
 import signal
 import socket
@@ -138,6 +139,19 @@ def test_a_steps_own_server_is_observed_with_it(project):
     code = "import socket; s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
     only_steps(project, step("own", code))
     assert [outcome(project), outcome(project)] == ["passed", "cached"]
+
+
+def test_what_a_program_reads_through_wines_server_counts(project, tmp_path):
+    need("wine")
+    variables = {"WINEPREFIX": str(tmp_path / "wine"), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
+    only_steps(project, '[steps.own]\nrun = ["wine", "cmd", "/c", "type", "a"]\n').write({"a": "1"})
+    with subprocess.Popen(
+        ["wine", "cmd"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | variables
+    ) as keeper:
+        keeper.stdout.readline()
+        found = [outcome(project.write({"a": text}), **variables) for text in "112"]
+        keeper.communicate(b"exit\n")
+    assert found == ["passed", "cached", "passed"]
 
 
 def test_a_process_left_running_can_still_open_files(project, tmp_path):

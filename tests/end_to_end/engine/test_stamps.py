@@ -45,7 +45,8 @@ def ready(project, tmp_path):
     project.write({".git/info/exclude": "*.log\n"})
     (project.root / "linked").symlink_to(tmp_path / "sdk")
     (project.root / "data/empty").mkdir()
-    only_steps(project, step("make", "Path('made').write_text('1')", outputs=["made"]), step("check", "", test=True))
+    make = step("make", "Path('made').write_text('1')", outputs=["made"], inputs=["."])
+    only_steps(project, make, step("check", "", test=True))
     project.commit()
     project.run("test")
     return project

@@ -57,6 +57,7 @@ def test_every_one_of_many_presets_is_planned(project):
 def test_of_many_files_only_an_edited_one_is_read_again(project):
     count = 1000 * SCALE
     project.write({f"many/{index // 500}/{index}.c": f"int a{index};".encode() for index in range(count)}).git("init")
+    project.settings('targets.main.inputs = ["."]')
     assert peak_megabytes(project, f"{count} files, first run", "test") < 250
     assert peak_megabytes(project, f"{count} files, no change", "test") < 250
     project.write({"many/0/0.c": "int b0;"})

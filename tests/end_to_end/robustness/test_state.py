@@ -49,7 +49,7 @@ def test_a_damaged_reply_of_cmakes_file_api_is_written_again(project):
     project.run("build")
     for path in project.root.glob("build/main/.cmake/api/v1/reply/*"):
         path.write_bytes(b"")
-    project.write({"new.txt": "Text"}).run("build")
+    project.write({"CMakeLists.txt": project.read("CMakeLists.txt") + "\n"}).run("build")
     assert project.statuses()["configure"] == "passed"
 
 
@@ -75,16 +75,17 @@ def test_a_run_that_cannot_write_fails_with_a_message_and_the_next_one_is_right(
 
 def test_two_runs_at_once_take_turns(project, tmp_path):
     code = "print(file=open(sys.argv[1], 'a'))\nwhile not Path(sys.argv[2]).exists(): time.sleep(0.02)"
-    only_steps(project, step("slow", code, tmp_path / "runs", tmp_path / "go"))
+    go = tmp_path / "__pycache__"  # Under another name, its arrival would rerun the step.
+    only_steps(project, step("slow", code, tmp_path / "runs", go, inputs=[]))
     with running(project, "test") as first:
         try:
             wait_for((tmp_path / "runs").exists)
             with running(project, "test") as second:
                 assert b"Waiting for another run" in second.stdout.readline()
-                (tmp_path / "go").touch()
+                go.touch()
                 assert (first.wait(), second.wait()) == (0, 0)
         finally:
-            (tmp_path / "go").touch()
+            go.touch()
     assert ((tmp_path / "runs").read_text(), project.statuses()) == ("\n", {"slow": "cached"})
 
 

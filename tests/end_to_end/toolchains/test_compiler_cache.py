@@ -158,7 +158,9 @@ def test_redis_is_shared_and_a_pull_request_only_reads_it(checkout, redis, tool,
     assert (counts(first), redis.size()) == ((0, 2), 2)
     assert "PATH=" in run.text and PASSWORD not in run.text + written(first)
     first.run("test", **store(tool, free_port(), "another"))
-    assert set(first.statuses().values()) == {"cached"}
+    # The build has talked to a server on this machine, so it runs, and finds nothing to do.
+    assert [name for name, status in first.statuses().items() if status != "cached"] == ["build"]
+    assert counts(first) == (0, 0)
 
     shutil.rmtree(tmp_path / "store", ignore_errors=True)
     second.write({"value.h": "#define VALUE 2\n"})

@@ -85,7 +85,11 @@ class CommandLog:
         """
         self.refresh()
         traces = self.observer.traces
-        written = {path for trace in traces() for path in self._writes(trace)}
+        written: set[str] = set()
+        moved: set[str] = set()
+        for trace in traces():
+            written |= self._writes(trace)
+            moved |= access.having(self._accesses(trace), access.MOVED) if are_tools_inputs else set()
         gone = {path for path in written if not os.path.lexists(path)}
         places = {name: index for index, name in enumerate(self._record.inputs)}
         ignored = (self._job.inputs.cache, *tool_caches(self._job.environment))
@@ -93,7 +97,8 @@ class CommandLog:
         for trace in traces():
             if trace.is_tool and not are_tools_inputs:
                 continue
-            viewpoint = Viewpoint(started=trace.started, ignored=ignored, written=written if are_tools_inputs else gone)
+            own = written if are_tools_inputs else gone
+            viewpoint = Viewpoint(started=trace.started, ignored=ignored, written=own, moved=moved)
             command = self.commands.setdefault(key := digest_of(trace.name)[:20], LoggedCommand(is_tool=trace.is_tool))
             if key not in ran:
                 command.is_stale, command.blind = False, ""
@@ -140,7 +145,7 @@ class CommandLog:
         }
 
     def _writes(self, trace: Trace) -> set[str]:
-        return {path for path, use in self._accesses(trace).items() if use & access.WRITTEN}
+        return access.having(self._accesses(trace), access.WRITTEN)
 
 
 def _mask(indexes: Iterable[int]) -> int:

@@ -6,6 +6,8 @@ _UNIX, _IPV4, _IPV6 = 1, 2, 10
 # The system's own services, and agents that hold keys: none reads a project's files.
 _HARMLESS = (b"nscd", b"/run/systemd/", b"/dev/log", b"/sss/", b"dbus", b"/bus", b"X11", b"wayland", b"pulse")
 _HARMLESS_TOO = (b"nvidia", b"agent", b"keyring", b"avahi")
+# Wine's server opens files, but only those that its client has just looked up.
+_WINE_SERVER = b"/server-"
 _DNS = 53
 _LISTENING_TCP, _LISTENING_UNIX = b"0A", b"00010000"
 
@@ -28,6 +30,8 @@ class Servers:
         if family == _UNIX:
             name = b"@" + address[3:].rstrip(b"\0") if address[2:3] == b"\0" else address[2:].partition(b"\0")[0]
             if any(word in name for word in (*_HARMLESS, *_HARMLESS_TOO)):
+                return None
+            if name == b"socket" and _WINE_SERVER in os.readlink(b"/proc/%d/cwd" % pid):
                 return None
             # A server may have bound the path relative to another folder.
             rows = [row for row in _table(pid, b"unix") if len(row) > 7 and row[3] == _LISTENING_UNIX]

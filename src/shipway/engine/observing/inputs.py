@@ -46,6 +46,8 @@ class Viewpoint:
     """The original of each scratch copy."""
     written: Collection[str] = ()
     """What the step wrote, besides what the accesses show."""
+    moved: Collection[str] = ()
+    """The same for what it renamed, which stands for all below it."""
 
 
 class Inputs:
@@ -81,7 +83,7 @@ class Inputs:
     def among(self, accesses: Mapping[str, int], viewpoint: Viewpoint) -> Iterator[tuple[str, bool]]:
         """Yield each input, and whether somebody else changed it after the step may have used it."""
         ignored = tuple(f"{path}{os.sep}" for path in viewpoint.ignored)
-        moved = tuple(f"{path}{os.sep}" for path, use in accesses.items() if use & access.MOVED)
+        moved = tuple(f"{path}{os.sep}" for path in (*access.having(accesses, access.MOVED), *viewpoint.moved))
         temporary = os.path.join(tempfile.gettempdir(), "")  # noqa: PTH118
         # The folders that it made within the temporary one. Their names differ in every run.
         scratch = {path for path, use in accesses.items() if _is_made(use) and path.startswith(temporary)}

@@ -238,6 +238,10 @@ def _use(flags: int) -> int:
 
 def _normalised(path: bytes) -> bytes:
     """Take out each `.` and `..`. After a link, `..` leads to the parent of what the link points to."""
+    # Wine reaches every file through a link in its own folder, which is no input.
+    if (drives := path.find(b"/dosdevices/")) >= 0:
+        end = drives + len(b"/dosdevices/z:")
+        path = os.path.realpath(path[:end]) + path[end:]
     head, dots, tail = (path + b"/").rpartition(b"/../")
     path = os.path.realpath(head + dots) + b"/" + tail if dots else path
     return os.path.normpath(b"/" + path.lstrip(b"/")) if path[:1] == b"/" else b"/proc/" + path
