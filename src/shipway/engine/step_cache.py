@@ -156,8 +156,11 @@ class StepCache:
             # Once the build has ended, only tests write into its folder, and what they leave there is no input.
             if not (has_changed and self.inputs.is_in_build(name[1:])):
                 found.setdefault(name, has_changed)
-        states = {name: UNKNOWN if has_changed else self.inputs.state(name) for name, has_changed in found.items()}
-        return states | job.observation.inputs
+        judged = job.observation.inputs
+        return judged | {
+            name: UNKNOWN if has_changed else judged.get(name) or self.inputs.state(name)
+            for name, has_changed in found.items()
+        }
 
     def _declared(self, step: StepSpec) -> dict[str, str]:
         return self._sources.contents(step.globs)

@@ -90,6 +90,13 @@ def test_an_edit_that_the_build_tool_would_miss_is_built(project, generator, rea
     assert project.statuses() == CACHED
 
 
+def test_a_header_that_the_build_edits_after_it_was_compiled_is_compiled_again(project, generator):
+    more = "set_property(TARGET show PROPERTY CXX_COMPILER_LAUNCHER sh ${CMAKE_SOURCE_DIR}/then.sh)"
+    then = '"$@"\ncase "$*" in *value.cpp*) grep -q 2 ${0%/*}/value.h || sed -i s/1/2/ ${0%/*}/value.h;; esac\n'
+    shown(compiled(project, generator, more).write({"then.sh": then}))
+    assert shown(project) == "2"
+
+
 def test_a_library_that_is_linked_by_name_is_linked_anew(project, generator, tmp_path):
     def provide(number):
         source = f"int number() {{ return {number}; }}"
