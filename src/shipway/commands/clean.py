@@ -4,6 +4,7 @@ from shipway.builders.cmake.ledger import clean_build
 from shipway.deps.prune import prune
 from shipway.deps.steps import made_links
 from shipway.deps.store import Store
+from shipway.engine.leftovers import remove_all_leftovers
 from shipway.errors import UsageError
 from shipway.output.display import choose_display, say
 from shipway.plan.options import Options
@@ -69,6 +70,7 @@ def _clean_target(plan: Plan, dry_run: bool) -> None:
     with owning(plan, choose_display(spec.root, verbose=False)):
         links = made_links(spec.folder)
         remove_made(links, made_folders=[path for path in links if links[path] == FOLDER], prune=True)
+        remove_all_leftovers(spec.folder)
         if core and build:
             clean_build(core)
         remove(spec.folder)

@@ -13,6 +13,7 @@ from pathlib import Path
 from shipway.engine.executor import HOST
 from shipway.engine.job import CannotRun, Job
 from shipway.engine.jobserver import JobServer
+from shipway.engine.leftovers import without_leftovers
 from shipway.engine.observing import traces
 from shipway.engine.observing.observation import Observation
 from shipway.engine.result import Result
@@ -181,7 +182,10 @@ class Worker:
         observation = job.observation = Observation(obstacle or self._obstacle(step))
         job.junit_path.unlink(missing_ok=True)
         try:
-            with collecting(observation.accesses if self.observes else None):
+            with (
+                without_leftovers(job) if step.role == "test" else contextlib.nullcontext(),
+                collecting(observation.accesses if self.observes else None),
+            ):
                 step.action(job)
         except ShipwayError:
             if observation.was_observed and (observation.was_interrupted or _EINTR.search(tail(job.log_path))):

@@ -31,3 +31,7 @@ def add(accesses: dict[str, int], path: str, later: int) -> None:
 
 def having(accesses: Mapping[str, int], use: int) -> set[str]:
     return {path for path, uses in accesses.items() if uses & use}
+
+
+def is_created(uses: int) -> bool:
+    return uses & (ABSENT | WRITTEN) == ABSENT | WRITTEN

@@ -97,6 +97,19 @@ def test_a_header_that_the_build_edits_after_it_was_compiled_is_compiled_again(p
     assert shown(project) == "2"
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("touch made", "cat made"), ("mkdir out; touch out/a", "touch out/a"), ("touch a; false", "cat a")],
+)
+def test_what_a_test_left_in_the_build_does_not_help_its_next_run(project, before, after):
+    test = "add_test(NAME own COMMAND sh ${CMAKE_SOURCE_DIR}/own.sh)"
+    project.write({"CMakeLists.txt": project.read("CMakeLists.txt") + test, "own.sh": before}).run("test", code=None)
+    project.write({"build/main/mine": "Mine.", "own.sh": after}).run("test", code=1)
+    project.write({"own.sh": before}).run("test", code=None)
+    project.run("clean")
+    assert [path.name for path in (project.root / "build/main").rglob("*") if path.name != ".gitignore"] == ["mine"]
+
+
 def test_a_library_that_is_linked_by_name_is_linked_anew(project, generator, tmp_path):
     def provide(number):
         source = f"int number() {{ return {number}; }}"

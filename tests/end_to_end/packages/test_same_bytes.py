@@ -51,3 +51,12 @@ def test_a_link_through_the_compiler_keeps_its_arguments_and_hides_its_folders(t
         assert f"[{folder}:$ORIGIN]" in said
         ids.add(said.split("Build ID: ")[1].split()[0])
     assert len(ids) == 1
+
+
+def test_a_library_with_link_time_optimisation_and_debug_data(tmp_path):
+    made = []
+    for name in ("short", "a longer, other name"):
+        project = library(tmp_path / name).settings('packages.c.kind = "archive"')
+        project.run("package", CFLAGS="-g -flto")
+        made.append(artifacts(project))
+    assert made[0] == made[1]

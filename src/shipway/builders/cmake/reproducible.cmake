@@ -39,6 +39,10 @@ function(_shipway_map_paths directory)
         foreach(mapping IN LISTS SHIPWAY_PATH_MAP)
           set_property(TARGET ${target} APPEND PROPERTY COMPILE_OPTIONS
             "$<$<COMPILE_LANGUAGE:${language}>:-ffile-prefix-map=${mapping}>")
+          if(id STREQUAL "GNU") # With LTO, it writes debug data when it links.
+            set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS
+              "$<HOST_LINK:$<$<LINK_LANGUAGE:${language}>:-ffile-prefix-map=${mapping}>>")
+          endif()
         endforeach()
       endif()
       if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_HOST_UNIX AND type MATCHES "EXECUTABLE|SHARED|MODULE")

@@ -86,7 +86,7 @@ class Inputs:
         moved = tuple(f"{path}{os.sep}" for path in (*access.having(accesses, access.MOVED), *viewpoint.moved))
         temporary = os.path.join(tempfile.gettempdir(), "")  # noqa: PTH118
         # The folders that it made within the temporary one. Their names differ in every run.
-        scratch = {path for path, use in accesses.items() if _is_made(use) and path.startswith(temporary)}
+        scratch = {path for path, use in accesses.items() if access.is_created(use) and path.startswith(temporary)}
 
         def is_written(path: str) -> bool:
             return bool(accesses.get(path, 0) & access.WRITTEN) or path in viewpoint.written or path.startswith(moved)
@@ -150,10 +150,6 @@ class Inputs:
             path = os.path.join(folder, name)  # noqa: PTH118
             if os.path.isfile(path) and touched_since(path, started, follow=False):  # noqa: PTH113
                 yield path
-
-
-def _is_made(use: int) -> bool:
-    return use & (access.ABSENT | access.WRITTEN) == access.ABSENT | access.WRITTEN
 
 
 def _kinds(use: int) -> list[str]:
