@@ -1,6 +1,6 @@
 """`clean`: remove what Shipway and its builds made, or prune the cache."""
 
-from shipway.builders.cmake.ledger import clean_build
+from shipway.builders.cmake.staleness.ledger import clean_build
 from shipway.deps.prune import prune
 from shipway.deps.steps import made_links
 from shipway.deps.store import Store

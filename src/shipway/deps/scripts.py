@@ -13,7 +13,7 @@ from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.project.target_spec import TargetSpec
-from shipway.system.batch import is_batch
+from shipway.system.processes.batch import is_batch
 
 
 def scripts_step(spec: TargetSpec, scripts: Sequence[Sequence[str]], needs: tuple[str, ...]) -> Step | None:

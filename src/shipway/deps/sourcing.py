@@ -13,8 +13,9 @@ from pathlib import Path
 
 from shipway.deps.variables import is_search_path
 from shipway.errors import ShipwayError
-from shipway.system import batch, process
+from shipway.system import process
 from shipway.system.environment import Exports
+from shipway.system.processes import batch
 from shipway.system.text import printable
 
 _BOOKKEEPING = re.compile(r"PS1|PROMPT|(OLD)?PWD|SHLVL|_|=.*|__SHIPWAY_\w+")

@@ -22,7 +22,7 @@ from shipway.settings import load_project
 from shipway.system import git, process
 from shipway.system.files import remove
 from shipway.system.hashes import digest_of
-from shipway.system.survivors import keeping_list
+from shipway.system.processes.survivors import keeping_list
 
 
 def snapshot_of(workspace: Workspace) -> Snapshot:

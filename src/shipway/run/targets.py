@@ -37,7 +37,7 @@ from shipway.system.environment import Exports, merged
 from shipway.system.files import ignore_in_git, write_atomically
 from shipway.system.hashes import Hashes
 from shipway.system.locks import Busy, locked
-from shipway.system.survivors import keeping_list
+from shipway.system.processes.survivors import keeping_list
 from shipway.system.tools import tool_path
 
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shipway.errors import ShipwayError
-from shipway.system import batch, process_tree, survivors
 from shipway.system.environment import with_host_case
+from shipway.system.processes import batch, process_tree, survivors
+from shipway.system.processes.windows_job import WindowsJob
 from shipway.system.reads import note_read
-from shipway.system.windows_job import WindowsJob
 
 # A daemon (Gradle, sccache) may outlive its parent and hold the pipe open.
 _DRAIN_SECONDS = 0.5

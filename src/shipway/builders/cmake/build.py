@@ -6,13 +6,13 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from shipway.builders.cmake.command_log import CommandLog
 from shipway.builders.cmake.core import CMakeBuild, with_options
-from shipway.builders.cmake.ledger import Ledger, outdated, recorded_outputs
 from shipway.builders.cmake.ninja import Ninja, read_log
-from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.parallel import LEVEL, VARIABLES, sharing_jobs, tool_in
-from shipway.builders.cmake.redoing import build_log, discard_after_build, discard_before_build
+from shipway.builders.cmake.staleness.command_log import CommandLog
+from shipway.builders.cmake.staleness.ledger import Ledger, outdated, recorded_outputs
+from shipway.builders.cmake.staleness.outputs import logged_outputs
+from shipway.builders.cmake.staleness.redoing import build_log, discard_after_build, discard_before_build
 from shipway.engine.job import CommandFailed, Job, exit_text
 from shipway.engine.step import Step
 from shipway.engine.step_spec import ALL_FILES, Command, StepId

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from shipway.builders.cmake.core import CMakeBuild
-from shipway.builders.cmake.ledger import Ledger
 from shipway.builders.cmake.ninja import read_log
-from shipway.builders.cmake.outputs import logged_outputs
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
+from shipway.builders.cmake.staleness.ledger import Ledger
+from shipway.builders.cmake.staleness.outputs import logged_outputs
 from shipway.engine.job import Job
 from shipway.engine.step_spec import Command
 from shipway.system import state

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from shipway.builders.cmake import file_api
 from shipway.builders.cmake.build import record_interrupted_build
-from shipway.builders.cmake.command_log import CommandLog, LoggedCommand
 from shipway.builders.cmake.core import CMakeBuild, define_options, read_cache
-from shipway.builders.cmake.ledger import BuildInputs, Ledger, outdated, recorded_outputs
 from shipway.builders.cmake.ninja import Ninja
-from shipway.builders.cmake.outputs import logged_outputs
+from shipway.builders.cmake.staleness.command_log import CommandLog, LoggedCommand
+from shipway.builders.cmake.staleness.ledger import BuildInputs, Ledger, outdated, recorded_outputs
+from shipway.builders.cmake.staleness.outputs import logged_outputs
 from shipway.builders.cmake.toolchain import compiler_candidates, hidden_compiler_settings
 from shipway.engine.job import Job
 from shipway.engine.step import Step

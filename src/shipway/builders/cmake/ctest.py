@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shipway.builders.cmake.core import CMakeBuild, set_variables, with_options
-from shipway.builders.cmake.ledger import Ledger
+from shipway.builders.cmake.staleness.ledger import Ledger
 from shipway.engine.job import Job
 from shipway.engine.result import Result
 from shipway.engine.step import Step

@@ -6,7 +6,7 @@ from shipway.builders.cmake.configure import configure_step
 from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.ctest import test_steps
 from shipway.builders.cmake.install import install_step
-from shipway.builders.cmake.ledger import Ledger
+from shipway.builders.cmake.staleness.ledger import Ledger
 from shipway.engine.step import Step
 from shipway.system.hashes import Hashes
 

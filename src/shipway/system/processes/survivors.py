@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from shipway.system import process_tree, state
+from shipway.system import state
+from shipway.system.processes import process_tree
 
 # The system reckons a start time from its boot time, which it knows to the second.
 _SLACK_SECONDS = 3

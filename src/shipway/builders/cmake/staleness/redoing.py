@@ -3,9 +3,9 @@
 import os
 from collections.abc import Collection
 
-from shipway.builders.cmake.command_log import CommandLog, LoggedCommand
-from shipway.builders.cmake.ledger import Ledger
 from shipway.builders.cmake.ninja import drop_from_log
+from shipway.builders.cmake.staleness.command_log import CommandLog, LoggedCommand
+from shipway.builders.cmake.staleness.ledger import Ledger
 from shipway.engine.job import Job
 
 # CMake's own commands in a build. What they read is the configure's business, or the build tool's.

@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 
 from shipway.builders.cmake.core import CMakeBuild
-from shipway.builders.cmake.outputs import logged_outputs
-from shipway.builders.cmake.ownership import Ownership
+from shipway.builders.cmake.staleness.outputs import logged_outputs
+from shipway.builders.cmake.staleness.ownership import Ownership
 from shipway.system import state
 from shipway.system.hashes import Hashes, touched_since
 

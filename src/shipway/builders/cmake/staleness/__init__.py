@@ -1,0 +1,1 @@
+"""What a build read and made, and what of it has to be made again."""

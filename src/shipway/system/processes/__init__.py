@@ -1,0 +1,1 @@
+"""The parts of `process`: quoting for cmd.exe, and finding and ending descendants."""
