@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import projects
+from benchmarks.s3 import running_s3
 from benchmarks.timing import Samples
 from benchmarks.tools import PYTHONS
 
-PLAIN, COLD, SAME = "cold build, no compiler cache", "cold build, empty compiler cache", "nothing changed"
-CORE, TEST, CLONE = "one core file edited", "one Python test edited", "fresh clone, warm compiler cache"
+COLD, SAME = "cold build", "nothing changed"
+SAME_ON_CI, SAME_SEVERAL = "nothing changed, in the next CI run", "nothing changed, three targets"
+CORE, UNDONE, SWITCHED = "one core file edited", "that edit undone", "a branch switched back"
+TEST, BINDING = "one Python test edited", "fresh clone, the binding edited"
+CLONE, CLONE_S3 = "fresh clone, warm caches", "fresh clone, results on S3"
 EMBEDLET, EMBEDLET_COLD = "nothing changed, embedlet", "cold build, embedlet (one run)"
 LISTING, FIRST_LISTING = "`nox -l`, 100 presets", "`nox -l`, 100 presets, first run"
 FILES, FILES_FIRST, FILES_EDITED = (f"100,000 files, {what}" for what in ("nothing changed", "first run", "one edited"))
@@ -42,43 +46,73 @@ class Bench:
         origin = projects.workload(self.folder / "origin")
         self.samples.run(("shipway", "lock"), origin)
         projects.commit(origin)
-        for who in self.contenders:
-            if who != BASELINE:  # Fills the compiler cache of the fresh clones, and Shipway's downloads.
-                root = projects.clone(origin, self.folder / f"warm {who}".replace(" ", "-"))
-                self.samples.run(CONTENDERS[who], root, **self._caching(who, root, "warm"))
+        with running_s3(Path(self.samples.environment["TOOLS"], "bin/weed"), self.folder / "s3") as s3:
+            for who in self.contenders:
+                if who != BASELINE:  # Fills the caches of the fresh clones, and Shipway's downloads.
+                    root = projects.clone(origin, self.folder / f"warm {who}".replace(" ", "-"))
+                    self.samples.run(CONTENDERS[who], root, **self._warm(who, root))
+            if SHIPWAY in self.contenders:
+                root = projects.clone(origin, self.folder / "warm-s3")
+                self.samples.run(CONTENDERS[SHIPWAY], root, **s3.variables("warm"))
+            for number in range(self.rounds if SHIPWAY in self.contenders else 0):
+                root = projects.clone(origin, self.folder / f"s3-{number}")
+                variables = s3.variables("warm", "reader") | {"SHIPWAY_RESULTS_READ_ONLY": "1"}
+                self.samples.take(CLONE_S3, SHIPWAY, CONTENDERS[SHIPWAY], root, **variables, **self._empty(root))
+                _expect(SHIPWAY, root, lambda step: False)
         for number in range(self.rounds):
             for index, who in enumerate(self.contenders):
                 self._turn(who, origin, f"round-{number}-{index}")
 
     def _turn(self, who: str, origin: Path, name: str) -> None:
-        take, command, root = self.samples.take, CONTENDERS[who], projects.clone(origin, self.folder / name)
-        # Shipway goes on with its compiler cache, and the others without.
-        variables = self._caching(who, root, name) if who == SHIPWAY else self._offline
-        take(COLD if who == SHIPWAY else PLAIN, who, command, root, **variables)
-        other = projects.clone(origin, self.folder / f"{name}-other")
-        if who == SHIPWAY:
-            take(PLAIN, who, (*command, "--", "--set", "compiler-cache=none"), other)
-        elif who == TUNED:
-            take(COLD, who, command, other, **self._caching(who, other, name))
-        _expect(who, root, lambda step: True)
+        command, root = CONTENDERS[who], projects.clone(origin, self.folder / name)
+        variables = self._empty(root) if who == SHIPWAY else self._offline
+
+        def take(case: str, runs: Callable[[str], bool | None]) -> None:
+            self.samples.take(case, who, command, root, **variables)
+            _expect(who, root, runs)
+
+        take(COLD, lambda step: True)
         if len(wheels := [*root.glob("out/*/*.whl"), *root.glob(".shipway/*/artifacts/*/*.whl")]) != len(PYTHONS):
             sys.exit(f"{who} made {len(wheels)} wheels in {root}, not {len(PYTHONS)}.")
+        if who == BASELINE:  # It does the same work after any edit, and in a fresh clone.
+            return
         if who == SHIPWAY:
             self._beside_empty_nox(SAME, command, root, **variables)
+            _expect(who, root, lambda step: False)
         else:
-            take(SAME, who, command, root, **variables)
-        _expect(who, root, lambda step: False)
-        if who == BASELINE:  # It does the same work after any edit.
-            return
+            take(SAME, lambda step: False)
         _append(root / "src/part_2.cpp", "int edited() { return 2; }\n")
-        take(CORE, who, command, root, **variables)
-        _expect(who, root, lambda step: None if step == "configure" else True)
+        take(CORE, lambda step: None if step == "configure" else True)
+        projects.git(root, "checkout", "--quiet", "src/part_2.cpp")
+        take(UNDONE, lambda step: False)
         _append(root / "python/tests/test_work.py", "\n\ndef test_none():\n    assert work.digits(0) == 0\n")
-        take(TEST, who, command, root, **variables)
-        _expect(who, root, lambda step: step.startswith("test:python"))
+        take(TEST, lambda step: step.startswith("test:python"))
+        projects.git(root, "checkout", "--quiet", "-b", "other")
+        _append(root / "src/part_3.cpp", "int on_a_branch() { return 3; }\n")
+        projects.commit(root)
+        self.samples.run(command, root, **variables)
+        projects.git(root, "checkout", "--quiet", "-")
+        take(SWITCHED, lambda step: False)
         root = projects.clone(origin, self.folder / f"{name}-clone")
-        take(CLONE, who, command, root, **self._caching(who, root, "warm"))
-        _expect(who, root, lambda step: True)
+        variables = self._warm(who, root)
+        take(CLONE, lambda step: False)
+        if who == SHIPWAY:
+            self._same_on_ci(root, variables)
+        root = projects.clone(origin, self.folder / f"{name}-binding")
+        variables = self._warm(who, root)
+        _append(root / "python/src/module.cpp", f"int edited_in_{name.replace('-', '_')}() {{ return 1; }}\n")
+        take(BINDING, lambda step: ":python:" in step)
+
+    def _same_on_ci(self, root: Path, variables: dict[str, str]) -> None:
+        """Each run has the variables of another commit's CI run."""
+        for number in range(_SHORT_RUNS + 1):
+            run = {"GITHUB_RUN_ID": str(number), "GITHUB_SHA": f"{number:040}", "GITHUB_REF": f"refs/heads/{number}"}
+            ci = {"CI": "true", "GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(self.folder / f"{number}.md")}
+            if number:
+                self._beside_empty_nox(SAME_ON_CI, CONTENDERS[SHIPWAY], root, 1, **variables, **ci, **run)
+                _expect(SHIPWAY, root, lambda step: False)
+            else:
+                self.samples.run(CONTENDERS[SHIPWAY], root, **variables, **ci, **run)
 
     def listing(self) -> None:
         root = projects.with_presets(self.folder / "presets", 100)
@@ -89,13 +123,17 @@ class Bench:
             shutil.rmtree(root / ".nox")
             self.samples.take(FIRST_LISTING, SHIPWAY, ("nox", "-l"), root)
             self._beside_empty_nox(LISTING, ("nox", "-l"), root)
+        several = ("nox", "-s", "preset_0", "preset_1", "preset_2")
+        for _ in range(2):  # The later targets' first runs add folders that the first one's stamps hold.
+            self.samples.run(several, root)
+        self._beside_empty_nox(SAME_SEVERAL, several, root, _SHORT_RUNS * self.rounds)
 
     def files(self) -> None:
         root, command = projects.commit(projects.with_files(self.folder / "files", 100_000)), CONTENDERS[SHIPWAY]
         self.samples.run(("git", "status"), root)  # The first one settles git's index.
         for _ in range(self.rounds):
-            for made in (".shipway", "build"):
-                shutil.rmtree(root / made, ignore_errors=True)
+            for made in (root / ".shipway", root / "build", self.folder / "results"):
+                shutil.rmtree(made, ignore_errors=True)
             self.samples.take(FILES_FIRST, SHIPWAY, command, root)
             for _ in range(_SHORT_RUNS):
                 self.samples.take(FILES, SHIPWAY, command, root)
@@ -106,7 +144,8 @@ class Bench:
             _expect(SHIPWAY, root, lambda step: False)  # No step has read that file.
         (root / "shipway.toml").write_text(projects.OPENS_ALL_FILES)
         for _ in range(self.rounds):
-            shutil.rmtree(root / ".shipway")
+            for made in (root / ".shipway", self.folder / "results"):
+                shutil.rmtree(made, ignore_errors=True)
             self.samples.take(OPENS, SHIPWAY, command, root)
             _expect(SHIPWAY, root, lambda step: True)
             self.samples.take(OPENS_SAME, SHIPWAY, command, root)
@@ -119,9 +158,11 @@ class Bench:
             self._beside_empty_nox(EMBEDLET, command, root)
             _expect(SHIPWAY, root, lambda step: False, "linux_x64")
 
-    def _beside_empty_nox(self, case: str, command: Sequence[str], root: Path, **variables: str) -> None:
+    def _beside_empty_nox(
+        self, case: str, command: Sequence[str], root: Path, times: int = _SHORT_RUNS, /, **variables: str
+    ) -> None:
         empty = projects.empty(self.folder / "empty")
-        for _ in range(_SHORT_RUNS):
+        for _ in range(times):
             self.samples.take(case, SHIPWAY, command, root, **variables)
             self.samples.take(case, EMPTY, ("nox", "-l") if "-l" in command else ("nox", "-s", "main"), empty)
 
@@ -129,10 +170,15 @@ class Bench:
     def _offline(self) -> dict[str, str]:
         return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": f"{self.samples.environment['TOOLS']}/wheels"}
 
-    def _caching(self, who: str, root: Path, store: str) -> dict[str, str]:
-        variables = {"CCACHE_DIR": str(self.folder / f"ccache-{store}")}
-        by_hand = {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(root), **self._offline}
-        return variables if who == SHIPWAY else variables | by_hand
+    def _empty(self, root: Path) -> dict[str, str]:
+        return {"SHIPWAY_RESULTS_CACHE": f"{root}-results"}
+
+    def _warm(self, who: str, root: Path) -> dict[str, str]:
+        """Shipway has its results, and the others get a compiler cache."""
+        if who == SHIPWAY:
+            return {}
+        ccache = {"CCACHE_DIR": str(self.folder / "ccache"), "CCACHE_BASEDIR": str(root)}
+        return {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", **ccache, **self._offline}
 
 
 def _expect(who: str, root: Path, runs: Callable[[str], bool | None], target: str = "main") -> None:

@@ -46,10 +46,14 @@ def with_files(root: Path, count: int) -> Path:
     return _written(root, _small(["main"]) | files)
 
 
+def git(root: Path, *arguments: str) -> None:
+    settings = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.org", "-c", "gc.auto=0"]
+    subprocess.run(["git", *settings, *arguments], cwd=root, check=True)
+
+
 def commit(root: Path) -> Path:
-    git = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.org", "-c", "gc.auto=0"]
     for arguments in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message", "All"]):
-        subprocess.run([*git, *arguments], cwd=root, check=True)
+        git(root, *arguments)
     return root
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from benchmarks import cases
-from benchmarks.cases import BASELINE, COLD, EMPTY, PLAIN, SAME, SHIPWAY
+from benchmarks.cases import BASELINE, COLD, EMPTY, SAME, SHIPWAY
 from benchmarks.timing import Samples
 
 _MOST_MEGABYTES = 250
@@ -12,26 +12,29 @@ _MOST_MEGABYTES = 250
 
 class Goal(NamedTuple):
     case: str
-    measure: tuple[str, str]
-    """The case and the contender that Shipway's time is held against."""
+    measure: tuple[str, str] | None
+    """The case and the contender that Shipway's time is held against. Without them, the limit is in seconds."""
     words: str
     limit: float
-    is_ratio: bool = True
 
 
+_OTHERS = [who for who in cases.CONTENDERS if who not in (SHIPWAY, BASELINE)]
 GOALS = (
-    Goal(COLD, (PLAIN, BASELINE), "the baseline", 0.20),
-    Goal(COLD, (PLAIN, cases.TUNED), "the tuned script without a compiler cache", 1.1),
-    Goal(COLD, (COLD, cases.TUNED), "the tuned script with an empty one", 1.1),
-    Goal(PLAIN, (PLAIN, BASELINE), "the baseline", 0.18),
-    Goal(PLAIN, (PLAIN, cases.TUNED), "the tuned script", 1.15),
-    Goal(SAME, (SAME, EMPTY), "an empty nox session", 1.5),
-    Goal(cases.EMBEDLET, (cases.EMBEDLET, EMPTY), "an empty nox session", 1.5),
-    Goal(cases.CORE, (SAME, BASELINE), "the baseline's rerun", 0.08),
-    Goal(cases.TEST, (SAME, BASELINE), "the baseline's rerun", 0.03),
-    Goal(cases.CLONE, (PLAIN, BASELINE), "the baseline", 0.08),
+    Goal(cases.CLONE, (COLD, BASELINE), "the baseline", 0.02),
+    *(Goal(cases.CLONE, (cases.CLONE, who), who, 0.5) for who in _OTHERS),
+    Goal(cases.UNDONE, (COLD, BASELINE), "the baseline", 0.02),
+    Goal(cases.SWITCHED, (COLD, BASELINE), "the baseline", 0.02),
+    Goal(cases.CLONE_S3, (COLD, BASELINE), "the baseline", 0.03),
+    Goal(COLD, (COLD, BASELINE), "the baseline", 0.17),
+    Goal(COLD, (COLD, cases.TUNED), cases.TUNED, 1.1),
+    *(
+        Goal(case, (case, EMPTY), "an empty nox session", 1.25)
+        for case in (SAME, cases.SAME_ON_CI, cases.SAME_SEVERAL, cases.EMBEDLET)
+    ),
+    Goal(cases.CORE, (cases.CORE, "pixi"), "pixi", 1),
+    Goal(cases.TEST, (cases.TEST, "pixi"), "pixi", 1.2),
+    Goal(cases.FILES_EDITED, None, "", 2),
     Goal(cases.LISTING, (cases.LISTING, EMPTY), "an empty noxfile's", 1.3),
-    Goal(cases.FILES, (cases.FILES, cases.GIT), "`git status`", 0.5, is_ratio=False),
 )
 
 
@@ -52,9 +55,9 @@ def verdicts(samples: Samples) -> tuple[str, bool]:
 
 def _judged(samples: Samples) -> Iterator[list[str]]:
     for goal in GOALS:
-        own, other = samples.median(goal.case, SHIPWAY), samples.median(*goal.measure)
-        form = "{:.3g} \N{MULTIPLICATION SIGN}" if goal.is_ratio else "{:.2f} s more"
-        value = None if own is None or other is None else own / other if goal.is_ratio else own - other
+        own, other = samples.median(goal.case, SHIPWAY), samples.median(*goal.measure) if goal.measure else 1
+        form = "{:.3g} \N{MULTIPLICATION SIGN}" if goal.measure else "{:.2f} s"
+        value = None if own is None or other is None else own / other
         yield [goal.case, goal.words, *_cells(value, goal.limit, form)]
     peak = max((size for (_, who), size in samples.megabytes.items() if who == SHIPWAY), default=None)
     yield ["memory, the most in any case", "", *_cells(peak, _MOST_MEGABYTES, "{:.0f} MB")]

@@ -21,7 +21,7 @@ _OWN_CHILD = re.compile(r"sys\.path\[:\] = json\.loads|shipway\.engine\.observin
 
 class Samples:
     def __init__(self, environment: Mapping[str, str], log: Path) -> None:
-        self.environment = environment
+        self.environment = dict(environment)
         self.log = log
         self.seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
         self.megabytes: dict[tuple[str, str], float] = defaultdict(float)

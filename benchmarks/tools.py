@@ -15,7 +15,18 @@ PYTHONS = ("3.11", "3.12", "3.13", "3.14")
 _SCRIPTS = Path(sys.executable).parent
 _RUNNING = "{}.{}".format(*sys.version_info)
 # These would give one contender a cache, a limit or a handicap that another lacks.
-_UNSET = ("CCACHE_", "SCCACHE_", "CMAKE_", "MAKEFLAGS", "PYTHONDONTWRITEBYTECODE", "GITHUB_", "TF_BUILD", "NOX")
+_UNSET = (
+    "SHIPWAY_RESULTS",
+    "AWS_",
+    "CCACHE_",
+    "SCCACHE_",
+    "CMAKE_",
+    "MAKEFLAGS",
+    "PYTHONDONTWRITEBYTECODE",
+    "GITHUB_",
+    "TF_BUILD",
+    "NOX",
+)
 
 
 def environment_with_tools(home: Path) -> dict[str, str]:
@@ -23,7 +34,7 @@ def environment_with_tools(home: Path) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_UNSET)}
     folders = [str(home / "bin"), cmake.CMAKE_BIN_DIR, environment["PATH"]]
     environment |= {"PATH": os.pathsep.join(folders), "TOOLS": str(home), "PYTHONS": " ".join(PYTHONS)}
-    if not (home / "complete").exists():
+    if not (home / "complete").exists() or not (home / "bin/weed").exists():
         shutil.rmtree(home, ignore_errors=True)
         _install(home, environment)
         (home / "complete").touch()
@@ -44,6 +55,7 @@ def _install(home: Path, environment: dict[str, str]) -> None:
     (home / "bin").mkdir(parents=True)
     for name in ("pixi", "ccache"):
         _link(home, name, _from_conda_forge(home / name, name) / "bin" / name)
+    _link(home, "weed", _from_conda_forge(home / "seaweedfs", "seaweedfs 4.*") / "bin/weed")
     for version in PYTHONS:
         name = f"python{version}"
         if version == _RUNNING:  # As Shipway prefers it.

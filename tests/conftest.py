@@ -5,7 +5,7 @@ import pytest
 from support.project import PRESETS, WITHOUT_COMPILER, Project
 
 # These tests may themselves run in CI, whose annotations, summary and compiler caches they must leave alone.
-_OF_CI = ("GITHUB_", "TF_BUILD", "BUILD_REASON", "BUILD_SOURCE", "CI_COMMIT_", "CCACHE_", "SCCACHE_", "DISTCC_")
+_OF_CI = ("GITHUB_", "TF_BUILD", "BUILD_REASON", "BUILD_SOURCE", "CI_COMMIT_", "CCACHE_", "SCCACHE_", "DISTCC_", "AWS_")
 
 
 def pytest_addoption(parser):
@@ -16,6 +16,7 @@ def pytest_configure(config):
     # Here, since fixtures of a wider scope run Shipway too.
     for name in [name for name in os.environ if name.startswith(_OF_CI)]:
         del os.environ[name]
+    os.environ["SHIPWAY_RESULTS"] = "none"  # Those fixtures use the user's cache, and must not restore from it.
     if "TEST_CONTAINER_ENGINE" not in os.environ:  # The machine's own Docker is asked only on request.
         os.environ["DOCKER_HOST"] = f"unix://{config.rootpath}/no-docker.sock"
     config.addinivalue_line("markers", "beyond_ci: needs what .ci/run cannot install, so it may skip under --no-skips")
@@ -36,6 +37,7 @@ def cache(tmp_path, monkeypatch):
         if name.startswith(("SHIPWAY_", "CMAKE_", "GTEST_", "CTEST_", "PYTEST_ADDOPTS", "PYTEST_XDIST")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SHIPWAY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("SHIPWAY_RESULTS_CACHE", str(tmp_path / "results"))
     return tmp_path / "cache"
 
 

@@ -8,6 +8,8 @@ pr:
     include: ["*"]
 variables:
   SHIPWAY_CACHE: $(Pipeline.Workspace)/shipway
+  SHIPWAY_RESULTS_CACHE: $(Pipeline.Workspace)/shipway-results
+  SHIPWAY_RESULTS_SIZE: "500 MB"
 
 jobs:
   - job: build
@@ -37,6 +39,12 @@ jobs:
         inputs:
           key: shipway | "$(Agent.OS)" | build | "$(CI_TARGET)" | shipway.toml
           path: $(SHIPWAY_CACHE)
+      - task: Cache@2
+        displayName: Restore earlier results
+        inputs:
+          key: shipway-results | "$(CI_TARGET)" | "$(Build.SourceVersion)"
+          restoreKeys: shipway-results | "$(CI_TARGET)"
+          path: $(SHIPWAY_RESULTS_CACHE)
       - bash: invoke fetch --target=win_trt --mirror=mirror --url-list=cmake/deps.txt
         displayName: Prepare the runner
       - bash: nox -s "$CI_TARGET" -- --strict

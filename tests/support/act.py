@@ -23,6 +23,8 @@ _PINS = REPOSITORY / "src/shipway/ci/pins.txt"
 _INPUTS = {
     "setup-python": ["python-version"],
     "cache": ["key", "restore-keys", "path"],
+    "cache/restore": ["key", "restore-keys", "path"],
+    "cache/save": ["key", "path"],
     "upload-artifact": ["name", "path", "include-hidden-files", "overwrite"],
     "download-artifact": ["name", "pattern", "path"],
 }
@@ -92,7 +94,7 @@ class Act:
             *(f"--secret={each}" for each in secrets),
             *(
                 f"--local-repository=actions/{name}@{commit}={self.folder / name}"
-                for name, commit in set(re.findall(r"actions/([\w-]+)@(\w+)", self.project.read(workflow)))
+                for name, commit in set(re.findall(r"actions/([\w-]+)[/\w]*@(\w+)", self.project.read(workflow)))
                 if name in _INPUTS
             ),
         ]

@@ -35,5 +35,5 @@ if __name__ == "__main__":
     if action == "setup-python":
         with Path(os.environ["GITHUB_PATH"]).open("a") as file:
             print(folder / "python/bin", file=file)
-    elif action != "cache":
+    elif not action.startswith("cache"):
         {"upload-artifact": upload, "download-artifact": download}[action](folder / "artifacts", inputs)

@@ -9,7 +9,7 @@ import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from shipway.system.files import is_link, walk
 
@@ -56,7 +56,13 @@ def gzip_writer(file: BinaryIO) -> gzip.GzipFile:
 
 def write_tar(top: Path, file: Path, epoch: int) -> None:
     """Pack all that is below `top` as a .tar.gz file, with `epoch` as the time of every member."""
-    with file.open("wb") as raw, gzip_writer(raw) as compressed, tarfile.open(fileobj=compressed, mode="w") as archive:
+    with file.open("wb") as raw, gzip_writer(raw) as compressed:
+        stream_tar(top, compressed, epoch)
+
+
+def stream_tar(top: Path, stream: Any, epoch: int) -> None:
+    """The same into a stream, which only has to take `write`."""
+    with tarfile.open(fileobj=stream, mode="w|", bufsize=1 << 16) as archive:
         for name, path in _members(top, folders=True):
             mode, entry = _mode(path), tarfile.TarInfo(name)
             entry.mode, entry.mtime = stat.S_IMODE(mode), epoch

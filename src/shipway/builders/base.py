@@ -1,10 +1,11 @@
 """What a builder is: the part of a target that builds the core and fills the install tree."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from shipway.builders.hand_over import HandOver
 from shipway.deps.fetching import Fetcher
 from shipway.engine.step import Step
 from shipway.project.platforms import Platform
@@ -81,6 +82,15 @@ class Builder(ABC):
     def made_files(self) -> set[str]:
         """The full paths of the files that the finished build made."""
         return set(walk(self.build))
+
+    def handed_over(self) -> HandOver:
+        """What the packages have to know of the finished build, besides the install tree."""
+        inside = (path for path in map(Path, sorted(self.made_files())) if path.is_relative_to(self.build))
+        return HandOver(files=[path.relative_to(self.build).as_posix() for path in inside])
+
+    def ownership(self) -> Callable[[str], bool]:
+        """Return a test for whether a path in the build folder follows from the keys and inputs of its steps."""
+        return lambda path: False
 
 
 BUILDERS: Registry[Builder] = Registry("shipway.builders", Builder)

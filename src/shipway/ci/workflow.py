@@ -19,6 +19,8 @@ from shipway.system.environment import variable_name
 BUNDLES = "bundles"
 PUBLISH = "publish"
 """The input without which a release that is started by hand only rehearses."""
+RESULTS_SIZE = "500 MB"
+"""For each target, in a service's cache. Each commit saves its own copy."""
 RESULTS = (".shipway/*/report.*", ".shipway/*/*.log", ".shipway/*/*.xml")
 
 
@@ -167,6 +169,14 @@ class Workflow:
         """Return the names of the jobs that `job` waits for."""
         plan = ["plan"] if self.has_plan else []
         return plan if job.is_build else [*plan, *(each.name for each in self.jobs if each.is_build)]
+
+    def keeps_results(self, job: Job) -> bool:
+        """Whether the service's cache carries the job's results to the next run."""
+        return not self.is_release and job.is_build and self.project.settings.results is None
+
+    def shares_results(self, job: Job) -> bool:
+        """Whether the job uses a server for results, for which pull requests must not have the key that writes."""
+        return not self.is_release and job.is_build and "://" in (self.project.settings.results or "")
 
     def starts_clean(self, job: Job) -> bool:
         """Whether the job must not see what an earlier run left on the runner."""

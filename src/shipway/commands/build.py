@@ -24,7 +24,7 @@ def run_up_to(task: str, options: Options) -> bool:
         if options.bundle:
             return _in_a_clean_copy(workspace, task, names, Workspace.plan)
         passed = run_targets(workspace, task, [workspace.plan(name) for name in names])
-    if passed and len(names) == 1 and not options.force:
+    if passed and not options.force:
         leave_stamps(task, options)
     return passed
 

@@ -5,10 +5,12 @@ from shipway.deps.prune import prune
 from shipway.deps.steps import made_links
 from shipway.deps.store import Store
 from shipway.engine.leftovers import remove_all_leftovers
+from shipway.engine.results.backends import Folder
 from shipway.errors import UsageError
 from shipway.output.display import choose_display, say
 from shipway.plan.options import Options
 from shipway.plan.planner import Plan
+from shipway.plan.results import local_folder, size_limit
 from shipway.plan.workspace import open_workspace
 from shipway.run.targets import owning
 from shipway.system import git
@@ -48,6 +50,10 @@ def _clean_cache(options: Options) -> None:
         fate = gone if entry.removed else "in use" if entry.in_use else "kept"
         say(f"{size_text(entry.size):>9}  {entry.name}  last used {entry.idle_days:.0f} days ago, {fate}")
     freed, kept = (sum(entry.size for entry in entries if entry.removed == removed) for removed in (True, False))
+    old, recent = Folder(local_folder(store)).prune(size_limit(), days, dry_run=options.dry_run)
+    if old or recent:
+        say(f"{size_text(old + recent):>9}  results  {size_text(old)} {gone}")
+    freed, kept = freed + old, kept + recent
     say(f"{store.root}: {size_text(freed)} {gone}, {size_text(kept)} kept. --days N sets the age; it is {days}.")
 
 

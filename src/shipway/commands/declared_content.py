@@ -33,7 +33,7 @@ def configure_to_fetch(workspace: Workspace, names: Sequence[str]) -> bool:
     for plan in (plan for plan in map(workspace.plan, names) if not obstacle(workspace, plan)):
         if steps := (*(["configure"] if plan.cmake else []), *_bindings_that_declare(workspace, plan, declaring)):
             options = dataclasses.replace(workspace.options, only=steps, force=False)
-            passed &= run_targets(dataclasses.replace(workspace, options=options), "build", [plan])
+            passed &= run_targets(dataclasses.replace(workspace, options=options, results=None), "build", [plan])
     return passed
 
 

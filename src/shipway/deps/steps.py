@@ -94,7 +94,7 @@ def export_dep(job: Job, assembly: Assembly, group: str, provided: Provided) -> 
     result.sources = [part.identity for part in assembly.parts]
 
 
-def link_step(name: str, group: str, link: Path, needs: tuple[str, ...], store: Store) -> Step:
+def link_step(name: str, group: str, link: Path, needs: tuple[str, ...], store: Store, *, is_in_build: bool) -> Step:
     def points_there(job: Job) -> bool:
         return is_link(link) and link.resolve() == Path(job.values[f"{group}.{name}"]).resolve()
 
@@ -122,6 +122,7 @@ def link_step(name: str, group: str, link: Path, needs: tuple[str, ...], store: 
         summary=summary,
         config={"link": summary},
         tracked_outputs=lambda job: {str(link): job.hashes.entry(str(link))} if points_there(job) else None,
+        sharing="on-demand" if is_in_build else "never",
     )
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 from shipway.engine.executor import HOST, Executor
 from shipway.engine.jobserver import JobServer
@@ -15,6 +15,7 @@ from shipway.engine.observing.observation import Observation
 from shipway.engine.observing.traces import Observer
 from shipway.engine.result import Result
 from shipway.engine.rewriting import Rewriter
+from shipway.engine.roots import Roots
 from shipway.engine.sources import Sources
 from shipway.engine.step_spec import Command, StepSpec
 from shipway.errors import ShipwayError
@@ -41,6 +42,18 @@ class WouldWork(Exception):
     """In a forecast, a fetch or a setup has no result without downloading, making or running something."""
 
 
+class NeedsBuild(Exception):
+    """The step turned out to use the build folder, and the build was put off."""
+
+
+class SharedFolders(Protocol):
+    """Lets a setup step share a folder that it fills in the cache. `key` stands for all but the files that it reads."""
+
+    def restore_folder(self, job: "Job", key: str, folder: Path) -> bool: ...
+
+    def keep_folder(self, job: "Job", key: str, folder: Path) -> None: ...
+
+
 @dataclass(kw_only=True)
 class Job:
     step: StepSpec
@@ -63,6 +76,12 @@ class Job:
     executor: Executor = HOST
     compiler_cache: CompilerCacheScope | None = None
     inputs: Inputs
+    roots: Roots
+    shared: SharedFolders | None = None
+    lacks: Collection[str] = ()
+    """The earlier steps whose files are not there, since they were put off, or only their verdict was restored."""
+    withheld: set[str] = field(default_factory=set)
+    """The paths at which a scratch copy would have the files of a build that it lacks."""
     observation: Observation = field(default_factory=lambda: Observation("it is not asked for"))
     result: Result = field(default_factory=Result)
     reads: set[str] = field(default_factory=set)
@@ -74,6 +93,8 @@ class Job:
     """Maps the path of a scratch copy to that of its original, which the log names in its place."""
     launcher: tuple[str, ...] = ()
     """What goes before each of the target's programs for the time being."""
+    saved: float | None = None
+    """If its result was restored in this run, the seconds of work that this spares."""
     last_command: str | None = None
     last_command_offset: int = 0
     _log: BinaryIO | None = None
@@ -96,6 +117,11 @@ class Job:
         if chosen.isdecimal():
             return int(chosen)
         return self.revision.time and (self.revision.time if self.step.is_dated else EARLIEST_TIME)
+
+    def require_build(self) -> None:
+        """Have the build run, and this step start again, if the build was put off."""
+        if self.lacks:
+            raise NeedsBuild
 
     def fill(self, text: str) -> str:
         return fill(text, self.values)

@@ -4,7 +4,7 @@ import msgspec
 
 from shipway.formats.compiled import Compiled
 from shipway.formats.inventory import Inventory, Part, Tool
-from shipway.formats.report import CacheUse, Counts
+from shipway.formats.report import CacheUse, Counts, Provenance
 from shipway.project.lock import Pin
 from shipway.system.environment import Exports
 
@@ -49,5 +49,9 @@ class Result(msgspec.Struct):
     compiler_cache: CacheUse | None = None
     unobserved: str | None = None
     """Why nothing proves what the step read, so that it has to run every time."""
+    restored: Provenance | None = None
+    """Where the step ran, if not in this checkout."""
+    is_deferred: bool = False
+    """The step is out of date, and waits until a later one needs its files."""
     idle: bool = False
     """A fetch or a setup found everything in the cache."""

@@ -1,7 +1,10 @@
-"""Start each step once those before it are done, and stop everything when asked to."""
+"""Start each step once those before it are done, and stop everything when asked to.
+
+A step that works in the build folder may be put off. If a later one has to run after all, it demands that step, and
+starts again when it is done.
+"""
 
 import contextlib
-import graphlib
 import queue
 import signal
 import threading
@@ -27,6 +30,8 @@ class Scheduler:
         self._steps = {step.name: step for step in steps}
         self._worker = worker
         self._urgency = remaining_seconds(steps, last_seconds or {})
+        self._waiting: dict[str, Sequence[str]] = dict.fromkeys(self._steps, ())
+        """The steps that are yet to start, each with those that it has demanded."""
         self._holders: set[str] = set()
         self._done: queue.SimpleQueue[Outcome | None] = queue.SimpleQueue()
         self._running: set[str] = set()
@@ -46,23 +51,45 @@ class Scheduler:
         return {name: self._outcomes[name] for name in self._steps if name not in self._left_out}
 
     def _run_all(self) -> None:
-        sorter = graphlib.TopologicalSorter({name: step.needs for name, step in self._steps.items()})
-        sorter.prepare()
-        ready: list[str] = []
-        while sorter.is_active() and not self.stopped_by:
-            ready = sorted([*ready, *sorter.get_ready()], key=lambda name: -self._urgency[name])
+        while not self.stopped_by and (self._waiting or self._running or self._demand(self._unproven())):
+            ready = sorted(filter(self._is_ready, self._waiting), key=self._rank)
             self._is_full = False
             ready = [name for name in ready if not self._start(self._steps[name])]
             # Windows runs signal handlers only between waits.
             with contextlib.suppress(queue.Empty):
                 if outcome := self._done.get(timeout=POLL_SECONDS if ready else 0.2):
                     self._finish(outcome)
-                    sorter.done(outcome.report.name)
+        for outcome in self._outcomes.values():
+            if outcome.result.is_deferred and not self.stopped_by:
+                self._worker.display.finished(outcome.report)
+
+    def _rank(self, name: str) -> tuple[bool, float]:
+        """A step after one that was put off goes first, since all that it can do is look for a kept result."""
+        only_looks = any(self._outcomes[need].result.is_deferred for need in self._steps[name].needs)
+        return not only_looks, -self._urgency[name]
+
+    def _is_ready(self, name: str) -> bool:
+        """While a demanded step runs, its earlier outcome still serves the steps that have not demanded it."""
+        is_waiting = any(each in self._waiting or each in self._running for each in self._waiting[name])
+        return not is_waiting and all(need in self._outcomes for need in self._steps[name].needs)
+
+    def _unproven(self) -> list[str]:
+        """The steps that were put off, and for which no later step's result shows that they would succeed."""
+        done = {name for name, each in self._outcomes.items() if each.report.status in SUCCESSFUL} - self._left_out
+        proven = {need for name in done for need in self._steps[name].needs}
+        return [name for name, each in self._outcomes.items() if each.result.is_deferred and name not in proven]
+
+    def _demand(self, names: Sequence[str]) -> bool:
+        """Have these steps run after all. Return whether there are any."""
+        for name in set(names) - self._worker.demanded:
+            self._worker.demanded.add(name)
+            self._waiting[name] = ()
+        return bool(names)
 
     def _start(self, step: Step) -> bool:
         """Start the step, or settle it without running it. Return False if it has to wait for a free slot."""
-        before = {name: self._outcomes[name] for name in step.needs}
-        results = {name: outcome.result for name, outcome in before.items()}
+        before = {name: self._outcomes[name] for name in (*step.needs, *self._waiting[step.name])}
+        results = {name: before[name].result for name in step.needs}
         if step.applies and not step.applies(results):
             self._left_out.add(step.name)
             self._done.put(Outcome(StepReport(name=step.name, status="cached")))
@@ -73,6 +100,7 @@ class Scheduler:
         else:
             return False
         self._running.add(step.name)
+        del self._waiting[step.name]
         return True
 
     def _make_room(self, step: Step) -> bool:
@@ -93,11 +121,17 @@ class Scheduler:
         self._done.put(outcome)
 
     def _finish(self, outcome: Outcome) -> None:
-        self._running.remove(outcome.report.name)
-        if outcome.report.name in self._holders:
+        name = outcome.report.name
+        self._running.remove(name)
+        if name in self._holders:
+            self._holders.remove(name)
             self._worker.jobserver.give_back()
-        self._outcomes[outcome.report.name] = outcome
-        if outcome.report.name not in self._left_out:
+        if outcome.demands:
+            self._waiting[name] = outcome.demands
+            self._demand(outcome.demands)
+            return
+        self._outcomes[name] = outcome
+        if name not in self._left_out and not outcome.result.is_deferred:
             self._worker.display.finished(outcome.report, outcome.command, outcome.excerpt)
 
     def _wind_down(self) -> None:
@@ -114,6 +148,11 @@ class Scheduler:
                     self._running.remove(outcome.report.name)
         if not self._running:
             process.allow_starting()
+        self._outcomes = {
+            name: each
+            for name, each in self._outcomes.items()
+            if not each.result.is_deferred and name not in interrupted
+        }
         for name, step in self._steps.items():
             if name not in self._outcomes and step.applies and not step.applies({}) and name not in interrupted:
                 self._left_out.add(name)

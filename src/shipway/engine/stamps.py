@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from shipway.system import access
-from shipway.system.environment import without_volatile
+from shipway.system.environment import commit_variables, without_volatile
 from shipway.system.files import write_atomically
 from shipway.system.hashes import TICK_NS, TRUSTED_SIZE, crc32_of, digest_of, is_settled
 
@@ -61,7 +61,7 @@ def recall(record: Path) -> Any:
 def _circumstances(passed: Collection[str]) -> str:
     """A hash of what the process starts from. The variables are stored only as part of it."""
     variables = sorted(without_volatile(os.environ, (*passed, "SHIPWAY_*")).items())
-    return digest_of(variables, sys.executable, sys.version, __file__, str(Path.cwd()))
+    return digest_of(variables, commit_variables(), sys.executable, sys.version, __file__, str(Path.cwd()))
 
 
 def _stamps(paths: Iterable[str], settled_by: int | None = None) -> str | None:

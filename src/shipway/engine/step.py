@@ -18,6 +18,8 @@ class Step(StepSpec):
     """Sets up the compiler cache; see `Job.compiling`."""
     applies: Callable[[Mapping[str, Result]], bool] | None = None
     """Tells from earlier results whether the step applies. If not, it is left out of the run and the report."""
+    check_host: Callable[[Job], None] | None = None
+    """Raises `CannotRun` if this host cannot run it, before anything is restored or built for it."""
     tracked_outputs: Callable[[Job], Mapping[str, str] | None] | None = None
     """For outputs that are known only after a run: the hash that each path should have, or None if that is lost."""
     scanned_input: Callable[[Job], str] | None = None

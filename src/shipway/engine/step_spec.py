@@ -94,6 +94,21 @@ class StepSpec:
     files: tuple[Path, ...] = ()
     """Files that it reads, whatever `inputs` or git say."""
     outputs: tuple[Path, ...] = ()
+    records: tuple[Path, ...] = ()
+    """Folders with what it notes for later steps. They are kept with its outputs, and paths in them follow a move."""
+
+    sharing: Literal["never", "kept", "on-demand"] = "never"
+    """How it is spared in another checkout. The result of a `kept` step is restored: its verdict, or its outputs, which
+    are folders of Shipway's. An `on-demand` step works in the build folder, and runs only for a later step that runs.
+    """
+    uses_build: bool = True
+    """False if it can do with the outputs of the steps that it needs. If it is seen to want more, it runs again."""
+
+    @property
+    def hands_on_content(self) -> bool:
+        """Whether a hash of its result is the same anywhere. If not, what it rested on stands for its result."""
+        is_plain = not self.commands and self.role != "test" and self.sharing != "on-demand"
+        return self.provides or bool(self.outputs) or is_plain
 
     @property
     def name(self) -> str:

@@ -6,17 +6,20 @@ import os
 import re
 import time
 import traceback
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from shipway.engine.executor import HOST
-from shipway.engine.job import CannotRun, Job
+from shipway.engine.job import CannotRun, Job, NeedsBuild
 from shipway.engine.jobserver import JobServer
 from shipway.engine.leftovers import without_leftovers
+from shipway.engine.lineage import Lineage
 from shipway.engine.observing import traces
 from shipway.engine.observing.observation import Observation
 from shipway.engine.result import Result
+from shipway.engine.results.sharing import Sharing
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
 from shipway.engine.step_cache import StepCache
@@ -27,6 +30,7 @@ from shipway.output.excerpt import excerpt, mentioned, tail
 from shipway.project.placeholders import fill
 from shipway.project.revision import Revision
 from shipway.registry import plugin_failure
+from shipway.system import access
 from shipway.system.environment import Exports, compose, without_volatile
 from shipway.system.hashes import Hashes
 from shipway.system.reads import collecting
@@ -40,12 +44,21 @@ class _Disturbed(Exception):
     """Observing may have changed what the step did. The message says how."""
 
 
+class Demand(Exception):
+    """The step has to run, and needs the files of earlier steps that were put off or restored."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self.names = tuple(names)
+
+
 @dataclass(frozen=True)
 class Outcome:
     report: StepReport
     result: Result = field(default_factory=Result)
     command: str | None = None
     excerpt: Sequence[str] = ()
+    demands: Sequence[str] = ()
+    """If there are any, the step has not run: these earlier ones have to run first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +79,13 @@ class Worker:
     hashes: Hashes
     sources: Sources
     step_cache: StepCache
+    lineage: Lineage
+    sharing: Sharing | None
     display: Display
+    demanded: set[str] = field(default_factory=set)
+    """The steps that have to leave their files here, and so are neither put off nor restored."""
+    absent: set[str] = field(default_factory=set)
+    """The steps that count as done and have not left their files here."""
     created: float = field(default_factory=time.monotonic)
 
     def job(self, step: Step, before: Mapping[str, Result]) -> Job:
@@ -96,6 +115,9 @@ class Worker:
             executor=executor,
             compiler_cache=step.compiling,
             inputs=self.step_cache.inputs,
+            roots=self.step_cache.roots,
+            shared=self.sharing if self.sharing and self.sharing.is_shared else None,
+            lacks=[name for name in self.lineage.ancestors(step) if name in self.absent] if self.absent else (),
         )
 
     def perform(self, step: Step, before: Mapping[str, Result]) -> Outcome:
@@ -110,9 +132,15 @@ class Worker:
                 first, job = job, self.job(step, before)
                 job.continue_log(first)
                 job.note(f"This step runs again, unobserved, because {disturbed}.")
-                self._run(step, job, self.step_cache.key(step, job), str(disturbed))
+                if step.provides:
+                    self._provide(step, job, str(disturbed))
+                else:
+                    self._run(step, job, self.step_cache.key(step, job), str(disturbed))
                 status = "passed"
             reason = job.result.remark
+        except Demand as demand:
+            job.close()
+            return Outcome(StepReport(name=step.name, status="blocked"), demands=demand.names)
         except CannotRun as error:
             status, reason = "not-run", str(error)
         except ShipwayError as error:
@@ -128,6 +156,10 @@ class Worker:
             reason = f"{reason}\n{missed} is kept from this step as a secret. To grant it, list it in `credentials`."
         elif status == "failed" and (missed := self._missed_volatile(job)):
             reason = f"{reason}\n{missed} is kept from this step, since it differs between runs. List it in `pass-env`."
+        if self.sharing and status in ("passed", "failed") and step.sharing != "never":
+            was_restored = job.forced or (step.name in self.demanded and step.sharing == "kept")
+            if status == "passed" or was_restored:
+                self.sharing.note_verdict(step, is_doubted=status == "failed")
         with contextlib.suppress(OSError):
             if reason and status != "cached":
                 job.note(reason)
@@ -140,6 +172,9 @@ class Worker:
             reason=reason and printable(masked(reason, job.environment)),
             log=self.log_of(step),
             tests=job.result.tests,
+            spared=how_spared(job),
+            saved=round(job.saved or 0, 2),
+            restored=job.result.restored,
         )
         return Outcome(report, job.result, job.last_command, shown)
 
@@ -159,45 +194,135 @@ class Worker:
         dropped = os.environ.keys() - without_volatile(os.environ).keys() - job.environment.keys() - {"_", "PWD"}
         return next(iter(mentioned(job.log_path, sorted(dropped))), None) if job.last_command else None
 
-    def _provide(self, step: Step, job: Job) -> Status:
-        step.action(job)
+    def _provide(self, step: Step, job: Job, obstacle: str | None = None) -> Status:
+        if wanted := [name for name in job.lacks if name in step.needs]:
+            raise Demand(wanted)
+        if self.sharing and job.shared and step.sharing == "kept":
+            self.sharing.note(job)
+            with self._observing(step, job, obstacle):
+                step.action(job)
+        else:
+            step.action(job)
         job.result.digest = self.step_cache.digest(step, job)
-        return "cached" if job.result.idle else "passed"
+        return "cached" if job.result.idle or job.result.restored else "passed"
 
     def _make(self, step: Step, job: Job) -> Status:
-        key = self.step_cache.key(step, job)
-        recalled = self.step_cache.recall(step, job, key)
-        if isinstance(recalled, Result):
-            job.result = recalled
+        key, reason = self._recall(step, job)
+        if reason is None or self._defer(step, job):
             return "cached"
+        if step.check_host:
+            step.check_host(job)
+        if self.sharing and self._may_restore(step):
+            job.saved = self.sharing.restore(job)
+            if job.saved is not None:
+                self._note_presence(step, job.result)
+                return "cached"
+        self._demand(step, job)
         obstacle = self.step_cache.known_obstacle(job, key)
         self.step_cache.forget(job)
-        job.note(f"This step runs because {recalled}.")
+        job.note(f"This step runs because {reason}.")
         self._run(step, job, key, obstacle)
+        self._note_presence(step, job.result)
         return "passed"
 
+    def _recall(self, step: Step, job: Job) -> tuple[dict[str, str], str | None]:
+        """Return the step's key, and why it is out of date. If it is not, the job gets its last result."""
+        key = self.step_cache.key(step, job)
+        self.lineage.note(step, key)
+        if self.sharing:
+            self.sharing.note(job)
+        recalled = self.step_cache.recall(step, job, key, self.lineage)
+        if isinstance(recalled, str):
+            return key, recalled
+        if recalled.restored and step.name in self.demanded and not step.outputs:
+            return key, "a later step may use the files that it leaves"
+        job.result = recalled
+        self._note_presence(step, recalled)
+        return key, None
+
+    def _may_spare(self, step: Step) -> bool:
+        return self.sharing is not None and self.sharing.may_spare(step) and step.name not in self.demanded
+
+    def _may_restore(self, step: Step) -> bool:
+        return step.sharing == "kept" and self._may_spare(step)
+
+    def _defer(self, step: Step, job: Job) -> bool:
+        if step.sharing == "on-demand" and self._may_spare(step):
+            job.result = Result(is_deferred=True)
+            self._note_presence(step, job.result)
+        return job.result.is_deferred
+
+    def _note_presence(self, step: Step, result: Result) -> None:
+        if result.is_deferred or (result.restored and step.role == "test" and not step.outputs):
+            self.absent.add(step.name)
+        else:
+            self.absent.discard(step.name)
+
+    def _demand(self, step: Step, job: Job) -> None:
+        """Raise `Demand` unless the step has all that it may use. Only observing can show that it needs no more."""
+        may_use_all = step.uses_build or self._obstacle(step) is not None
+        wanted = [name for name in job.lacks if may_use_all or name in step.needs]
+        wanted += [name for name, result in job.before.items() if result.is_deferred]
+        if wanted:
+            raise Demand(wanted)
+
     def _run(self, step: Step, job: Job, key: dict[str, str], obstacle: str | None) -> None:
-        observation = job.observation = Observation(obstacle or self._obstacle(step))
         job.junit_path.unlink(missing_ok=True)
         try:
             with (
+                self._observing(step, job, obstacle),
                 without_leftovers(job) if step.role == "test" else contextlib.nullcontext(),
-                collecting(observation.accesses if self.observes else None),
             ):
                 step.action(job)
+        except NeedsBuild:
+            raise Demand(job.lacks) from None
+        except ShipwayError:
+            _check_lacks(job)
+            raise
+        finally:
+            job.mask_results()
+            if step.sharing == "on-demand":
+                self.step_cache.inputs.forget_ownership()
+        _check_lacks(job)
+        job.result.digest = self.step_cache.digest(step, job)
+        self.step_cache.remember(job, key, obstacle)
+
+    @contextlib.contextmanager
+    def _observing(self, step: Step, job: Job, obstacle: str | None) -> Iterator[None]:
+        observation = job.observation = Observation(obstacle or self._obstacle(step))
+        try:
+            with collecting(observation.accesses if self.observes else None):
+                yield
         except ShipwayError:
             if observation.was_observed and (observation.was_interrupted or _EINTR.search(tail(job.log_path))):
                 raise _Disturbed("observing may have made a signal interrupt one of its calls") from None
             if not observation.lost_rights:
                 raise
-        finally:
-            job.mask_results()
         if observation.lost_rights:
             raise _Disturbed("it runs a program with another user's rights, such as sudo")
-        job.result.digest = self.step_cache.digest(step, job)
-        self.step_cache.remember(job, key, obstacle)
 
     def _obstacle(self, step: Step) -> str | None:
         if step.always or not self.observes:
             return "it is not asked for"
         return "it runs in a container" if step.placement else traces.obstacle()
+
+
+def how_spared(job: Job) -> Literal["restored", "not needed"] | None:
+    if job.result.is_deferred:
+        return "not needed"
+    return None if job.saved is None else "restored"
+
+
+def _check_lacks(job: Job) -> None:
+    """Raise `Demand` if a step that ran without the build may have looked for its files."""
+    if not job.lacks:
+        return
+    accesses, build = job.observation.accesses, str(job.roots.places["build"])
+
+    def is_the_builds(path: str, use: int) -> bool:
+        if path == build:
+            return bool(use & access.LISTED)
+        return (path in job.withheld or job.inputs.is_in_build(path)) and not access.is_created(use)
+
+    if job.observation.gap or any(is_the_builds(path, use) for path, use in accesses.items()):
+        raise Demand(job.lacks)

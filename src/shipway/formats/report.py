@@ -51,6 +51,17 @@ class CacheUse(msgspec.Struct, frozen=True, kw_only=True):
         return ", ".join(parts)
 
 
+class Provenance(msgspec.Struct, frozen=True, kw_only=True):
+    """Where and when a step ran whose result was restored."""
+
+    machine: str
+    time: str
+    """In UTC, as in 2026-05-01T09:30:00Z."""
+
+    def __str__(self) -> str:
+        return f"{self.machine} at {self.time}"
+
+
 class StepReport(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     status: Status
@@ -60,6 +71,16 @@ class StepReport(msgspec.Struct, frozen=True, kw_only=True):
     reason: str | None = None
     log: str | None = None
     tests: Counts | None = None
+    spared: Literal["restored", "not needed"] | None = None
+    """Why a `cached` step did not run although it was out of date in this checkout."""
+    saved: float = 0.0
+    """The seconds that a restored step took where it ran, with the build that it spares."""
+    restored: Provenance | None = None
+
+    @property
+    def outcome(self) -> str:
+        """What to call its status."""
+        return self.spared or self.status
 
 
 class Evidence(msgspec.Struct, frozen=True, kw_only=True):
@@ -70,6 +91,8 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     host: str
     filtered: bool = False
     """Whether a variable such as GTEST_FILTER narrowed the tests."""
+    restored: Provenance | None = None
+    """Where the test really ran, if its verdict was restored."""
 
 
 class Artifact(msgspec.Struct, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ from shipway.formats.report import Artifact, Report, StepReport, verdict
 from shipway.output.ci_services import service_of, without_commands
 from shipway.output.streams import surviving_errors
 from shipway.system.secrets import masked
-from shipway.system.text import printable, size_text
+from shipway.system.text import listed, printable, size_text
 
 
 class Display:
@@ -47,7 +47,7 @@ class Display:
     def finished(self, step: StepReport, command: str | None = None, excerpt: Sequence[str] = ()) -> None:
         if self._partial_lines.get(step.name):
             self.output(step.name, b"\n")
-        lines = [f"{step.name}: {step.status}" + (f" in {step.seconds:.1f} s" if has_run(step) else "")]
+        lines = [f"{step.name}: {step.outcome}" + (f" in {step.seconds:.1f} s" if has_run(step) else "")]
         if step.tests:
             lines[0] += f" ({step.tests})"
         if step.status == "blocked":
@@ -72,6 +72,8 @@ class Display:
             self.say(f"compiler cache: {cache}")
             for warning in cache.warnings:
                 self.warn(warning)
+        for line in savings(report):
+            self.say(line)
         if report.unobserved:
             steps, reasons = ", ".join(report.unobserved), "; ".join(dict.fromkeys(report.unobserved.values()))
             self.say(f"not observed ({reasons}), so run every time unless `inputs` is given: {steps}")
@@ -113,13 +115,24 @@ def as_text(text: str) -> str:
     return without_commands(text) if service_of(os.environ) else printable(text)
 
 
+def savings(report: Report) -> list[str]:
+    """Say what was restored, and what that has spared."""
+    lines = []
+    if restored := [step.name for step in report.steps if step.spared == "restored"]:
+        saved = sum(max(step.saved - step.seconds, 0) for step in report.steps if step.spared == "restored")
+        lines.append(f"restored, which saved {saved:.1f} s of work: {listed(restored, 8)}")
+    if unneeded := [step.name for step in report.steps if step.spared == "not needed"]:
+        lines.append(f"not needed: {', '.join(unneeded)}. `shipway build` brings the build folder up to date.")
+    return lines
+
+
 def has_run(step: StepReport) -> bool:
     return step.status in ("passed", "failed")
 
 
 def step_cells(step: StepReport) -> tuple[str, str, str, str]:
     """Return a step's name, status, time and test counts, for a row of a table."""
-    return step.name, step.status, f"{step.seconds:.1f} s" if has_run(step) else "", str(step.tests or "")
+    return step.name, step.outcome, f"{step.seconds:.1f} s" if has_run(step) else "", str(step.tests or "")
 
 
 def encodable(text: str, stream: TextIO) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from shipway.formats.report import Report
-from shipway.output.display import step_cells
+from shipway.output.display import savings, step_cells
 from shipway.system.text import printable
 
 # GitHub drops a summary of more than 1 MiB, and one job may run many targets.
@@ -24,6 +24,7 @@ def job_summary(report: Report, artifacts: Sequence[Sequence[str]], excerpts: Ma
     ]
     if artifacts:
         blocks.append(_table(("Artifact", "Size", "Tested"), artifacts))
+    blocks += map(_inline, savings(report))
     if cache := report.compiler_cache:
         blocks += [f"Compiler cache: {cache}", *(f"Warning: {_inline(each)}" for each in cache.warnings)]
     for name, lines in list(excerpts.items())[:_MAX_EXCERPTS]:

@@ -72,7 +72,7 @@ class TerminalDisplay(Display):
         steps.add_column("Time", justify="right")
         steps.add_column("Tests")
         for name, status, seconds, tests in map(step_cells, report.steps):
-            steps.add_row(self._text(name), Text(status, _STYLES[status]), seconds, tests)
+            steps.add_row(self._text(name), Text(status, _STYLES.get(status, "cyan")), seconds, tests)
         self._console.print(steps)
         super().summary(report, path)
 

@@ -113,8 +113,12 @@ class Packer:
             file = symbols and symbols / f"{path.relative_to(top)}.debug"
             if file:
                 file.parent.mkdir(parents=True, exist_ok=True)
-                gather_pdb(path, file.parent, self.context.builder.made_files)
+                gather_pdb(path, file.parent, self._made_files)
             strip(path, file, tools=tools, environment=self.job.environment)
+
+    def _made_files(self) -> set[str]:
+        self.job.require_build()
+        return self.context.builder.made_files()
 
     def bundle(self, top: Path, libraries: Path, extra: Sequence[str] = (), *, signs: bool = True) -> None:
         """Make the binaries below `top` self-contained, and then sign them, unless they are to be edited further."""
@@ -257,6 +261,10 @@ def package_step(
     def action(job: Job) -> None:
         packer = Packer(package, context, job, empty_folder(scratch), empty_folder(folder))
         (scratch / "output").mkdir()
+        if packer.build_folders or any(
+            each.is_relative_to(context.builder.build) for each in context.builder.linked_folders()
+        ):
+            job.require_build()
         enter_core(job, context)
         job.environment.setdefault("CMAKE_EXPORT_COMPILE_COMMANDS", "ON")
         try:
@@ -298,7 +306,7 @@ def package_step(
         **(config or {}),
         "package settings": {key: getattr(package, key) for key in fields},
         "project": (context.project_name, context.reproducible, context.is_incomplete),
-        "preset": digest_of(core and core.configure_preset and core.configure_preset.environment),
+        "preset": core and core.digest(core.configure_preset and core.configure_preset.environment),
         "signing key": digest_of([os.environ.get(variable) for variable in package.credentials]),
     }
     step = Step(
@@ -316,5 +324,7 @@ def package_step(
         is_dated="commit" in deciding,
         files=tuple(files),
         outputs=(folder,),
+        sharing="never" if signing else "kept",
+        uses_build=bool(signing or package.output),
     )
     return with_declared_content(step, context.fetcher) if package.copies_sources else step

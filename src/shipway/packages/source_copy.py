@@ -7,7 +7,6 @@ may reach anything by `..`, so the copy is of the whole repository, with git's v
 import contextlib
 import dataclasses
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +19,6 @@ from shipway.project.patterns import matcher
 from shipway.system import cloning, git, state
 from shipway.system.files import copy_files, is_link, walk
 from shipway.system.reads import collecting
-
-_ONLY_FOR_CMAKE = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|Makefile|[^/]*\.ninja)$)|\.dir/")
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class SourceCopy:
         self.folder.mkdir(parents=True, exist_ok=True)
         job.reads.update(map(str, made))
         if with_build:
-            self._add_build()
+            self._add_build(job)
         job.aliases[str(self.top)] = str(top)
         job.environment["GIT_CEILING_DIRECTORIES"] = str(self.scratch)
         job.note("This step works in a copy of the files that git does not ignore. Its log names the originals.")
@@ -84,7 +81,7 @@ class SourceCopy:
         is_inside = bool(self.leftovers) and path.is_relative_to(self.binding)
         return is_inside and matcher(tuple(self.leftovers))(path.relative_to(self.binding).as_posix())
 
-    def _add_build(self) -> None:
+    def _add_build(self, job: Job) -> None:
         """Add the core's build outputs file by file, since setuptools may use a build folder of the same name."""
         core = self.context.builder
         if (
@@ -93,9 +90,13 @@ class SourceCopy:
             or core.build.is_relative_to(core.spec.folder)
         ):
             return
-        for path in map(Path, sorted(core.made_files())):
-            if not path.is_relative_to(core.build) or _ONLY_FOR_CMAKE.search(path.relative_to(core.build).as_posix()):
-                continue
+        made = [core.build / name for name in core.handed_over().files]
+        if job.lacks:
+            job.withheld.update(
+                str(self.of(each)) for path in made for each in (path, *path.parents) if each.is_relative_to(core.build)
+            )
+            return
+        for path in made:
             if is_link(path):
                 copy_files(self._original, [os.path.relpath(path, self._original)], self.top)
             elif path.is_file():
@@ -115,6 +116,8 @@ def noting_writes(step: Step, folders: Sequence[Path]) -> Step:
         finally:
             with collecting(None):
                 written = {path for folder in folders for path in job.sources.written_since(folder, started)}
+            if job.observation.gap:  # Else it is known which of these the step itself wrote.
+                job.observation.writes.update(written, earlier)
             with contextlib.suppress(OSError):
                 state.save(record, sorted(filter(os.path.lexists, written.union(earlier))))
 

@@ -76,6 +76,8 @@ def audit_step(made_by: StepId, package: Package, context: PackageContext, *, ne
             "processor": cpu,
             "part in releases": context.is_released,
         },
+        sharing="kept",
+        uses_build=False,
     )
 
 
@@ -84,10 +86,7 @@ def _facts(job: Job, made: str, context: PackageContext, cpu: str | None) -> Bui
     with collecting(None):  # The step that made the artifact stands for all of this.
         installed = {library_stem(path) for path in walk(spec.install)} if context.installed else set()
         names = job.sources.names_in(builder.project_source)
-        if context.built and context.cmake and builder.build.is_dir():
-            names += [
-                Path(path).relative_to(builder.build).as_posix() for path in walk(builder.build, skip=["CMakeFiles"])
-            ]
+        names += builder.handed_over().files if context.cmake else []
         stated = builder.variables().get("CMAKE_PROJECT_VERSION", "")
     version = context.revision.version
     earlier = [] if ".dev" in version else [each for each in (*context.revision.tagged_versions, parse(stated)) if each]
@@ -158,6 +157,8 @@ def stranger_step(
         },
         inputs=() if tests is None else package.test_inputs,
         also_reads=() if package.inputs is None else tuple(tests or ()),
+        sharing="kept",
+        uses_build=False,
     )
 
 

@@ -176,5 +176,6 @@ def add_test_command(graph: GraphBuilder, target: Target, context: BuildContext)
             timeout=target.timeout,
             cannot_run=runner.cannot_run,
             inputs=target.inputs,
+            sharing="kept",
         )
     )

@@ -220,6 +220,8 @@ def _step(
             job.result.values = {f"models.{name}": output.as_posix()}
             job.result.exports = Exports({f"{variable_name(name)}_ROOT": output.as_posix()})
 
+    # Restoring replaces whole folders, and a step with no outputs is there for some other effect.
+    is_kept = {output, share}.issuperset(outputs) and bool(outputs or own.is_test) and not own.junit
     built = {"build", "install"} & used
     uses_own_python = has_python or interpreter or own.requirements
     cannot_run = None
@@ -241,7 +243,8 @@ def _step(
         always=own.always,
         inputs=own.inputs,
         files=tuple(_named_files(own, cwd, [*graph.generated, *outputs])),
-        outputs=tuple(outputs),
+        outputs=tuple(dict.fromkeys(outputs)),
+        sharing="kept" if is_kept else "never",
     )
 
 

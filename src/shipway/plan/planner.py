@@ -35,11 +35,11 @@ from shipway.plan.graph_builder import GraphBuilder, named_in
 from shipway.plan.joining import Joining
 from shipway.plan.own_steps import StepContext, add_own_steps, declared_outputs, installing_steps, steps_of_target
 from shipway.plan.targets import Targets
+from shipway.plan.variables import asked_for
 from shipway.project.placeholders import fill, fill_early
 from shipway.project.revision import Revision
 from shipway.project.schema import InvalidSetting
 from shipway.project.target_spec import TargetSpec
-from shipway.project.toml import read_text
 from shipway.project.version_text import is_build_number, numeric
 from shipway.registry import returned
 from shipway.runners.emulators import runner_for
@@ -69,6 +69,8 @@ class Plan:
     generated: Sequence[Path] = ()
     build_folders: Sequence[Path] = ()
     cpu: str | None = None
+    builds_alike_anywhere: bool = False
+    """Whether its code does not depend on the processor that builds it: it is cross-built, or states its `cpu`."""
     packages: Sequence[str] = ()
     preset_steps: Sequence[str] = ()
     """The steps that write its presets. Once they have run, the target has to be planned again."""
@@ -258,11 +260,10 @@ class _Planner:
             graph.add(cross.left_out_step(self.spec, self.left_out))
         self._finish()
         cache = add_compiler_cache(graph, target, self.stated)
-        # A preset that names a variable asks for it.
         preset_files = graph.cmake.preset_files if graph.cmake else ()
-        named = {name for path in preset_files for name in re.findall(r"\$p?env\{(\w+)\}", read_text(path))}
+        named = asked_for(self.spec.root, preset_files, is_release=self.revision.is_clean_copy)
         for name, step in graph.steps.items():
-            graph.steps[name] = _with_options(step, target, sorted(named))
+            graph.steps[name] = _with_options(step, target, named)
         if target.container:
             contain(graph, target.container)
         return Plan(
@@ -289,6 +290,7 @@ class _Planner:
                 other for name in target.packages for other in self.settings.packages[name].gathers(self.spec.target)
             ],
             cpu=target.cpu or usual_floor(self.spec.platform),
+            builds_alike_anywhere=not self.spec.is_native or target.cpu not in (None, NATIVE),
             packages=target.packages,
             preset_steps=self.targets.preset_steps(self.spec.target),
             left_out=self.left_out,
@@ -398,7 +400,8 @@ class _Planner:
         for (group, name), path in links.items():
             if needs := graph.providers(group, [name]):
                 after = (*needs, "configure") if "configure" in graph.steps else needs
-                link = graph.add(link_step(name, group, path, after, graph.fetcher.store))
+                is_in_build = "configure" in graph.steps and path.is_relative_to(graph.builder.build)
+                link = graph.add(link_step(name, group, path, after, graph.fetcher.store, is_in_build=is_in_build))
                 for test in tests:
                     graph.order(link, test)
 

@@ -9,12 +9,14 @@ from pathlib import Path
 from shipway.deps.fetching import Fetcher
 from shipway.deps.mirror import Mirror
 from shipway.deps.store import Store
+from shipway.engine.results.store import ResultStore
 from shipway.formats.manifest import DIST
 from shipway.formats.manifest import FILE_NAME as MANIFEST
 from shipway.plan.joining import Joining
 from shipway.plan.options import Options
 from shipway.plan.origin import Origin
 from shipway.plan.planner import Plan, plan_target
+from shipway.plan.results import result_store
 from shipway.plan.targets import Targets
 from shipway.project.lock import Lock
 from shipway.project.platforms import find_platform, host_platform
@@ -36,6 +38,7 @@ class Workspace:
     options: Options
     origin: Origin | None = None
     """Where the project came from, if it is a clean copy."""
+    results: ResultStore | None = None
 
     @property
     def exchanges(self) -> list[Path]:
@@ -49,9 +52,14 @@ class Workspace:
         root, fetcher = self.project.root, self.fetcher
         mirrors = [mirror.folder for mirror in (fetcher.mirror, fetcher.mirror_to_fill) if mirror]
         dist = [root / DIST] if (root / DIST / MANIFEST).exists() else []
-        return [
-            path for path in (fetcher.store.root, *mirrors, *dist, *self.exchanges) if not root.is_relative_to(path)
-        ]
+        folders = (
+            fetcher.store.root,
+            *mirrors,
+            *dist,
+            *self.exchanges,
+            *(self.results.folders if self.results else ()),
+        )
+        return [path for path in folders if not root.is_relative_to(path)]
 
     def tags_of(self, commit: str | None) -> Tags:
         settings = self.project.settings
@@ -120,4 +128,5 @@ def open_workspace(options: Options) -> Iterator[Workspace]:
     )
     host = find_platform(options.host) if options.host else host_platform()
     with contextlib.closing(fetcher.store):
-        yield Workspace(project, Targets(project, host), fetcher, options)
+        results = result_store(project, fetcher.store, offline=options.offline)
+        yield Workspace(project, Targets(project, host), fetcher, options, results=results)

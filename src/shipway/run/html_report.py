@@ -84,9 +84,10 @@ def _step_rows(report: Report, critical: list[str], whole: float) -> Iterator[st
         bar = _bar(step.started / whole, step.seconds / whole) if step.log else ""
         time = f"{step.seconds:.1f} s" if step.log else ""
         note = f'<div class="note">{_text(step.reason)}</div>' if step.reason and step.status != "cached" else ""
+        note += f'<div class="note">It ran on {_text(str(step.restored))}.</div>' if step.restored else ""
         yield (
             f'<tr class="{"critical" if step.name in critical else ""}"><td class="name">{link}'
-            f'<td class="name {step.status}">{step.status}<td class="number">{time}'
+            f'<td class="name {step.status}">{step.outcome}<td class="number">{time}'
             f'<td class="lane {step.status}">{bar}{note}'
         )
 

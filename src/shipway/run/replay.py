@@ -18,10 +18,16 @@ PREFIX = ".stamps-"
 
 
 class Rerun(msgspec.Struct):
+    folder: str
+    """The target's state folder."""
     title: str
     warning: str | None
     report: Report
     page: str
+
+
+class Replay(msgspec.Struct):
+    reruns: list[Rerun]
     used: list[str]
     """The cache's files whose time says when an entry was last used."""
 
@@ -42,16 +48,21 @@ def replay(arguments: Sequence[str]) -> bool:
     # Whatever is wrong, the ordinary run will tell it.
     with contextlib.suppress(OSError, Busy):
         for record in states.glob(f"*/state/{record_name(arguments)}") if states else ():
-            with locked(run_lock(record.parents[1]), wait=False):
+            with contextlib.ExitStack() as locks:
+                locks.enter_context(locked(run_lock(record.parents[1]), wait=False))
                 if answer := stamps.recall(record):
-                    _repeat(msgspec.convert(answer, Rerun), record.parents[1])
+                    found = msgspec.convert(answer, Replay)
+                    for other in found.reruns[1:]:
+                        locks.enter_context(locked(run_lock(Path(other.folder)), wait=False))
+                    for path in found.used:
+                        os.utime(path)
+                    for rerun in found.reruns:
+                        _repeat(rerun, Path(rerun.folder))
                     return True
     return False
 
 
 def _repeat(rerun: Rerun, folder: Path) -> None:
-    for path in rerun.used:
-        os.utime(path)
     write_report(rerun.report, folder / "report.json")
     write_atomically(folder / "report.html", rerun.page.encode())
     display = choose_display(folder.parents[1], verbose=False)

@@ -122,6 +122,7 @@ def _evidence(plan: Plan, outcome: Outcome) -> Evidence:
         runner=outcome.result.runner if status in ("passed", "failed") else "none",
         host=plan.spec.host.name,
         filtered=outcome.result.filtered,
+        restored=outcome.result.restored,
     )
 
 

@@ -14,7 +14,9 @@ from shipway.builders.cmake.remedies import lenient_variables
 from shipway.deps.fetching import stale_lock_text
 from shipway.engine.graph import with_needs
 from shipway.engine.jobserver import JobServer
-from shipway.engine.roots import Roots
+from shipway.engine.lineage import Lineage
+from shipway.engine.results.sharing import Sharing
+from shipway.engine.roots import Roots, machine_roots
 from shipway.engine.scheduler import Scheduler
 from shipway.engine.sources import Sources
 from shipway.engine.step import Step
@@ -196,10 +198,15 @@ def run_steps(
     display.begin(title)
     for line in filter(None, (warning, remark)):
         display.say(line)
+    if workspace.results:
+        workspace.results.warn = display.warn
     try:
         outcomes = scheduler.run()
     finally:
         display.end()
+    if worker.sharing and not scheduler.stopped_by:
+        succeeded = [name for name, each in outcomes.items() if each.report.status in SUCCESSFUL]
+        worker.sharing.keep(succeeded, [name for name in succeeded if outcomes[name].result.is_deferred])
     if timed := {name: each.report.seconds for name, each in outcomes.items() if each.report.status == "passed"}:
         with contextlib.suppress(OSError):
             state.save(seconds_file, seconds | timed)
@@ -226,9 +233,20 @@ def worker_for(
     results = [os.path.normpath(spec.root / fill(own.junit, plan.values)) for own in own_steps if own.junit]
     inside = tuple(os.path.relpath(path, spec.root) for path in results if path.startswith(str(spec.root)))
     sources = Sources(spec.root, generated, plan.build_folders, hashes, inside, fetcher.repository)
-    forced = goals(plan, task, options) if options.only else [step.name for step in steps]
+    named = goals(plan, task, options) if options.only else []
+    forced = named or [step.name for step in steps]
     tools = Exports(lenient_variables(), paths={"PATH": tool_path(fetcher.store.root, fetcher.store.writable)})
-    roots = Roots(project=spec.root, build=Path(plan.values["build"]), cache=fetcher.store.root)
+    places = {"project": spec.root, "build": Path(plan.values["build"]), "cache": fetcher.store.root}
+    roots = Roots(places | {"repository": fetcher.repository or spec.root} | machine_roots())
+    ownership = plan.builder.ownership if plan.builder else lambda: lambda path: False
+    step_cache = StepCache(spec.folder, roots, sources, hashes, ownership)
+    lineage = Lineage(steps, roots, any_processor=plan.builds_alike_anywhere)
+    display = display or Display(io.StringIO(), spec.root, verbose=False)
+    sharing = None
+    if workspace.results and not workspace.origin:
+        restores = not options.force and not fetcher.mirror_to_fill
+        name = f"{workspace.project.name} {spec.target}"
+        sharing = Sharing(workspace.results, lineage, step_cache, spec.folder, name, restores=restores)
     return Worker(
         root=spec.root,
         folder=spec.folder,
@@ -242,8 +260,11 @@ def worker_for(
         jobserver=JobServer(jobs),
         hashes=hashes,
         sources=sources,
-        step_cache=StepCache(spec.folder, roots, sources, hashes),
-        display=display or Display(io.StringIO(), spec.root, verbose=False),
+        step_cache=step_cache,
+        lineage=lineage,
+        sharing=sharing,
+        display=display,
+        demanded={step.name for step in steps if step.sharing == "on-demand" and step.name in named},
     )
 
 

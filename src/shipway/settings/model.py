@@ -229,6 +229,8 @@ class Settings(Table, frozen=True, kw_only=True):
     """Whether to keep folders and times out of the artifacts."""
     compiler_cache: Literal["ccache", "sccache", "none"] = "none"
     """The program in front of every compiler."""
+    results: str | None = None
+    """Where machines share results: a folder, s3://BUCKET/PREFIX or an http(s) address. none keeps no results."""
     sign: tuple[str, ...] = ()
     """A command that signs a release's SHA256SUMS."""
     credentials: tuple[str, ...] = ()

@@ -30,12 +30,28 @@ _INDEX_ADDRESSES = _any_of("PIP_*INDEX_URL PIP_FIND_LINKS UV_*INDEX UV_*INDEX_UR
 # A GTEST_FILTER that reaches the build narrows the tests that gtest_discover_tests registers, for good.
 _FOR_TESTS = _any_of("GTEST_* CTEST_* PYTEST_*")
 _LOADER_PATHS = _any_of("LD_LIBRARY_PATH DYLD_*_PATH PYTHONPATH PYTHONHOME CLASSPATH")
+OF_THE_COMMIT = (
+    *(
+        "GITHUB_SHA",
+        "GITHUB_REF*",
+        "GITHUB_*_REF",
+        "GITHUB_EVENT_*",
+        "GITHUB_*ACTOR*",
+        "GITHUB_WORKFLOW*",
+        "GITHUB_JOB",
+    ),
+    *("BUILD_SOURCEVERSION*", "BUILD_SOURCEBRANCH*", "BUILD_REASON", "BUILD_REQUESTEDFOR*", "BUILD_QUEUEDBY*"),
+    *("SYSTEM_PULLREQUEST_*", "SYSTEM_ISSCHEDULED", "CI_COMMIT_*", "CI_MERGE_REQUEST_*", "CI_PIPELINE_SOURCE"),
+)
+"""What CI says of the commit and the event. They are volatile too, or no result would serve the next commit."""
+_OF_THE_COMMIT = _any_of(*OF_THE_COMMIT)
 # These differ between two terminals or two CI runs. In a step's key they would rerun it, so it does not get them.
 _VOLATILE = _any_of(
     "_ PWD OLDPWD SHLVL PS1 PS2 PROMPT PROMPT_COMMAND LS_COLORS COLUMNS LINES WINDOWID GPG_TTY STY WT_SESSION",
     "TERM TERM_* COLORTERM NO_COLOR FORCE_COLOR TMUX TMUX_PANE ITERM_* KITTY_* VSCODE_* XDG_SESSION_*",
     "SSH_CLIENT SSH_CONNECTION SSH_TTY SSH_AGENT_PID INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID",
     "NOX_* NOXSESSION VIRTUAL_ENV_PROMPT PYTEST_CURRENT_TEST SHIPWAY_MIRROR SHIPWAY_HTTP_TIMEOUT",
+    "SHIPWAY_RESULTS SHIPWAY_RESULTS_*",
     "GITHUB_RUN_* GITHUB_ACTION GITHUB_ACTION_* GITHUB_ENV GITHUB_OUTPUT GITHUB_PATH GITHUB_STATE GITHUB_STEP_SUMMARY",
     "RUNNER_TRACKING_ID RUNNER_NAME ACTIONS_ORCHESTRATION_ID",
     "BUILD_BUILDID BUILD_BUILDNUMBER BUILD_BUILDURI BUILD_CONTAINERID VSTS_PROCESS_LOOKUP_ID SYSTEM_*ATTEMPT",
@@ -43,6 +59,9 @@ _VOLATILE = _any_of(
     "CI_JOB_ID CI_JOB_URL CI_JOB_STARTED_AT CI_PIPELINE_*ID CI_PIPELINE_URL CI_PIPELINE_CREATED_AT CI_CONCURRENT_*",
     "BUILD_NUMBER BUILD_ID BUILD_TAG BUILD_URL BUILD_DISPLAY_NAME EXECUTOR_NUMBER RUN_*DISPLAY_URL",
     "BUILDKITE_BUILD_* BUILDKITE_JOB_ID CIRCLE_BUILD_* CIRCLE_WORKFLOW_*ID",
+    "HOSTNAME AGENT_ID AGENT_NAME AGENT_MACHINENAME AGENT_CLOUDID",
+    "BUILD_DEFINITIONVERSION SYSTEM_PHASEID SYSTEM_STAGEID",
+    *OF_THE_COMMIT,
 )
 
 
@@ -159,6 +178,11 @@ def without_volatile(variables: Mapping[str, str], passed: Collection[str] = ())
     """Leave out what differs between terminals or CI runs, except for the names and globs in `passed`."""
     is_passed = _any_of(*passed).match if passed else lambda name: False
     return {name: value for name, value in variables.items() if is_passed(name) or not _VOLATILE.match(name)}
+
+
+def commit_variables() -> list[str]:
+    """The names in `OF_THE_COMMIT` that are set."""
+    return sorted(filter(_OF_THE_COMMIT.match, os.environ))
 
 
 def variable_name(name: str) -> str:

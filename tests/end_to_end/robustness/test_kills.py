@@ -1,6 +1,7 @@
 """Signals, time limits and `kill -9`."""
 
 import json
+import os
 import random
 import shutil
 import signal
@@ -11,7 +12,8 @@ import time
 import pytest
 
 from support.builds import running, wait_for
-from support.robustness import artifacts, is_alive, packaged, seeds
+from support.library import library
+from support.robustness import ARCHIVE, artifacts, is_alive, packaged, seeds
 from support.steps import only_steps, step
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
@@ -48,7 +50,8 @@ def test_the_whole_tree_ends_and_the_report_is_written(project, tmp_path, ending
     assert project.statuses() == {"stay": "failed"}
 
 
-def test_after_a_kill_at_any_moment_the_next_run_gives_the_clean_artifacts(tmp_path):
+def test_after_a_kill_at_any_moment_the_next_run_gives_the_clean_artifacts(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHIPWAY_RESULTS", "none")
     project = packaged(tmp_path / "answer")
     source = project.read("src/answer.c")
     versions = [source, source.replace("NO_ANSWER", "NO_REPLY")]
@@ -86,7 +89,35 @@ def test_after_a_kill_at_any_moment_the_next_run_gives_the_clean_artifacts(tmp_p
         assert artifacts(project) == clean[current], f"seed {seed}"
 
 
-def test_a_linker_that_outlives_the_kill_does_not_write_into_the_next_run(tmp_path):
+@pytest.mark.skipif(sys.platform != "linux", reason="relies on observing")
+def test_after_a_kill_while_storing_or_restoring_every_checkout_gets_the_clean_artifacts(tmp_path, monkeypatch):
+    def checkout(name):
+        return library(tmp_path / name).settings(ARCHIVE)
+
+    def files_in(*folders):
+        return sum(len(names) for folder in folders for _, _, names in os.walk(folder))
+
+    monkeypatch.setenv("SHIPWAY_RESULTS", str(tmp_path / "whole"))
+    (first := checkout("first")).run("test")
+    clean, most = artifacts(first), files_in(tmp_path / "whole")
+    for seed in seeds("KILL_SEEDS", 2):
+        chance, is_storing, project = random.Random(seed), seed % 2, checkout(f"killed-{seed}")
+        monkeypatch.setenv("SHIPWAY_RESULTS", str(shared := tmp_path / (f"shared-{seed}" if is_storing else "whole")))
+        monkeypatch.setenv("SHIPWAY_RESULTS_CACHE", str(local := tmp_path / f"local-{seed}"))
+        # Either way the local store fills, so its size tells how far the run has come.
+        moment = chance.randint(1, most // 2 if not is_storing else most - 1)
+        with running(project, "test") as run:
+            while run.poll() is None and files_in(local) < moment:
+                time.sleep(0.0005)
+        assert run.returncode == -signal.SIGKILL, f"seed {seed}"
+        for each in (checkout(f"next-{seed}"), project):
+            assert "warning" not in each.run("test").text, f"seed {seed}"
+            assert artifacts(each) == clean, f"seed {seed}"
+        assert files_in(shared) >= most
+
+
+def test_a_linker_that_outlives_the_kill_does_not_write_into_the_next_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHIPWAY_RESULTS", "none")
     project = packaged(tmp_path / "answer")
     (linker := tmp_path / "linker").write_text(f"""#!/bin/sh
         case "$*" in *-shared*) if rm {tmp_path}/hang 2>/dev/null; then

@@ -1,4 +1,4 @@
-"""After any series of edits, an incremental run gives the verdict and the bytes of a clean build in a new folder."""
+"""After any series of edits, an incremental run and a restoring one give the verdict and the bytes of a clean build."""
 
 import os
 import random
@@ -138,8 +138,15 @@ def edit(project, variables, chance):
     return kind
 
 
-def verdict(project, variables):
-    code = project.run("test", code=None, **variables).code
+def go_back(root, sources):
+    for path in root.iterdir():
+        if path.name not in ("build", ".shipway"):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    shutil.copytree(sources, root, dirs_exist_ok=True)
+
+
+def verdict(project, variables, **more):
+    code = project.run("test", code=None, **variables, **more).code
     statuses = {name: status.replace("cached", "passed") for name, status in project.statuses().items()}
     said = ElementTree.parse(project.root / ".shipway/main/test.native.xml").findtext(".//system-out")
     return code, said, statuses, {each["path"]: each["sha256"] for each in project.report()["artifacts"]}
@@ -155,11 +162,29 @@ def test_the_incremental_verdict_and_bytes_are_those_of_a_clean_build(tmp_path, 
     provide_library(tmp_path / "outside", 1)
     if seed % 4 != 3:
         project.commit()
-    code, said, _, artifacts = verdict(project, variables)
+    code, said, statuses, artifacts = verdict(project, variables)
     assert (code, said, len(artifacts)) == (0, "1 " * 17 + "0\n", 2)
+    first = Project(
+        shutil.copytree(project.root, tmp_path / "clone", ignore=shutil.ignore_patterns("build", ".shipway"))
+    )
+    assert verdict(first, variables) == (code, said, statuses, artifacts)
+    assert first.steps()["build"]["spared"] == "not needed"
+    restores = 1
+    made, earlier = shutil.ignore_patterns("build", ".shipway"), []
     for turn in range(5):
+        earlier.append((shutil.copytree(project.root, tmp_path / f"before-{turn}", ignore=made), dict(variables)))
         edits += [edit(project, variables, chance) for _ in range(2)]
         incremental = verdict(project, variables)
-        made = shutil.ignore_patterns("build", ".shipway")
         copy = shutil.copytree(project.root, tmp_path / f"a-clean-copy-{turn}", ignore=made)
-        assert incremental == verdict(Project(copy), variables), edits
+        assert incremental == verdict(Project(copy), variables, SHIPWAY_RESULTS="none"), edits
+        clone = Project(shutil.copytree(project.root, tmp_path / f"a-clone-{turn}", ignore=made))
+        assert incremental == verdict(clone, variables), edits
+        restores += clone.steps()["install"]["spared"] == "restored"
+        if turn % 2:  # Back to an earlier state, as with another branch. What lies outside stays as it is now.
+            sources, variables = chance.choice(earlier)
+            go_back(project.root, sources)
+            edits.append(f"back to {sources.name}")
+            incremental = verdict(project, variables)
+            assert incremental == verdict(Project(sources), variables, SHIPWAY_RESULTS="none"), edits
+            earlier = [each for each in earlier if each[0] != sources]
+    print(f"{restores} of 6 clones were restored")

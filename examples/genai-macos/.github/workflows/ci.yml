@@ -45,11 +45,31 @@ jobs:
             ~/.cache/shipway
             ~/Library/Caches/shipway
             ~/AppData/Local/shipway/Cache
+      - name: Restore earlier results
+        if: runner.environment == 'github-hosted'
+        uses: actions/cache/restore@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
+        with:
+          key: shipway-results-${{ matrix.target }}-${{ github.sha }}
+          path: ${{ runner.temp }}/shipway-results
+          restore-keys: shipway-results-${{ matrix.target }}-
       - name: Build and test
         run: nox -s "$CI_TARGET" -- --strict
         env:
           CI_TARGET: ${{ matrix.target }}
           HF_TOKEN: ${{ secrets.HF_TOKEN }}
+          SHIPWAY_RESULTS_CACHE: >-
+            ${{ runner.environment == 'github-hosted'
+            && format('{0}/shipway-results', runner.temp) || '' }}
+          SHIPWAY_RESULTS_SIZE: ${{ runner.environment == 'github-hosted' && '500 MB' || '' }}
+      - name: Save the results
+        if: >-
+          ${{ !cancelled()
+          && !github.event.pull_request
+          && runner.environment == 'github-hosted' }}
+        uses: actions/cache/save@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
+        with:
+          key: shipway-results-${{ matrix.target }}-${{ github.sha }}
+          path: ${{ runner.temp }}/shipway-results
       - name: Upload the logs
         if: always()
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6

@@ -10,7 +10,7 @@ from shipway.builders.cmake.core import CMakeBuild, with_options
 from shipway.builders.cmake.ninja import Ninja, read_log
 from shipway.builders.cmake.parallel import LEVEL, VARIABLES, sharing_jobs, tool_in
 from shipway.builders.cmake.staleness.command_log import CommandLog
-from shipway.builders.cmake.staleness.ledger import Ledger, outdated, recorded_outputs
+from shipway.builders.cmake.staleness.ledger import Ledger, edited_downloads, outdated, recorded_outputs
 from shipway.builders.cmake.staleness.outputs import logged_outputs
 from shipway.builders.cmake.staleness.redoing import build_log, discard_after_build, discard_before_build
 from shipway.engine.job import CommandFailed, Job, exit_text
@@ -46,10 +46,12 @@ def build_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
         commands=(build_command(core),),
         env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
-        config={"preset": digest_of(core.build_preset and core.build_preset.definition)},
+        config={"preset": core.digest(core.build_preset and core.build_preset.definition)},
         inputs=core.inputs,
         files=core.preset_files,
         tracked_outputs=lambda job: recorded_outputs(core, built=True),
+        scanned_input=lambda job: edited_downloads(core, job.hashes),
+        sharing="on-demand",
     )
 
 

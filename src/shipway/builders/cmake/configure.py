@@ -64,11 +64,12 @@ def configure_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
         inputs=core.inputs,
         files=core.preset_files,
         tracked_outputs=lambda job: recorded_outputs(core, built=False),
+        sharing="on-demand",
     )
 
 
 def _preset_digest(core: CMakeBuild) -> str:
-    return digest_of(core.configure_preset and core.configure_preset.definition, core.configuration)
+    return core.digest(core.configure_preset and core.configure_preset.definition, core.configuration)
 
 
 @collecting(None)
@@ -111,6 +112,7 @@ def _configure(core: CMakeBuild, job: Job) -> None:
         log.save()
         ledger.ownership.note_step(written := ledger.written_since(started))
         ledger.made.configured = ledger.digests({*ledger.made.configured, *written} - {*ledger.made.built})
+        ledger.made.configure_times.append((started, ledger.save()))
         ledger.save()
     _check_platform(core)
 

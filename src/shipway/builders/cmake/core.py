@@ -10,7 +10,9 @@ from shipway.builders.base import Builder
 from shipway.builders.cmake.choice import TestChoice
 from shipway.builders.cmake.presets import BuildPreset, ConfigurePreset, Presets, TestPreset, read_presets
 from shipway.builders.cmake.scripts import without_own_scripts
+from shipway.builders.hand_over import HandOver, read_hand_over
 from shipway.deps.base import Defines
+from shipway.engine.roots import Roots, machine_roots
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +71,10 @@ class CMakeBuild(Builder):
         """Whether the build is somewhere else than the preset says."""
         return not self.configure_preset or self.configure_preset.binary_dir != self.build
 
+    def digest(self, *of_presets: object) -> str:
+        """A hash for a step's `config`, which would take braces for placeholders. It is the same in any checkout."""
+        return Roots({"project": self.spec.root, "build": self.build} | machine_roots()).digest(*of_presets)
+
     def presets_under(self, environment: Mapping[str, str]) -> Presets:
         """The presets as CMake sees them once the deps are in the environment."""
         return read_presets(self.presets_folder, self.spec.host.system, environment)
@@ -78,8 +84,11 @@ class CMakeBuild(Builder):
             return {}
         return set_variables(self.presets_under(inherited).configure[self.configure_preset.name].environment)
 
+    def handed_over(self) -> HandOver:
+        return read_hand_over(self.spec)
+
     def variables(self) -> dict[str, str]:
-        return read_cache(self.build)
+        return self.handed_over().variables
 
 
 def set_variables(environment: Mapping[str, str | None]) -> dict[str, str]:

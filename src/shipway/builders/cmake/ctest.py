@@ -20,7 +20,6 @@ from shipway.runners.gpu import find_gpu
 from shipway.runners.junit import write_cases
 from shipway.runners.verdict import judge_results
 from shipway.system.environment import EnvironmentSpec
-from shipway.system.hashes import digest_of
 from shipway.system.reads import collecting
 from shipway.system.text import listed
 
@@ -67,12 +66,13 @@ def test_steps(
             timeout=core.timeout,
             cannot_run=runner.cannot_run,
             config={
-                "preset": digest_of(core.test_preset and core.test_preset.definition),
+                "preset": core.digest(core.test_preset and core.test_preset.definition),
                 "has-tests": core.has_tests,
                 "choice of tests": core.test_choice,
             },
             inputs=core.inputs,
             files=core.preset_files,
+            sharing="kept",
         )
 
     def on_gpu(job: Job) -> None:
@@ -80,6 +80,9 @@ def test_steps(
             f"On: {find_gpu(job.executor, job.environment, core.spec, accelerators, _cuda_major(core))}."
         )
         _test(core, runner, job, gpu=True)
+
+    def has_gpu(job: Job) -> None:
+        find_gpu(job.executor, job.environment, core.spec, accelerators, None)
 
     def applies(before: Mapping[str, Result]) -> bool:
         found = before[NATIVE_TESTS.name].values.get(_GPU_COUNT) if NATIVE_TESTS.name in before else None
@@ -90,7 +93,7 @@ def test_steps(
         step(
             NATIVE_TESTS, lambda job: _test(core, runner, job, gpu=False), ["-LE", _GPU_LABEL] if accelerators else []
         ),
-        dataclasses.replace(gpu, needs=(*needs, NATIVE_TESTS.name), applies=applies),
+        dataclasses.replace(gpu, needs=(*needs, NATIVE_TESTS.name), applies=applies, check_host=has_gpu),
     ]
 
 

@@ -8,6 +8,7 @@ from shipway.builders.base import default_generator
 from shipway.builders.cmake import file_api
 from shipway.builders.cmake.core import CMakeBuild, define_options, define_texts
 from shipway.builders.cmake.parallel import sharing_jobs, tool_in
+from shipway.builders.cmake.pkg_config import relocate_pkg_config
 from shipway.builders.cmake.toolchain import compiler_candidates, compiler_settings, toolchain_defines
 from shipway.deps.assembly import Assembly, Provided
 from shipway.deps.base import DepBuild
@@ -15,6 +16,7 @@ from shipway.deps.fetching import Fetcher
 from shipway.deps.steps import export_dep
 from shipway.deps.store import Contents
 from shipway.engine.job import Job
+from shipway.engine.roots import Roots
 from shipway.engine.step import Step
 from shipway.engine.step_spec import Command, StepId
 from shipway.errors import ShipwayError
@@ -25,8 +27,9 @@ from shipway.system.hashes import MISSING, digest_of
 from shipway.system.process import find_program
 
 # Increase this when the same build would leave other files in the cache.
-_LAYOUT = 2
+_LAYOUT = 3
 _READS = ".shipway-reads.json"
+_RESTORED = ".shipway-restored"
 
 
 def dep_build_step(
@@ -55,9 +58,20 @@ def dep_build_step(
         programs += [find_program("cmake", job.environment, fetcher.root) or "", *compiler_candidates(job.environment)]
         tools = [digest for digest in map(job.hashes.file, programs) if digest != MISSING]
         before = {step: result.digest for step, result in job.before.items()}
-        key = digest_of(_LAYOUT, before, settings.source, defines, generator, tools, compiler_settings(job.environment))
+        deciding = _LAYOUT, before, settings.source, defines, generator, tools, compiler_settings(job.environment)
+        key = Roots({"cache": fetcher.store.root}).digest(*deciding)
+        shared_key = job.roots.digest(*deciding, sorted(job.environment.items()))
 
-        def make(prefix: Path) -> Contents:
+        def restore_or_make(prefix: Path) -> Contents:
+            if job.shared and job.shared.restore_folder(job, shared_key, prefix):
+                (prefix / _RESTORED).touch()
+                return Contents()
+            make(prefix)
+            if job.shared:
+                job.shared.keep_folder(job, shared_key, prefix)
+            return Contents()
+
+        def make(prefix: Path) -> None:
             with fetcher.store.scratch() as scratch:
                 # A copy, since builds write into their source tree.
                 source = (
@@ -76,23 +90,25 @@ def dep_build_step(
                 with job.jobserver.holding(), job.compiling(scratch), sharing_jobs(job, tool_in(build), is_long=True):
                     job.run(Command.of("cmake", "--build", build, *configuration, cwd=scratch))
                 job.run(Command.of("cmake", "--install", build, *configuration, cwd=scratch))
-                reads = {path: job.hashes.file(path) for path in _outside_reads(build, scratch)}
+                reads = {path: job.hashes.file(path) for path in _outside_reads(build, fetcher.store.writable)}
             if not os.listdir(prefix):  # noqa: PTH208
                 raise ShipwayError(
                     f"{name} built, but installed nothing. Turn on its install rules in `cmake.defines`."
                 )
             state.save(prefix / _READS, reads)
+            relocate_pkg_config(prefix, prefix.as_posix())
             # Few projects install their licence, and whoever ships the dep needs it.
             (texts := prefix / "share" / "licenses" / name).mkdir(parents=True, exist_ok=True)
             for path in licence_files(Path(job.values[f"deps.{name}"])):
                 shutil.copyfile(path, texts / path.name)
-            return Contents()
 
         def is_current(prefix: Path) -> bool:
+            if (job.revision.is_clean_copy or job.forced) and (prefix / _RESTORED).exists():
+                return False
             reads = state.load(prefix / _READS, dict[str, str])
             return reads is not None and all(job.hashes.file(path) == digest for path, digest in reads.items())
 
-        entry = fetcher.store.provide(f"builds/{name}-{key[:16]}", make, is_current=is_current)
+        entry = fetcher.store.provide(f"builds/{name}-{key[:16]}", restore_or_make, is_current=is_current)
         digest = digest_of(key, job.hashes.file(str(entry.folder / _READS)))
         export_dep(job, assembly, "deps", Provided(entry.folder, digest))
         # Its package file will look for what it was built against.
@@ -109,13 +125,14 @@ def dep_build_step(
         summary=f"build and install into the cache with CMake: {' '.join(define_options(own))}",
         env_spec=EnvironmentSpec(variables=shared),
         config={"defines": own, "toolchain": stated},
+        sharing="kept",
     )
 
 
-def _outside_reads(build: Path, scratch: Path) -> list[str]:
-    """Ask CMake for the compilers and scripts outside `scratch` that it used, such as a toolchain file's."""
+def _outside_reads(build: Path, cache: Path) -> list[str]:
+    """Ask CMake for the compilers and scripts outside the cache that it used, such as a toolchain file's."""
     paths = [each["path"] for each in file_api.scripts_read(build)] + file_api.compilers_found(build)
-    return sorted({path for path in paths if Path(path).is_absolute() and not Path(path).is_relative_to(scratch)})
+    return sorted({path for path in paths if Path(path).is_absolute() and not Path(path).is_relative_to(cache)})
 
 
 def _stated_toolchain(core: CMakeBuild) -> dict[str, str]:

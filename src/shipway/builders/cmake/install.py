@@ -1,6 +1,9 @@
 """The `install` step: the hand-off from a build to its packages, always into an empty folder."""
 
 import os
+import re
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from shipway.binaries import signature
@@ -8,17 +11,21 @@ from shipway.binaries.editing import private_copy
 from shipway.binaries.reading import read_binary
 from shipway.builders.cmake.compilation import compiled_targets, tools_of
 from shipway.builders.cmake.core import CMakeBuild, read_cache
-from shipway.builders.cmake.fetch_content.serving import fetched_licences
+from shipway.builders.cmake.fetch_content.copies import installed_as_they_are
+from shipway.builders.cmake.fetch_content.serving import fetched_licences, fetched_sources
+from shipway.builders.cmake.library_folders import compiler_folders, linked_folders
 from shipway.builders.cmake.pkg_config import relocate_pkg_config
 from shipway.builders.cmake.toolchain import toolchain_defines
+from shipway.builders.hand_over import HandOver, fetched_licence_folder, hand_over_folder, write_hand_over
 from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.engine.step_spec import Command, StepId
 from shipway.system.environment import EnvironmentSpec
 from shipway.system.files import empty_folder, is_link, remove, walk
-from shipway.system.hashes import digest_of
 from shipway.system.reads import collecting
 from shipway.system.text import listed
+
+_ONLY_FOR_CMAKE = re.compile(r"(^|/)(CMakeFiles/|(CMakeCache\.txt|Makefile|[^/]*\.ninja)$)|\.dir/")
 
 
 def install_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
@@ -36,6 +43,8 @@ def install_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
         timeout=core.timeout,
         inputs=core.inputs,
         outputs=(core.spec.install,),
+        records=(hand_over_folder(core.spec),),
+        sharing="kept",
     )
 
 
@@ -76,8 +85,30 @@ def _install(core: CMakeBuild, job: Job) -> None:
     relocate_pkg_config(prefix, cache.get("CMAKE_INSTALL_PREFIX", ""))
     # A binding is built with this toolchain, so a package that needs this step reruns when it changes.
     toolchain = [(*each, job.hashes.file(each[1])) for each in toolchain_defines(cache).items()]
-    # So it does when the licences change that it has to carry for fetched content.
-    job.result.content = digest_of(toolchain, job.hashes.tree(fetched_licences(core.spec, "configure")))
-    with collecting(None):  # They follow from `configure`, which this step needs.
+    with collecting(None):  # All this follows from `configure` and `build`, which this step needs.
         job.result.compiled, job.result.tools = compiled_targets(core), tools_of(core.build, job)
+        hand_over = _hand_over(core, cache)
+    # So it does when the licences change that it has to carry for fetched content.
+    licences = job.hashes.tree(fetched_licence_folder(core.spec))
+    job.result.content = job.roots.digest(toolchain, licences, hand_over.fetched, hand_over.linked_folders)
     job.result.fetched = job.before["configure"].fetched
+
+
+def _hand_over(core: CMakeBuild, cache: Mapping[str, str]) -> HandOver:
+    empty_folder(hand_over_folder(core.spec))
+    if (licences := fetched_licences(core.spec, "configure")).is_dir():
+        shutil.copytree(licences, fetched_licence_folder(core.spec))
+    inside = (Path(path) for path in sorted(core.made_files()) if Path(path).is_relative_to(core.build))
+    names = (path.relative_to(core.build).as_posix() for path in inside)
+    hand_over = HandOver(
+        variables={name: value for name, value in cache.items() if name.startswith(("CMAKE_", "ANDROID_", "VCPKG_"))},
+        runtime_folders=list(map(str, compiler_folders(core))),
+        linked_folders=list(map(str, linked_folders(core))),
+        files=[name for name in names if not _ONLY_FOR_CMAKE.search(name)],
+        fetched={
+            name: installed_as_they_are(Path(source), core.spec.install)
+            for name, source in fetched_sources(core.spec, "configure").items()
+        },
+    )
+    write_hand_over(core.spec, hand_over)
+    return hand_over

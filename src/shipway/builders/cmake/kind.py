@@ -1,5 +1,6 @@
 """The builder for CMake and its presets."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from shipway.builders.base import BuildContext
@@ -9,12 +10,10 @@ from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.ctest import test_steps
 from shipway.builders.cmake.fetch_content.serving import with_declared_content
 from shipway.builders.cmake.install import install_step
-from shipway.builders.cmake.library_folders import compiler_folders, linked_folders
 from shipway.builders.cmake.remedies import naming_remedies
 from shipway.builders.cmake.staleness.ledger import Ledger
 from shipway.engine.step import Step
 from shipway.system.hashes import Hashes
-from shipway.system.reads import collecting
 
 
 class CMake(CMakeBuild):
@@ -33,12 +32,13 @@ class CMake(CMakeBuild):
         return steps
 
     def runtime_folders(self) -> list[Path]:
-        with collecting(None):  # They follow from the compilers, for which `install` stands.
-            return compiler_folders(self)
+        return list(map(Path, self.handed_over().runtime_folders))
 
     def linked_folders(self) -> list[Path]:
-        with collecting(None):
-            return linked_folders(self)
+        return list(map(Path, self.handed_over().linked_folders))
+
+    def ownership(self) -> Callable[[str], bool]:
+        return Ledger(self, Hashes()).has_made
 
     def made_files(self) -> set[str]:
         made = Ledger(self, Hashes()).made

@@ -11,6 +11,7 @@ def reproducible_defines(root: Path, build: Path, cache: Path, stated: Mapping[s
     folders = {root: ".", cache: "cache"}
     if not build.is_relative_to(root):
         folders[build] = "build"
-    # The deepest folder comes last, because the last mapping that matches wins.
-    mappings = [f"{path.as_posix()}={folders[path]}" for path in sorted(folders, key=lambda path: len(path.parts))]
+    # One within another comes after it, because the last mapping that matches wins.
+    ordered = sorted(folders, key=lambda path: sum(map(path.is_relative_to, folders)))
+    mappings = [f"{path.as_posix()}={folders[path]}" for path in ordered]
     return including(stated, REPRODUCIBLE) | {"SHIPWAY_PATH_MAP": ";".join(mappings)}

@@ -10,7 +10,7 @@ from shipway.ci.matrix import Row, is_hosted
 from shipway.ci.provider import CiProvider
 from shipway.ci.service import CiService
 from shipway.ci.user_text import shell_command
-from shipway.ci.workflow import BUNDLES, PUBLISH, RESULTS, Job, Workflow
+from shipway.ci.workflow import BUNDLES, PUBLISH, RESULTS, RESULTS_SIZE, Job, Workflow
 from shipway.ci.yaml_text import document
 from shipway.errors import UsageError
 from shipway.formats.manifest import DIST
@@ -67,6 +67,9 @@ def _pipeline(workflow: Workflow) -> str:
             shown = "publish (if not: rehearse)"
             parameters.append({"name": PUBLISH, "displayName": shown, "type": "boolean", "default": False})
     variables = None if workflow.is_release else {"SHIPWAY_CACHE": "$(Pipeline.Workspace)/shipway"}
+    if variables and any(map(workflow.keeps_results, workflow.jobs)):
+        variables["SHIPWAY_RESULTS_CACHE"] = "$(Pipeline.Workspace)/shipway-results"
+        variables["SHIPWAY_RESULTS_SIZE"] = RESULTS_SIZE
     table = {**_triggers(workflow), "parameters": parameters or None, "variables": variables, "jobs": jobs}
     return document(_as_text(table))
 
@@ -190,6 +193,12 @@ def _steps(workflow: Workflow, job: Job) -> list[_Table]:
     steps = [_checkout(workflow, history=workflow.needs_history), *_install(workflow, map(job.runner, job.rows))]
     if not workflow.is_release:
         steps.append(_cache(workflow, f'shipway | "$(Agent.OS)" | {job.stage} | "{folder}"'))
+    if workflow.keeps_results(job):
+        # What a pull request saves stays in a scope of its own, and Shipway adds nothing to it there.
+        prefix = f'shipway-results | "{folder}"'
+        keys = {"key": f'{prefix} | "$(Build.SourceVersion)"', "restoreKeys": prefix}
+        steps.append(_bash("Make the folder that the cache task insists on", 'mkdir -p "$SHIPWAY_RESULTS_CACHE"'))
+        steps.append(_task("Restore earlier results", "Cache@2", {**keys, "path": "$(SHIPWAY_RESULTS_CACHE)"}))
     if not job.is_build:
         steps.append(_download("the bundle", {"artifactName": f"bundle-build-{folder}"}))
     for step, targets in job.setup:

@@ -10,7 +10,7 @@ from shipway.ci.matrix import Row, is_hosted
 from shipway.ci.provider import CiProvider
 from shipway.ci.service import CiService
 from shipway.ci.user_text import shell_command
-from shipway.ci.workflow import BUNDLES, PUBLISH, RESULTS, Job, Workflow, if_set
+from shipway.ci.workflow import BUNDLES, PUBLISH, RESULTS, RESULTS_SIZE, Job, Workflow, if_set
 from shipway.ci.yaml_text import NOTHING, Remarked, document
 from shipway.errors import UsageError
 from shipway.formats.manifest import DIST
@@ -47,6 +47,8 @@ _ACTIONS = {
     "upload-artifact": ("b7c566a772e6b6bfb58ed0dc250532a479d7789f", "v6"),
 }
 _CACHES = ("~/.cache/shipway", "~/Library/Caches/shipway", "~/AppData/Local/shipway/Cache")
+_RESULTS = "shipway-results"
+_IS_HOSTED = "runner.environment == 'github-hosted'"
 _PINS = ".github/shipway-pins.txt"
 _NOT_FROM_A_FORK = "(!github.event.pull_request || github.event.pull_request.head.repo.full_name == github.repository)"
 
@@ -149,6 +151,10 @@ def _targets(workflow: Workflow, job: Job) -> _Table:
         "if": _expression(" && ".join(conditions)) if conditions else None,
         "runs-on": _expression("matrix.runner"),
         "timeout-minutes": _expression("matrix.timeout") if "timeout" in rows[0] else job.rows[0].timeout,
+        # An environment's secrets take the place of the repository's, and it can be limited to some branches.
+        "environment": _expression("!github.event.pull_request && 'results' || ''")
+        if workflow.shares_results(job)
+        else None,
         "strategy": {"fail-fast": False, "matrix": {"include": include}},
         "steps": _steps(workflow, job),
     }
@@ -238,7 +244,7 @@ def _secrets(names: Iterable[str]) -> dict[str, str] | None:
 
 
 def _action(title: str, name: str, inputs: Mapping[str, object], condition: str | None = None) -> _Table:
-    commit, release = _ACTIONS[name]
+    commit, release = _ACTIONS[name.partition("/")[0]]
     return {"name": title, "if": condition, "uses": Remarked(f"actions/{name}@{commit}", release), "with": inputs}
 
 
@@ -276,6 +282,11 @@ def _steps(workflow: Workflow, job: Job) -> list[_Table]:
     # A release is never built from a cache, which other runs can write.
     if not workflow.is_release:
         steps.append(_cache(workflow, f"shipway-{job.stage}-{folder}"))
+    prefix = f"{_RESULTS}-{folder}@"
+    results = {"key": f"{prefix}{_expression('github.sha')}", "path": f"{_expression('runner.temp')}/{_RESULTS}"}
+    if keeps_results := workflow.keeps_results(job):
+        inputs = results | {"restore-keys": prefix}
+        steps.append(_action("Restore earlier results", "cache/restore", inputs, _IS_HOSTED))
     if not job.is_build:
         inputs = {"name": f"bundle-build-{folder}", "path": BUNDLES}
         steps.append(_action("Download the bundle", "download-artifact", inputs))
@@ -290,7 +301,16 @@ def _steps(workflow: Workflow, job: Job) -> list[_Table]:
     for name, targets in job.secrets(workflow.ci).items():
         secret = f"secrets.{name}"
         variables[name] = _expression(f"({_is_among(targets)}) && {secret} || ''" if targets else secret)
+    if keeps_results:
+        place = f"{_IS_HOSTED} && format('{{0}}/{_RESULTS}', runner.temp) || ''"
+        variables |= {
+            "SHIPWAY_RESULTS_CACHE": _expression(place),
+            "SHIPWAY_RESULTS_SIZE": _expression(f"{_IS_HOSTED} && '{RESULTS_SIZE}' || ''"),
+        }
     steps.append({"name": job.title, "run": job.command, "env": variables})
+    if keeps_results:
+        is_trusted = _expression(f"!cancelled() && !github.event.pull_request && {_IS_HOSTED}")
+        steps.append(_action("Save the results", "cache/save", results, is_trusted))
     steps.append(_upload("the logs", f"logs-{job.stage}-{folder}", *RESULTS))
     if job.saves_bundle:
         saved = f"{BUNDLES}/{folder}" if job.is_build else BUNDLES
@@ -306,7 +326,7 @@ def _cache(workflow: Workflow, name: str) -> _Table:
         keys = {"key": f"{key}-{_expression('github.sha')}", "restore-keys": key}
     # A machine of your own keeps its cache by itself.
     inputs = {**keys, "path": "\n".join(_CACHES)}
-    return _action("Restore Shipway's cache", "cache", inputs, "runner.environment == 'github-hosted'")
+    return _action("Restore Shipway's cache", "cache", inputs, _IS_HOSTED)
 
 
 def _is_among(targets: Sequence[str]) -> str:

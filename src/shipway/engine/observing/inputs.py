@@ -4,21 +4,24 @@ An input is a letter for what counts of it, and then a full path. A capital mean
 copy of the sources, which has only what git does not ignore.
 """
 
+import functools
 import os
 import re
 import stat
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from shipway.engine.sources import Sources
 from shipway.system import access, git
 from shipway.system.files import TEMPORARY_PREFIX
-from shipway.system.hashes import FOLDER, Hashes, digest_of, touched_since
+from shipway.system.hashes import FOLDER, MISSING, Hashes, digest_of, touched_since
 from shipway.system.reads import note_read
 
 PRESENCE, STATUS, CONTENT, LISTING, GIT_STATE = "p", "s", "c", "l", "g"
+FOREIGN_FILE, FOREIGN_NAMES = "f", "n"
+"""In the build folder, only what the build did not put there. These hold whether or not there is a build."""
 UNKNOWN = "changed while it was read"
 
 _WORTH_HASHING = 16 << 20
@@ -33,6 +36,9 @@ _NOISE = re.compile(
 )
 _A_TOOLS_PLACE = re.compile(r"/\.|cache", re.IGNORECASE)
 _REFS = re.compile(r"/\.git/(HEAD|index|packed-refs|refs)")
+
+Ownership = Callable[[], Callable[[str], bool]]
+"""Gives a test for whether the build made a path, as the build folder is now."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,10 +57,19 @@ class Viewpoint:
 
 
 class Inputs:
-    def __init__(self, hashes: Hashes, sources: Sources, build: Path, cache: Path) -> None:
+    def __init__(self, hashes: Hashes, sources: Sources, build: Path, cache: Path, ownership: Ownership) -> None:
         self.cache = str(cache)
         self._hashes, self._sources = hashes, sources
         self._build = str(build)
+        self._ownership = functools.cache(ownership)
+
+    def forget_ownership(self) -> None:
+        """Call it when the build folder has changed."""
+        self._ownership.cache_clear()
+
+    def is_the_builds(self, path: str) -> bool:
+        """Whether a path in the build folder follows from the steps: the build made it, or it leads to a dep."""
+        return self._ownership()(path) or os.path.realpath(path).startswith(self.cache + os.sep)
 
     def state(self, name: str) -> str:
         """A text that changes when the input does."""
@@ -64,7 +79,11 @@ class Inputs:
             return digest_of([git.ask(Path(path), *words) for words in asked])
         if kind == LISTING:
             return digest_of(self._names(path, visible_only=name[0].isupper()))
+        if kind == FOREIGN_NAMES:
+            return digest_of([each for each in self._names(path) if not self.is_the_builds(f"{path}{os.sep}{each}")])
         note_read(path)
+        if kind == FOREIGN_FILE:
+            return self._hashes.file(path) if os.path.lexists(path) and not self.is_the_builds(path) else MISSING
         try:
             status = os.lstat(path)
             link = f" by {os.readlink(path)}" if stat.S_ISLNK(status.st_mode) else ""  # noqa: PTH115
@@ -108,6 +127,17 @@ class Inputs:
                     elif f"{path}{os.sep}" != temporary:
                         yield kind + path, any(not is_written(new) for new in self._new_in(path, viewpoint.started))
 
+    def left_behind(self, written: Collection[str], ignored: Collection[str]) -> Iterator[str]:
+        """Yield those of a step's written files that somebody may expect to find."""
+        below = tuple(f"{path}{os.sep}" for path in ignored)
+        temporary = os.path.join(tempfile.gettempdir(), "")  # noqa: PTH118
+        for path in written:
+            if f"{path}{os.sep}".startswith(below) or _NOISE.search(path) or f"{os.sep}.git{os.sep}" in path:
+                continue
+            is_a_tools = path.startswith(temporary) or _A_TOOLS_PLACE.search(path)
+            if (self._sources.is_inside(path) or self.is_in_build(path) or not is_a_tools) and os.path.isfile(path):  # noqa: PTH113
+                yield path
+
     def is_in_build(self, path: str) -> bool:
         return path == self._build or path.startswith(self._build + os.sep)
 
@@ -127,7 +157,11 @@ class Inputs:
         if refs := _REFS.search(path):
             if use & (access.READ | access.LISTED):
                 yield GIT_STATE + path[: refs.start()], False
-        elif "/.git/objects" not in path and not self.is_in_build(path):
+        elif self.is_in_build(path):
+            # The copy has what the build made. A binding's own tool may work in a folder of the same name.
+            if use & (access.READ | access.STATUS) and not use & access.ABSENT and os.path.isfile(path):  # noqa: PTH113
+                yield CONTENT + path, False
+        elif "/.git/objects" not in path:
             for kind in _kinds(use):
                 is_edited = kind in (STATUS, CONTENT) and os.path.isfile(path) and touched_since(path, started)  # noqa: PTH113
                 yield kind.upper() + path, is_edited
@@ -174,9 +208,8 @@ def _original(path: str, copies: Mapping[str, str]) -> str | None:
 
 def describe(name: str, path_for_user: str) -> str:
     """Name an input as the subject of "... changed"."""
-    return {LISTING: "the list of files in ", GIT_STATE: "git's commit, refs or index in "}.get(
-        name[0].lower(), ""
-    ) + path_for_user
+    listing = dict.fromkeys((LISTING, FOREIGN_NAMES), "the list of files in ")
+    return (listing | {GIT_STATE: "git's commit, refs or index in "}).get(name[0].lower(), "") + path_for_user
 
 
 def tool_caches(environment: Mapping[str, str]) -> list[str]:

@@ -15,6 +15,8 @@ class Observation:
     accesses: dict[str, int] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)
     """Inputs that the step has judged itself, with their states."""
+    writes: set[str] = field(default_factory=set)
+    """The files that the step is known to have written, besides those in `accesses`."""
     was_observed: bool = False
     was_interrupted: bool = False
     lost_rights: bool = False

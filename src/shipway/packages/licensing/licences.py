@@ -1,20 +1,21 @@
 """Put into an artifact the licences of the project and of all that it bundles or links in, and note those parts."""
 
 import dataclasses
-import filecmp
 import fnmatch
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from shipway.binaries.binary import library_stem, unrepaired_name
+from shipway.builders.cmake.fetch_content.copies import installed_as_they_are
 from shipway.builders.cmake.fetch_content.serving import fetched_licences, fetched_sources
+from shipway.builders.hand_over import fetched_licence_folder
 from shipway.errors import ShipwayError
 from shipway.formats.compiled import Compiled
 from shipway.formats.inventory import Part
 from shipway.packages.licensing.origins import Origin, from_pin, in_dep, on_machine
 from shipway.packages.packing import Packer, binaries_in
-from shipway.project.licences import is_licence, licence_files, licence_named_by
+from shipway.project.licences import licence_files, licence_named_by
 from shipway.project.lock import ANY_PLATFORM
 from shipway.system.files import walk
 from shipway.system.reads import collecting
@@ -64,12 +65,16 @@ def _origins(packer: Packer) -> Iterator[tuple[str, bool, bool, Origin]]:
     yield from _prebuilt(packer, compiled)
     linked = {name for each in compiled for name in each.fetched}
     pins = {pin.name: pin for result in (*job.before.values(), job.result) for pin in result.fetched}
-    for step in (*(["configure"] if packer.context.built else []), job.step.file_name):
-        for name, source in fetched_sources(spec, step).items():
-            is_inside = name in linked or _has_a_file_of(packer, source)
-            # A binding's build need not tell what it compiled.
-            if is_inside or (step != "configure" and not compiled):
-                folder = fetched_licences(spec, step) / name
+    own = fetched_sources(spec, job.step.file_name)
+    # A binding's build need not tell what it compiled.
+    for content, texts_folder, is_assumed in (
+        (packer.context.builder.handed_over().fetched, fetched_licence_folder(spec), False),
+        (_installed_of(own, spec.install), fetched_licences(spec, job.step.file_name), not compiled),
+    ):
+        for name, installed in content.items():
+            is_inside = name in linked or not packer.packed.isdisjoint(installed)
+            if is_inside or is_assumed:
+                folder = texts_folder / name
                 paths = (path for path in map(Path, sorted(walk(folder))) if path.is_file())
                 texts = tuple((path.relative_to(folder).as_posix(), path) for path in paths)
                 origin = from_pin(pins[name]) if name in pins else Origin(name=name)
@@ -92,14 +97,8 @@ def _prebuilt(packer: Packer, compiled: Sequence[Compiled]) -> Iterator[tuple[st
 
 
 @collecting(None)
-def _has_a_file_of(packer: Packer, source: str) -> bool:
-    """Whether the artifact holds a file from these sources as it is, such as a header."""
-    installed = [path for path in map(Path, walk(packer.context.spec.install)) if path.name in packer.packed]
-    by_name = {path.name: path for path in installed if path.is_file() and not is_licence(path.name)}
-    namesakes = (
-        path for path in map(Path, walk(Path(source), skip=[".git"])) if path.name in by_name and path.is_file()
-    )
-    return any(path.stat().st_size and filecmp.cmp(path, by_name[path.name], shallow=False) for path in namesakes)
+def _installed_of(sources: Mapping[str, str], install: Path) -> dict[str, list[str]]:
+    return {name: installed_as_they_are(Path(source), install) for name, source in sources.items()}
 
 
 def _origin_of(packer: Packer, library: Path) -> Origin:

@@ -11,7 +11,6 @@ from shipway.engine.step import Step
 from shipway.engine.step_spec import StepId
 from shipway.errors import ShipwayError
 from shipway.system.environment import EnvironmentSpec
-from shipway.system.hashes import digest_of
 from shipway.toolchains.cuda.compiler import CannotCheck, Compilers
 from shipway.toolchains.cuda.libraries import Use, describe, group_uses, uses_in, version_mismatches
 
@@ -28,7 +27,7 @@ def cuda_check_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
         env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
         config={
-            "preset": digest_of(preset and preset.definition),
+            "preset": core.digest(preset and preset.definition),
             "platform": (core.spec.platform.name, core.generator),
             "defines": _variables(core, None),
         },

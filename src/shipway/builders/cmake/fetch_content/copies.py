@@ -1,6 +1,7 @@
 """Pin a declaration, and bring a local copy of it into the cache."""
 
 import dataclasses
+import filecmp
 import hashlib
 import re
 from collections.abc import Collection, Mapping
@@ -12,8 +13,10 @@ from shipway.deps.base import DEP_KINDS, Source
 from shipway.deps.fetching import Fetch, Missing, PinRequest
 from shipway.deps.store import Contents
 from shipway.errors import ShipwayError
+from shipway.project.licences import is_licence
 from shipway.project.lock import DECLARED, Pin
 from shipway.system import git
+from shipway.system.files import walk
 from shipway.system.hashes import digest_of
 
 
@@ -100,3 +103,13 @@ def _one_repository(fetch: Fetch, gathered: Mapping[str, Path], ref: str) -> Pat
 def _submodule_names(repository: Path) -> list[str]:
     keys = git.ask(repository, "--git-dir=.", "config", "--blob", f"{repository.name}:.gitmodules", "--name-only", "-l")
     return re.findall(r"(?m)^submodule\.(.+)\.url$", keys or "")
+
+
+def installed_as_they_are(source: Path, install: Path) -> list[str]:
+    """The names of the installed files that are copies of these sources, such as headers."""
+    by_name = {path.name: path for path in map(Path, walk(install)) if path.is_file() and not is_licence(path.name)}
+    namesakes = (path for path in map(Path, walk(source, skip=[".git"])) if path.name in by_name and path.is_file())
+    copies = (
+        path for path in namesakes if path.stat().st_size and filecmp.cmp(path, by_name[path.name], shallow=False)
+    )
+    return sorted({path.name for path in copies})

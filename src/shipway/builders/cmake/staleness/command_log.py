@@ -132,6 +132,7 @@ class CommandLog:
         observation.inputs = {name: was for name, was in self.inputs().items() if counts(name[1:])}
         for command in self.commands.values():
             observation.gap = observation.gap or command.blind or None
+            observation.writes |= command.writes
             if command.is_stale:
                 observation.inputs[STATUS + self._build] = UNKNOWN
 

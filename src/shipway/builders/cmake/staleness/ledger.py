@@ -12,9 +12,9 @@ import msgspec
 
 from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.staleness.outputs import logged_outputs
-from shipway.builders.cmake.staleness.ownership import Ownership
+from shipway.builders.cmake.staleness.ownership import DOWNLOADS, Ownership
 from shipway.system import state
-from shipway.system.hashes import Hashes, Signature, signature, touched_since
+from shipway.system.hashes import Hashes, Signature, digest_of, signature, touched_since
 
 # The tools' own bookkeeping, and downloads that they keep track of themselves.
 _UNRECORDED = re.compile(
@@ -32,6 +32,8 @@ class BuildOutputs(msgspec.Struct):
     built: dict[str, str] = {}
     is_whole: bool = False
     """Whether `built` lists all that a finished build made. A discarded file leaves the list, so only this shows it."""
+    configure_times: list[tuple[int, int]] = []
+    """When each configure began and ended. A download that was written at another time has been edited by hand."""
 
 
 class BuildInputs(msgspec.Struct):
@@ -116,6 +118,16 @@ class Ledger:
             return not path.startswith(f"{self.core.spec.folder}{os.sep}") and path not in self.made.built
         return self.ownership.is_found(path) and not _UNRECORDED.search(self.relative(path))
 
+    def has_made(self, path: str) -> bool:
+        """Whether CMake or the build tool made a path in the build folder, as it is now."""
+        if path in self.made.built or path in self.made.configured or self.ownership.owns_folder(path):
+            return True
+        if not DOWNLOADS.match(self.relative(path)):
+            is_bookkeeping = any(_UNRECORDED.search(self.relative(path) + ending) for ending in ("", "/"))
+            return is_bookkeeping or self.ownership.is_cmakes(path)
+        changed = (signature(path) or (0, 0, 0, 0))[1 if os.name == "nt" else 2]
+        return any(start <= changed <= end for start, end in self.made.configure_times)
+
     def relative(self, path: str) -> str:
         return path.removeprefix(f"{self.core.build}{os.sep}").replace(os.sep, "/")
 
@@ -166,6 +178,20 @@ def recorded_outputs(core: CMakeBuild, *, built: bool) -> dict[str, str] | None:
     if made is None or made.folder != str(core.build) or (built and not made.is_whole):
         return None
     return made.built if built else made.configured
+
+
+def edited_downloads(core: CMakeBuild, hashes: Hashes) -> str:
+    """A hash of the edits by hand to what FetchContent or vcpkg put into the build folder, and the build reads."""
+    if not any((core.build / name).is_dir() for name in ("_deps", "vcpkg_installed")):
+        return ""
+    ledger = Ledger(core, hashes)
+    read = (
+        path
+        for path in sorted({*ledger.causes.reads, *ledger.causes.scripts})
+        if DOWNLOADS.match(ledger.relative(path))
+    )
+    edited = [(ledger.relative(path), hashes.file(path)) for path in read if not ledger.has_made(path)]
+    return digest_of(edited) if edited else ""
 
 
 def clean_build(core: CMakeBuild) -> None:

@@ -24,7 +24,7 @@ _CMAKES_NAMES = re.compile(
     r"CMakeCache\.txt|CTestTestfile\.cmake|cmake_install\.cmake|install_manifest\w*\.txt|.*_tests(-\w+)?\.cmake"
     r"|Makefile|build(-\w+)?\.ninja|\.ninja_\w+"
 )
-_DOWNLOADS = re.compile(r"(vcpkg_installed|_deps/[^/]+-(src|subbuild|tmp))/")
+DOWNLOADS = re.compile(r"(vcpkg_installed|_deps/[^/]+-(src|subbuild|tmp))/")
 
 
 class _Record(msgspec.Struct):
@@ -123,13 +123,16 @@ class Ownership:
     def is_inside(self, path: str) -> bool:
         return path.startswith(self._prefix)
 
+    def owns_folder(self, path: str) -> bool:
+        return path in self._record.folders or path == str(self._core.build)
+
     def is_found(self, path: str) -> bool:
         return path in self._record.found
 
     def is_cmakes(self, path: str) -> bool:
         """Whether its name or its place shows it to be the bookkeeping of CMake or a build tool, or their download."""
         name, folder = path.removeprefix(self._prefix).replace(os.sep, "/"), Path(path).parent
-        if _DOWNLOADS.match(name):
+        if DOWNLOADS.match(name):
             return str(folder) in self._record.folders
         if name == ".gitignore":
             return Path(path).is_file() and Path(path).read_bytes().strip() == b"*"
