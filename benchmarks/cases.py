@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,8 @@ TEST, BINDING = "one Python test edited", "fresh clone, the binding edited"
 CLONE, CLONE_S3 = "fresh clone, warm caches", "fresh clone, results on S3"
 EMBEDLET, EMBEDLET_COLD = "nothing changed, embedlet", "cold build, embedlet (one run)"
 LISTING, FIRST_LISTING = "`nox -l`, 100 presets", "`nox -l`, 100 presets, first run"
-FILES, FILES_FIRST, FILES_EDITED = (f"100,000 files, {what}" for what in ("nothing changed", "first run", "one edited"))
+FILES, FILES_FIRST = "100,000 files, nothing changed", "100,000 files, first run"
+FILES_EDITED, FILES_REBUILT = "100,000 files, one edited that no step read", "100,000 files, CMakeLists.txt edited"
 OPENS, OPENS_SAME = (f"a step opens 100,000 files, {what}" for what in ("first run", "nothing changed"))
 
 SHIPWAY, BASELINE, TUNED, EMPTY, GIT = "Shipway", "baseline", "tuned script", "empty nox", "git status"
@@ -141,7 +143,10 @@ class Bench:
                 _expect(SHIPWAY, root, lambda step: False)
             _append(root / "src/0/file_0.h", "int edited();\n")
             self.samples.take(FILES_EDITED, SHIPWAY, command, root)
-            _expect(SHIPWAY, root, lambda step: False)  # No step has read that file.
+            _expect(SHIPWAY, root, lambda step: False)
+            _append(root / "CMakeLists.txt", f"# Edited at {time.time()}\n")
+            self.samples.take(FILES_REBUILT, SHIPWAY, command, root)
+            _expect(SHIPWAY, root, lambda step: step == "configure" or None)
         (root / "shipway.toml").write_text(projects.OPENS_ALL_FILES)
         for _ in range(self.rounds):
             for made in (root / ".shipway", self.folder / "results"):

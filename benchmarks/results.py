@@ -34,6 +34,7 @@ GOALS = (
     Goal(cases.CORE, (cases.CORE, "pixi"), "pixi", 1),
     Goal(cases.TEST, (cases.TEST, "pixi"), "pixi", 1.2),
     Goal(cases.FILES_EDITED, None, "", 2),
+    Goal(cases.FILES_REBUILT, None, "", 2),
     Goal(cases.LISTING, (cases.LISTING, EMPTY), "an empty noxfile's", 1.3),
 )
 

@@ -1,6 +1,7 @@
 """The `shipway` command, and the one place where an error becomes a message."""
 
 import argparse
+import gc
 import importlib
 import io
 import signal
@@ -14,6 +15,7 @@ from shipway.errors import Interrupted, ShipwayError, UsageError, explain_os_err
 
 def main(arguments: Sequence[str] | None = None) -> int:
     sys.stdout = sys.stdout or io.StringIO()  # There is none after `>&-`.
+    gc.set_threshold(50_000)  # Importing and planning make many objects and no garbage.
     return guarded(lambda: _dispatch(list(sys.argv[1:] if arguments is None else arguments)))
 
 

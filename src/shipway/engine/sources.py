@@ -45,7 +45,7 @@ class Sources:
         repository: Path | None = None,
     ) -> None:
         """Within `builds`, and among the test results that the globs `results` match, only tracked files count."""
-        self._is_result = matcher(results)
+        self._is_result = matcher(results) if results else None
         self._root = root
         self._prefix = os.path.join(root, "")  # noqa: PTH118
         self._generated = {str(path) for path in (*generated, *builds) if not root.is_relative_to(path)}
@@ -93,7 +93,7 @@ class Sources:
         """The path of every source file, and with a closing slash that of each folder in which one could appear."""
         names = list(self._matching(ALL_FILES))
         folders = _folders_of(names)
-        yield from (os.path.normpath(self._prefix + name) for name in names)
+        yield from (self._prefix + name.replace("/", os.sep) for name in names)
         yield from (f"{self._root / name}{os.sep}" for name in folders)
         present = filter(Path.is_dir, (self._root / name for name in folders))
         found = (entry.path for each in present for entry in os.scandir(each) if entry.is_dir())
@@ -142,7 +142,7 @@ class Sources:
     def _matching(self, patterns: tuple[str, ...]) -> Iterator[str]:
         if self._names is None:
             self._names = list(self._list(self._root, "", frozenset()))
-        return filter(matcher(patterns), self._names)
+        return iter(self._names) if patterns == ALL_FILES else filter(matcher(patterns), self._names)
 
     def _named(self, patterns: tuple[str, ...]) -> Iterator[str]:
         """Yield the files that the patterns name outright, even if git ignores them or they are outside the project."""
@@ -170,7 +170,7 @@ class Sources:
                 continue
             if not _GENERATED.isdisjoint(name.split("/")):
                 continue
-            if self._is_result(prefix + name) and not (listed and name in tracked()):
+            if self._is_result and self._is_result(prefix + name) and not (listed and name in tracked()):
                 continue
             yield prefix + name
             # A submodule, a nested repository or a link to a folder.

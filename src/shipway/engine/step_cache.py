@@ -1,5 +1,6 @@
 """Decide whether a step may be skipped, from the record of its last success."""
 
+import functools
 import os
 import time
 import uuid
@@ -58,6 +59,8 @@ class StepCache:
         self._folder = folder
         self._sources = sources
         self._hashes = hashes
+        self._variable_digest = functools.cache(roots.digest)
+        self._records: dict[str, Record | None] = {}
         self.inputs = Inputs(hashes, sources, roots.places["build"], roots.places["cache"], ownership)
         self._shipway = _code_digest(Path(package_file).parent, hashes)
         self._plugins = digest_of([_code_digest(path, hashes) for path in plugin_code()])
@@ -77,7 +80,7 @@ class StepCache:
             **{f"its {name}": digest(job.fill(as_json(value))) for name, value in step.config.items()},
             **{self.roots.for_user(path): self._hashes.file(str(path)) for path in step.files},
             "a tool": digest(tools),
-            **{f"the variable {name}": digest(value) for name, value in sorted(job.environment.items())},
+            **{f"the variable {name}": self._variable_digest(value) for name, value in sorted(job.environment.items())},
             **{f"the result of {name}": result.digest for name, result in job.before.items()},
             _DECLARED: digest(self._declared(step), step.scanned_input and step.scanned_input(job)),
         }
@@ -97,11 +100,11 @@ class StepCache:
             return f"{differing} changed"
         if other := lineage.first_changed(record.earlier):
             return f"the step {other} changed"
-        for name, was in record.inputs.items():
-            # A build that was put off has left the files of an older one.
-            is_outdated = job.lacks and not record.result.restored and self._is_from_build(name, was)
-            if is_outdated or self.inputs.state(name) != was:
-                return f"{describe(name, self.roots.for_user(name[1:]))} changed"
+        # A build that was put off has left the files of an older one.
+        may_be_outdated = record.inputs.items() if job.lacks and not record.result.restored else ()
+        outdated = next((name for name, was in may_be_outdated if self._is_from_build(name, was)), None)
+        if name := self.inputs.first_changed(record.inputs) or outdated:
+            return f"{describe(name, self.roots.for_user(name[1:]))} changed"
         if differing:
             before, now = state.load(self._declared_path(step), dict[str, str]) or {}, self._declared(step)
             path = next((path for path in now | before if now.get(path) != before.get(path)), None)
@@ -115,18 +118,21 @@ class StepCache:
         return record.result
 
     def record_of(self, step: StepSpec) -> Record | None:
-        return state.load(self._path(step), Record)
+        if step.name not in self._records:
+            self._records[step.name] = state.load(self._path(step), Record)
+        return self._records[step.name]
 
     def last_result(self, job: Job) -> Result | None:
-        record = state.load(self._path(job.step), Record)
+        record = self.record_of(job.step)
         return record.result if record else None
 
     def known_obstacle(self, job: Job, key: dict[str, str]) -> str | None:
         """Why the last run of the same command could not be observed without harm."""
-        record = None if job.forced else state.load(self._path(job.step), Record)
+        record = None if job.forced else self.record_of(job.step)
         return record.obstacle if record and record.key.get("its command") == key["its command"] else None
 
     def forget(self, job: Job) -> None:
+        self._records[job.step.name] = None
         self._path(job.step).unlink(missing_ok=True)
 
     def digest(self, step: Step, job: Job) -> str:
@@ -167,7 +173,9 @@ class StepCache:
 
     def save(self, step: StepSpec, record: Record) -> None:
         state.save(self._declared_path(step), self._declared(step))
-        state.save(self._path(step), msgspec.structs.replace(record, key=self._placed(record.key)))
+        record = msgspec.structs.replace(record, key=self._placed(record.key))
+        state.save(self._path(step), record)
+        self._records[step.name] = record
 
     def _placed(self, key: dict[str, str]) -> dict[str, str]:
         """What a step leaves in this checkout may hold full paths."""

@@ -203,6 +203,8 @@ class Worker:
                 step.action(job)
         else:
             step.action(job)
+        if not job.result.idle:
+            self.step_cache.inputs.forget()
         job.result.digest = self.step_cache.digest(step, job)
         return "cached" if job.result.idle or job.result.restored else "passed"
 
@@ -281,8 +283,7 @@ class Worker:
             raise
         finally:
             job.mask_results()
-            if step.sharing == "on-demand":
-                self.step_cache.inputs.forget_ownership()
+            self.step_cache.inputs.forget()
         _check_lacks(job)
         job.result.digest = self.step_cache.digest(step, job)
         self.step_cache.remember(job, key, obstacle)

@@ -17,7 +17,7 @@ from shipway.plan.planner import Plan
 from shipway.plan.workspace import Workspace, open_workspace
 from shipway.run.html_report import as_html
 from shipway.run.replay import PREFIX, Replay, Rerun, record_name
-from shipway.run.targets import checkout_of, heading, report_of, survivors_list, worker_for
+from shipway.run.targets import MACHINE_HASHES, checkout_of, heading, report_of, survivors_list, worker_for
 from shipway.run.why import read_only
 from shipway.system import git
 from shipway.system.reads import collecting
@@ -50,6 +50,7 @@ def _leave_stamps(task: str, options: Options) -> None:
                     return
                 reruns.append(rerun)
     reads.update(stamps.paths_among(accesses))
+    reads.discard(str(store.writable / MACHINE_HASHES))  # It only saves time, and every project writes it.
     for plan in plans:
         reads.update(_probed(workspace, plan))
     used = {str(manifest_of(store.writable / entry)) for entry in store.used}

@@ -44,6 +44,9 @@ from shipway.system.locks import Busy, locked
 from shipway.system.processes.survivors import keeping_list
 from shipway.system.tools import tool_path
 
+MACHINE_HASHES = "hashes.json"
+"""In the cache, the hashes of the compilers, headers and other files that lie outside any project."""
+
 
 def run_targets(workspace: Workspace, task: str, plans: Sequence[Plan]) -> bool:
     """Run the targets, and return whether all passed. A target that fails does not stop the others."""
@@ -226,8 +229,10 @@ def worker_for(
 ) -> Worker:
     """Set up the worker for a target's steps. Without a display, it serves only to inspect them."""
     spec, options = plan.spec, workspace.options
-    hashes = Hashes(spec.folder / "state" / ".hashes")
     fetcher = workspace.fetcher
+    # A release trusts nothing that other runs can write.
+    machine = None if workspace.origin else (spec.root, fetcher.store.writable / MACHINE_HASHES)
+    hashes = Hashes(spec.folder / "state" / ".hashes", machine)
     generated = [*plan.generated, fetcher.lock.path, *workspace.generated]
     own_steps = workspace.project.seen_by(spec.target).settings.steps.values()
     results = [os.path.normpath(spec.root / fill(own.junit, plan.values)) for own in own_steps if own.junit]

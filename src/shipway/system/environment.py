@@ -1,6 +1,5 @@
 """Compose the environment of every step."""
 
-import fnmatch
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -11,8 +10,19 @@ import msgspec
 from shipway.system.secrets import is_withheld
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, " ".join(patterns).split())), re.IGNORECASE)
+class _Names:
+    """Names of variables, in any case, each with at most one *. Compiling a pattern would slow every start."""
+
+    def __init__(self, *patterns: str) -> None:
+        words = " ".join(patterns).upper().split()
+        self._whole = {word for word in words if "*" not in word}
+        self._parts = [word.partition("*")[::2] for word in words if "*" in word]
+
+    def match(self, name: str) -> bool:
+        name = name.upper()
+        return name in self._whole or any(
+            name.startswith(start) and name[len(start) :].endswith(end) for start, end in self._parts
+        )
 
 
 STORE_CREDENTIALS = (
@@ -26,27 +36,28 @@ STORE_CREDENTIALS = (
     ),
 )
 """The variables for a compiler cache's remote store, whose address may hold a password. No test gets them."""
-_INDEX_ADDRESSES = _any_of("PIP_*INDEX_URL PIP_FIND_LINKS UV_*INDEX UV_*INDEX_URL UV_FIND_LINKS CONDA_CHANNEL_ALIAS")
+_INDEX_ADDRESSES = _Names("PIP_*INDEX_URL PIP_FIND_LINKS UV_*INDEX UV_*INDEX_URL UV_FIND_LINKS CONDA_CHANNEL_ALIAS")
 # A GTEST_FILTER that reaches the build narrows the tests that gtest_discover_tests registers, for good.
-_FOR_TESTS = _any_of("GTEST_* CTEST_* PYTEST_*")
-_LOADER_PATHS = _any_of("LD_LIBRARY_PATH DYLD_*_PATH PYTHONPATH PYTHONHOME CLASSPATH")
+_FOR_TESTS = _Names("GTEST_* CTEST_* PYTEST_*")
+_LOADER_PATHS = _Names("LD_LIBRARY_PATH DYLD_*_PATH PYTHONPATH PYTHONHOME CLASSPATH")
 OF_THE_COMMIT = (
     *(
         "GITHUB_SHA",
         "GITHUB_REF*",
         "GITHUB_*_REF",
         "GITHUB_EVENT_*",
-        "GITHUB_*ACTOR*",
+        "GITHUB_ACTOR*",
         "GITHUB_WORKFLOW*",
         "GITHUB_JOB",
+        "GITHUB_TRIGGERING_ACTOR",
     ),
     *("BUILD_SOURCEVERSION*", "BUILD_SOURCEBRANCH*", "BUILD_REASON", "BUILD_REQUESTEDFOR*", "BUILD_QUEUEDBY*"),
     *("SYSTEM_PULLREQUEST_*", "SYSTEM_ISSCHEDULED", "CI_COMMIT_*", "CI_MERGE_REQUEST_*", "CI_PIPELINE_SOURCE"),
 )
 """What CI says of the commit and the event. They are volatile too, or no result would serve the next commit."""
-_OF_THE_COMMIT = _any_of(*OF_THE_COMMIT)
+_OF_THE_COMMIT = _Names(*OF_THE_COMMIT)
 # These differ between two terminals or two CI runs. In a step's key they would rerun it, so it does not get them.
-_VOLATILE = _any_of(
+_VOLATILE = _Names(
     "_ PWD OLDPWD SHLVL PS1 PS2 PROMPT PROMPT_COMMAND LS_COLORS COLUMNS LINES WINDOWID GPG_TTY STY WT_SESSION",
     "TERM TERM_* COLORTERM NO_COLOR FORCE_COLOR TMUX TMUX_PANE ITERM_* KITTY_* VSCODE_* XDG_SESSION_*",
     "SSH_CLIENT SSH_CONNECTION SSH_TTY SSH_AGENT_PID INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID",
@@ -176,7 +187,7 @@ def with_host_case(variables: Mapping[str, str]) -> dict[str, str]:
 
 def without_volatile(variables: Mapping[str, str], passed: Collection[str] = ()) -> dict[str, str]:
     """Leave out what differs between terminals or CI runs, except for the names and globs in `passed`."""
-    is_passed = _any_of(*passed).match if passed else lambda name: False
+    is_passed = _Names(*passed).match
     return {name: value for name, value in variables.items() if is_passed(name) or not _VOLATILE.match(name)}
 
 

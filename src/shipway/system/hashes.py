@@ -73,10 +73,13 @@ def is_settled(status: os.stat_result, moment_ns: int) -> bool:
 
 
 class Hashes:
-    def __init__(self, state_file: Path | None = None) -> None:
-        self._state_file = state_file
-        self._saved = (state.load(state_file, dict[str, str]) if state_file else None) or {}
+    def __init__(self, state_file: Path | None = None, machine: tuple[Path, Path] | None = None) -> None:
+        """`machine` is a project's folder, and a file for the hashes outside it, which other checkouts use too."""
+        self._state_file, self._machine = state_file, machine
+        self._saved: dict[str, str] = {}
         """The hashes from earlier runs that this one has not asked for yet, by a file's size, times, inode and path."""
+        for path in filter(None, (state_file, machine and machine[1])):
+            self._saved |= state.load(path, dict[str, str]) or {}
         self._used: dict[str, str] = {}
         self._has_news = False
 
@@ -123,8 +126,12 @@ class Hashes:
         """Keep the unused hashes too, for the steps that this run left out, until there are too many."""
         if self._state_file and self._has_news:
             unused = self._saved if len(self._saved) <= len(self._used) + _SPARE_RECORDS else {}
-            state.save(self._state_file, unused | self._used)
-            self._has_news = False
+            known, self._has_news = unused | self._used, False
+            if self._machine:
+                inside = f" {self._machine[0]}{os.sep}"
+                outside = {facts: known.pop(facts) for facts in list(known) if inside not in facts}
+                state.save(self._machine[1], outside)
+            state.save(self._state_file, known)
 
 
 def _without_content(path: str, error: OSError) -> str:

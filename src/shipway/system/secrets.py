@@ -3,7 +3,6 @@
 import base64
 import fnmatch
 import functools
-import html
 import json
 import os
 import re
@@ -90,6 +89,8 @@ def _spellings(secret: str) -> frozenset[str]:
     """The secret as it is, and as a shell's trace, a URL, XML, JSON and an HTTP login write it."""
     if len(secret) < _SHORTEST_MASKED:
         return frozenset()
+    import html
+
     content = os.fsencode(secret)
     found = {secret, secret.replace("'", "'\\''"), secret.replace("'", "'\"'\"'"), quote(content, safe="")}
     found |= {json.dumps(secret)[1:-1], html.escape(secret), html.escape(secret, quote=False)}

@@ -62,10 +62,22 @@ class Inputs:
         self._hashes, self._sources = hashes, sources
         self._build = str(build)
         self._ownership = functools.cache(ownership)
+        self._known: dict[str, str] = {}
 
-    def forget_ownership(self) -> None:
-        """Call it when the build folder has changed."""
+    def forget(self) -> None:
+        """Call it when a step has changed any files."""
         self._ownership.cache_clear()
+        self._known = {}
+
+    def first_changed(self, states: Mapping[str, str]) -> str | None:
+        """Return an input that does not have its state. Steps share most inputs, so each is looked at only once."""
+        known = self._known
+        for name, was in states.items():
+            if (now := known.get(name)) is None:
+                now = known[name] = self.state(name)
+            if now != was:
+                return name
+        return None
 
     def is_the_builds(self, path: str) -> bool:
         """Whether a path in the build folder follows from the steps: the build made it, or it leads to a dep."""

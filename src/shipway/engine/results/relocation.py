@@ -19,7 +19,7 @@ class Relocation:
     def __init__(self, places: Mapping[str, str], roots: Roots, environment: Mapping[str, str]) -> None:
         """`places` says where the roots were."""
         old = {name: Path(path) for name, path in places.items() if name in roots.places}
-        self._old, self._new, self._environment = old, roots.places, environment
+        self._old, self._new, self._environment = old, roots.places, dict(environment)
         self.text = Replacer(
             {
                 was: now
@@ -32,6 +32,8 @@ class Relocation:
         self._above = {str(parent) for path in old.values() for parent in path.parents}
         self._above |= {str(old["project"] / STATE_FOLDER), str(old["build"])}
         self._parents = [os.path.join(parent, "") for parent in old["project"].parents]  # noqa: PTH118
+        self._new_parents = [os.path.join(parent, "") for parent in self._new["project"].parents]  # noqa: PTH118
+        self._names = functools.cache(self._names_here)
         self._is_absolute = functools.cache(self._is_named_in_full)
 
     def inputs(self, inputs: Mapping[str, str]) -> dict[str, str] | None:
@@ -39,12 +41,15 @@ class Relocation:
         moved: dict[str, str] = {}
         for name, was in inputs.items():
             state = self.text(was) if os.sep in was else was
-            for path in self._paths(name[0], name[1:], was):
-                if moved.setdefault(name[0] + path, state) != state:
+            for new in self._names(name, was == MISSING):
+                if moved.setdefault(new, state) != state:
                     return None
         return moved
 
-    def _paths(self, kind: str, path: str, state: str) -> list[str]:
+    def _names_here(self, name: str, is_missing: bool) -> list[str]:
+        return [name[0] + path for path in self._paths(name[0], name[1:], is_missing)]
+
+    def _paths(self, kind: str, path: str, is_missing: bool) -> list[str]:
         same = self.text.at_start(path)
         if path in self._above and kind.lower() not in (
             LISTING,
@@ -60,10 +65,10 @@ class Relocation:
         if rest and self._is_absolute(parent + rest.partition(os.sep)[0]):
             return [same]
         # Nothing shows whether the step named this file in full, or by its way from the project. So both have to fit.
-        parents = self._new["project"].parents
-        if state == MISSING:  # Many tools look for their settings in every folder above the project.
-            return [same, *(str(each / rest) for each in parents)]
-        return [same, str(parents[min(self._parents.index(parent), len(parents) - 1)] / rest)]
+        parents = self._new_parents
+        if is_missing:  # Many tools look for their settings in every folder above the project.
+            return [same, *(each + rest for each in parents)]
+        return [same, os.path.normpath(parents[min(self._parents.index(parent), len(parents) - 1)] + rest)]
 
     def _is_named_in_full(self, top: str) -> bool:
         """Whether a folder near the project is the system's, a tool's, or one that a variable or a root leads into."""

@@ -40,13 +40,14 @@ def key_of(parts: dict[str, str], step: str) -> str:
 class Restorer:
     def __init__(self, store: ResultStore, lineage: Lineage) -> None:
         self._store, self._lineage = store, lineage
+        self._relocations: dict[tuple[object, ...], Relocation] = {}
 
     def matches(self, job: Job, parts: dict[str, str], misses: list[str]) -> Iterator[Match]:
         """Yield the entries that hold here. `misses` gets, for each of the others, what differs."""
-        key, states = key_of(parts, job.step.name), dict[str, str]()
+        key = key_of(parts, job.step.name)
         for entry, tier in self._store.entries(key):
             try:
-                found = self._match(job, key, entry, tier, states)
+                found = self._match(job, key, entry, tier)
             except (ValueError, KeyError, IndexError):
                 self._store.note_damage(tier)
                 continue
@@ -55,22 +56,20 @@ class Restorer:
             else:
                 yield found
 
-    def _match(self, job: Job, key: str, entry: Entry, tier: Tier, states: dict[str, str]) -> Match | str:
+    def _match(self, job: Job, key: str, entry: Entry, tier: Tier) -> Match | str:
         if entry.key != key:
             raise ValueError("it is another key's")
         if place := next((name for name in entry.tied if entry.places[name] != str(job.roots.places.get(name))), None):
             return f"the place of the {place}, whose path is in its files,"
         if step := self._lineage.first_changed(entry.earlier):
             return f"the step {step}"
-        relocation = Relocation(entry.places, job.roots, job.environment)
+        situation = (*entry.places.items(), *job.environment.values())
+        if (relocation := self._relocations.get(situation)) is None:
+            relocation = self._relocations[situation] = Relocation(entry.places, job.roots, job.environment)
         if (inputs := relocation.inputs(entry.inputs)) is None:
             return "what lies around the project"
-        # The project's own files are the likeliest to differ, and the quickest to hash.
-        for name in sorted(inputs, key=lambda name: not job.sources.is_inside(name[1:])):
-            if name not in states:
-                states[name] = job.inputs.state(name)
-            if states[name] != inputs[name]:
-                return describe(name, job.roots.for_user(name[1:]))
+        if name := job.inputs.first_changed(inputs):
+            return describe(name, job.roots.for_user(name[1:]))
         result = msgspec.convert(json.loads(relocation.text(entry.result)), Result)
         result.restored = entry.provenance
         return Match(entry, tier, relocation, inputs, result)

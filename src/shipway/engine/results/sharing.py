@@ -121,7 +121,7 @@ class Sharing:
     def keep(self, names: Iterable[str], deferred: Collection[str]) -> None:
         """Keep the results of these steps, which have succeeded, in each store that does not have them from here."""
         kept = self._load_kept()
-        self._step_cache.inputs.forget_ownership()
+        self._step_cache.inputs.forget()
         for step in map(self._lineage.steps.__getitem__, names):
             if step.sharing == "kept" and not step.provides and step.name not in self._secret:
                 try:
