@@ -32,23 +32,31 @@ _REPAIR_FOLDER = re.compile(r"(?:^|/)(?:[^/]*\.libs|\.dylibs)/")
 
 class AuditSettings(Table, frozen=True, kw_only=True):
     glibc: str | None = None
-    """The oldest glibc to run on, such as "2.28". A wheel's tag declares one too."""
+    """This is the oldest glibc to run on, such as `2.28`, by default the target's. It also sets a wheel's manylinux
+    tag."""
     macos: str | None = None
-    """The oldest macOS to run on, such as "14.0". A wheel's tag declares one too."""
+    """This is the oldest macOS to run on, such as `14.0`, by default the target's. A wheel's tag declares one too."""
     hardening: bool | tuple[Hardening, ...] = False
-    """The protections that the binaries must have; true means all."""
+    """The binaries must have these protections, and true means all. `stack-protector` and `fortify` are judged by what
+    an ELF file imports. So a binary with no function that needs a stack check fails the first, and one whose only
+    checkable calls come from a prebuilt static library fails the second."""
     exports: tuple[str, ...] = ()
-    """Globs, one of which each exported symbol must match."""
+    """Each exported symbol must match one of these globs."""
     own: tuple[str, ...] = ()
-    """Globs of the binaries that `hardening`, `exports` and `cuda` apply to. By default, all not bundled."""
+    """`hardening`, `exports` and `cuda` apply to the binaries that match these globs. The default is all that the
+    project built."""
     max_size: str | int | None = None
-    """Bytes, or a size such as "50 MB"."""
+    """The artifact may be at most this large, in bytes or as a size such as `50 MB`."""
     allow: tuple[str, ...] = ()
-    """Libraries that the user's machine is to provide."""
+    """The user's machine is to provide these libraries, as it is those in the package's `exclude`."""
     cuda: tuple[str | int, ...] | None = None
-    """The GPU architectures to hold, such as "75" or "90-virtual". By default, those that the build asked for."""
+    """An own binary must hold code for these GPU architectures: `90`, `90-real` or `sm_90` asks for machine code (that
+    of `90a` or `90f` will do), `90a` for exactly that variant, and `90-virtual` or `compute_90` for PTX. The default is
+    the target's `CMAKE_CUDA_ARCHITECTURES` or `CUDAARCHS`, where `all`, `all-major` and `native` ask for nothing and a
+    package without GPU code passes. An empty list turns the rule off."""
     skip: tuple[str, ...] = ()
-    """The rules to waive. The manifest records them."""
+    """These rules of the audit, or of an archive's test, are waived. The manifest records them, and `release` and
+    `verify` show them."""
 
     def __post_init__(self) -> None:
         for rule in self.skip:

@@ -44,25 +44,31 @@ class Aar(Package, frozen=True, kw_only=True, tag="aar"):
     needed_programs: ClassVar[tuple[str, ...]] = ("javac",)
 
     namespace: str | None = None
-    """The manifest's package."""
+    """This is the package in the manifest that Shipway writes."""
     min_sdk: int | None = None
-    """The manifest's minSdkVersion. By default 24, or the API level of its libraries if that is higher."""
+    """This is the `minSdkVersion` in the manifest that Shipway writes. The default is 24, or the API level of the
+    libraries if that is higher. A level below a library's is refused."""
     manifest: str | None = None
-    """The project's own manifest instead."""
+    """This file is the manifest, in place of the one that Shipway writes. A `minSdkVersion` in it is checked like
+    `min-sdk`."""
     sources: tuple[str, ...] = ()
-    """Folders of Java sources."""
+    """The Java sources in these folders are compiled with the `javac` of the package's `deps`, without Android's
+    classes."""
     loader: str | None = None
-    """The full name of a class for Shipway to add, as to a JAR."""
+    """Shipway adds a class of this full name, such as `org.example.Natives`. Your code calls its `load("NAME")` in
+    place of `System.loadLibrary`."""
     glue: str | None = None
-    """A CMake project with the JNI library."""
+    """This is the folder of a CMake project with the JNI library. It is built on the installed core, and the libraries
+    that it installs are packed."""
     defines: Defines = {}
-    """CMake variables for the glue."""
+    """These CMake variables go to the build of the `glue`."""
     libraries: tuple[str, ...] = ()
-    """Globs for the core's libraries."""
+    """These globs choose the core's installed libraries to pack. The default is all of them, or with `glue` those that
+    it needs."""
     bundle: tuple[str, ...] = ()
-    """Libraries that are loaded at run time."""
+    """These are the names or globs of more libraries to bundle, which are loaded at run time."""
     targets: tuple[str, ...] = ()
-    """The first of these gathers the others' ABIs."""
+    """The first of these targets runs the others first, and gathers their ABIs into one AAR."""
 
     def check(self) -> None:
         check_loader(self.loader)

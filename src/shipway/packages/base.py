@@ -178,39 +178,48 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
     """Whether it is built in a scratch copy of the sources."""
 
     extends: str | None = None
-    """Another package, whose settings it takes."""
+    """The package takes the settings of this other package. Tables are merged, and other values are replaced."""
     inputs: tuple[str, ...] | None = None
-    """Globs for all that its steps read, so that they can be skipped where they cannot be observed."""
+    """These globs name all that the package's steps read, so that the steps can be skipped where Shipway cannot observe
+    them."""
     always: bool = False
-    """Whether its steps are never skipped, and never observed."""
+    """If true, the package's steps are never skipped, and never observed."""
     pass_env: tuple[str, ...] = ()
-    """Variables that differ between runs, such as GITHUB_RUN_NUMBER, and that its steps need."""
+    """The package's steps also get these variables, which differ between runs, such as `GITHUB_RUN_NUMBER`."""
     deps: tuple[str, ...] = ()
-    """Deps that only this package needs."""
+    """Only this package needs these deps, such as a JDK, so the core does not depend on them."""
     env: dict[str, str] = {}
-    """Variables for its steps."""
+    """The package's steps get these variables."""
     has_tests: bool | None = None
-    """Whether a test has to pass; by default as for the target."""
+    """If false, a package without tests is accepted. Its modules are then only imported, or its libraries loaded, and
+    an image's own command is not run. The default is the target's."""
     exclude: tuple[str, ...] = ()
-    """Libraries never to bundle."""
+    """These libraries are never bundled, and the audit leaves them to the user's machine. `libfoo.so` matches
+    `libfoo.so.1.2` too, and globs work."""
     licenses: dict[str, str] = {}
-    """By a glob of a bundled or linked library, the file with its licence, where Shipway does not find that."""
+    """Each key is a glob of a bundled or linked library, and its value is the file with that library's licence. It
+    takes the place of what Shipway finds."""
     audit: AuditSettings = AuditSettings()
-    """What the audit asks beyond its defaults."""
+    """This table asks more of the audit, or waives its rules."""
 
     build_target: str | None = None
-    """A CMake target that packs the file."""
+    """Building this CMake target packs the file that `output` names."""
     command: tuple[str, ...] = ()
-    """A command that packs the file."""
+    """This command packs the file that `output` names. A wheel's command runs once for each Python if it starts with
+    `python`, or if it or `output` names `{python}` or `{python_tag}`."""
     output: str | None = None
-    """A glob for the file that the project packs itself."""
+    """This glob has to match the one file that the project packed in this run. For an image, that is an OCI archive or
+    a file of `docker save`. A NuGet package has to hold its native libraries and be unsigned, and the `npm` kind takes
+    no `output`."""
 
     sign: tuple[str, ...] = ()
-    """A command that signs the finished artifact."""
+    """This command signs the finished artifact, before it is hashed and tested. It gets the file as `{file}`, or else
+    as its last argument. A file that it writes beside the artifact is shipped as a `signature`."""
     sign_binaries: tuple[str, ...] = ()
-    """A command that signs each binary inside."""
+    """This command signs each binary inside, after stripping and bundling. In a NuGet package, it also signs the
+    assemblies under `lib/`."""
     credentials: tuple[str, ...] = ()
-    """The variables that only the signing commands see."""
+    """Only the signing commands see these variables."""
 
     def __post_init__(self) -> None:
         if self.build_target and self.command:

@@ -26,11 +26,12 @@ class Executable(Package, frozen=True, kw_only=True, tag="executable"):
     is_program: ClassVar[bool] = True
 
     program: str | None = None
-    """An installed program; by default the package's name."""
+    """This installed program is shipped, and may need only system libraries. The default is the package's name."""
     name: str | None = None
-    """The file."""
+    """This names the file. The default is the program's name, followed by `-{platform}`. The licences are shipped
+    beside it, in `NAME-licenses.zip`."""
     arguments: tuple[str, ...] = ()
-    """For its test run."""
+    """The test runs the program once with these arguments."""
 
     def check(self) -> None:
         if self.name is not None and (not self.name.strip(".") or set(self.name) & set("/\\:")):

@@ -49,9 +49,12 @@ class File(Package, frozen=True, kw_only=True, tag="file"):
     takes_folders: ClassVar[bool] = True
 
     name: str | None = None
-    """Another name for the file."""
+    """The file is shipped under this name. A folder, such as an xcframework, is zipped. A version in the name, and a
+    .deb's version and architecture, have to be the release's."""
     test_command: tuple[str, ...] = ()
-    """Tests {file}. By default, the libraries in a .deb, a .7z or their kin are loaded."""
+    """This command tests the file, which it gets as `{file}`. Without it, a .deb, .rpm, .7z, .zip or tar file is
+    unpacked, and its libraries are loaded or its programs started. Any other file needs the command to count as
+    tested."""
 
     def check(self) -> None:
         if not self.output:

@@ -136,13 +136,16 @@ class Publisher(Table, frozen=True, kw_only=True, tag_field="kind"):
     """Whether it can be read without the network."""
 
     kinds: tuple[str, ...] = ()
-    """The kinds of file that it takes."""
+    """It takes only these kinds of file, by default all that suit it. They are `wheel`, `sdist`, `nuget`, `jar`, `pom`,
+    `sources`, `javadoc`, `aar`, `npm`, `npm-main`, `archive`, `executable`, `file`, `image`, `symbols`, `licenses`,
+    `signature` and `record`. The records are the manifest, the checksums, the SBOM, the provenance and the notes."""
     packages: tuple[str, ...] = ()
-    """Only the files of these packages."""
+    """It takes only the files of these packages. The records then stay behind, unless `kinds` names them."""
     targets: tuple[str, ...] = ()
-    """Only the files of these targets."""
+    """It takes only the files of these targets. The records then stay behind, unless `kinds` names them."""
     max_size: str | int | None = None
-    """The largest file that the destination takes."""
+    """A larger file blocks the release before any upload. Give bytes, or a size such as `250 MB`. The default is 100
+    MiB for PyPI, 250 MiB for the public NuGet feed, 2 GiB for `github`, and no limit elsewhere."""
 
     def __post_init__(self) -> None:
         if self.max_size is not None:

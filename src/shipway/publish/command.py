@@ -28,11 +28,12 @@ class Command(Publisher, frozen=True, kw_only=True, tag="command"):
     can_overwrite: ClassVar[bool] = True
 
     run: tuple[str, ...]
-    """Sends {file}, whose name is {file_name}."""
+    """This command sends `{file}`, whose name is `{file_name}`. It runs in the project's folder."""
     download: tuple[str, ...] = ()
-    """Writes the destination's {file_name} to {output}, and writes nothing if it has none."""
+    """This command writes the destination's `{file_name}` to `{output}`, so that Shipway can compare it, in a dry run
+    too. If it fails in silence, or says that it found no such file, the file counts as missing."""
     credentials: tuple[str, ...] = ()
-    """The variables that only these commands see. Each has to be set."""
+    """Only these two commands see these variables, and each has to be set."""
 
     def check(self) -> None:
         if not self.run or not self.run[0]:

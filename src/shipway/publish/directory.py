@@ -21,7 +21,8 @@ class Directory(Publisher, frozen=True, kw_only=True, tag="directory"):
     is_local: ClassVar[bool] = True
 
     path: str
-    """The folder to copy to."""
+    """The files are copied to this folder, relative to the project's. It takes `{version}`, `{commit}` and `~`. A file
+    appears whole or not at all, and `manifest.json` comes last."""
 
     def local_destination(self) -> str | None:
         is_network_share = self.path.startswith(("//", "\\\\"))

@@ -43,11 +43,16 @@ class PackageIndex(Server, frozen=True, kw_only=True):
     """A server that takes only its own kinds of file, and never replaces one."""
 
     url: str | None = None
-    """The address to publish to."""
+    """This is the address to publish to. For `pypi`, the default is `TWINE_REPOSITORY_URL`, else the `.pypirc` section
+    that `TWINE_REPOSITORY` names, else PyPI. `nuget` takes a v3 feed's `index.json` and defaults to NuGet.Config's
+    `defaultPushSource`, `maven` to the POM's `distributionManagement`, and `npm` to `publishConfig.registry` or else
+    your own npm settings; `maven-central` needs the Portal's address."""
     token: str | None = None
-    """The variable with the token or password."""
+    """This variable holds the token or password. No other credential is then tried, and no step sees it. Set it when
+    two publishers are of one kind."""
     user: str | None = None
-    """The user's name."""
+    """This is the user's name, for a server that checks it. For `pypi` the default is `TWINE_USERNAME`, else the name
+    in `.pypirc`, else `__token__`. For the Maven kinds it is `MAVEN_USERNAME`."""
 
     def check(self) -> None:
         super().check()

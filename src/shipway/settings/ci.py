@@ -40,11 +40,11 @@ def _check_file(name: str | None) -> None:
 
 class SetupAction(Table, frozen=True, kw_only=True):
     uses: str
-    """An action as OWNER/NAME@COMMIT, or an Azure task as NAME@MAJOR."""
+    """This is an action as `OWNER/NAME@COMMIT` or `./FOLDER`, or an Azure task as `NAME@MAJOR`."""
     inputs: dict[str, str | int | bool] = {}
-    """The action's or the task's inputs."""
+    """The action or the task gets these inputs."""
     secrets: dict[str, str] = {}
-    """More inputs, each with the name of the service's secret that it gets."""
+    """Each key is one more input, and its value names the service's secret that it gets."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\./\S+|\S+@\S+", self.uses):
@@ -55,7 +55,7 @@ class SetupAction(Table, frozen=True, kw_only=True):
 
 class SetupCommand(Table, frozen=True, kw_only=True):
     run: tuple[str, ...]
-    """The program and its arguments."""
+    """The step runs this program with its arguments."""
 
     def __post_init__(self) -> None:
         _check_run(self.run)
@@ -63,21 +63,24 @@ class SetupCommand(Table, frozen=True, kw_only=True):
 
 class CiTarget(Table, frozen=True, kw_only=True):
     runner: tuple[str, ...] = ()
-    """The labels of the machine that builds; on Azure an image or a pool."""
+    """These are the labels of the machine that builds, by default the service's own for the platform, or else Linux. A
+    preset with Visual Studio 2022's generator gets `windows-2022`. On Azure it is an image, or else a pool, which the
+    first label other than `self-hosted` names."""
     test_runner: tuple[str, ...] = ()
-    """Another machine for the tests, such as one with a GPU."""
+    """The tests run on the machine with these labels, such as one with a GPU, in a job that builds nothing."""
     timeout_minutes: int | None = None
-    """The limit for its jobs."""
+    """This is the limit for the target's jobs. On Azure, all targets get the longest limit."""
     strict: bool = True
-    """Whether a test that cannot run fails the job."""
+    """If true, a test that cannot run fails the job. Set it to false where no runner can run them all; a release then
+    needs `allow-untested`."""
     jobs: int | None = None
-    """The value of --jobs."""
+    """This is the value of `--jobs`, for a runner with little memory."""
     secrets: tuple[str, ...] = ()
-    """More secrets, for this target only."""
+    """Only this target's jobs get these secrets too."""
     setup: tuple[SetupAction | SetupCommand, ...] = ()
-    """Steps before the build."""
+    """These steps run before the build."""
     skip: bool = False
-    """Whether to run it only in a release."""
+    """If true, the target runs only in a release."""
 
     def __post_init__(self) -> None:
         _check_labels("runner", self.runner)
@@ -90,9 +93,9 @@ class CiTarget(Table, frozen=True, kw_only=True):
 
 class CiCheck(Table, frozen=True, kw_only=True):
     run: tuple[str, ...]
-    """The program and its arguments."""
+    """The job runs this program with its arguments."""
     platforms: tuple[Literal["linux", "macos", "windows"], ...] = ("linux",)
-    """The systems to run it on."""
+    """The job runs on each of these systems."""
 
     def __post_init__(self) -> None:
         _check_run(self.run)
@@ -102,23 +105,25 @@ class CiCheck(Table, frozen=True, kw_only=True):
 
 class CiRelease(Table, frozen=True, kw_only=True):
     file: str | None = None
-    """Another name for the release workflow's file."""
+    """The release workflow's file gets this name, in place of `release.yml` or `azure-release.yml`."""
     tags: tuple[str, ...] = ("v*",)
-    """Pushing such a tag starts a release."""
+    """Pushing a tag that matches one of these starts a release. An empty list leaves only the start by hand."""
     when_published: bool = False
-    """Whether publishing a release on GitHub starts it, in place of a tag."""
+    """If true, publishing a release on GitHub starts the workflow, in place of a tag."""
     runner: tuple[str, ...] = ()
-    """The machine that publishes."""
+    """These are the labels of the machine for `publish`, and for `gather` unless that joins packages. The default is
+    the service's Linux."""
     environment: str | None = None
-    """GitHub's environment, or Azure's variable group, with the publishing secrets."""
+    """This GitHub environment, or Azure variable group, holds the publishing secrets."""
     overwrite: bool = False
-    """Whether to replace files of the same name."""
+    """If true, other files of the same name are replaced, as with `--overwrite`."""
     allow_partial: bool = False
-    """Whether to publish although a target is missing."""
+    """If true, the release is published although a target is missing. On Azure, a failed `test` job then cannot be run
+    again alone, since its artifact cannot be replaced."""
     allow_break: bool = False
-    """Whether to publish although it breaks what the previous release promised."""
+    """If true, the release is published although it breaks what the previous one promised."""
     allow_untested: tuple[str, ...] = ()
-    """The targets to publish although their tests did not run."""
+    """These targets are published although their tests did not run."""
 
     def __post_init__(self) -> None:
         _check_labels("runner", self.runner)
@@ -127,35 +132,37 @@ class CiRelease(Table, frozen=True, kw_only=True):
 
 class Ci(Table, frozen=True, kw_only=True):
     provider: str = "github"
-    """The CI service: github, azure, or one that a plugin adds."""
+    """The files are written for this service: `github`, `azure`, or one that a plugin adds."""
     file: str | None = None
-    """Another name for the CI workflow's file."""
+    """The CI workflow's file gets this name, in place of `ci.yml` or `azure-pipelines.yml`."""
     branches: tuple[str, ...] = ("main",)
-    """Pushes to these start a run."""
+    """A push to one of these branches starts a run. Globs work."""
     pull_requests: Literal["all", "affected", "none"] = "all"
-    """The targets that a pull request runs."""
+    """A pull request runs all targets, those that its changes affect, or none."""
     cancel_superseded: bool = True
-    """Whether a push to a pull request cancels its earlier run."""
+    """If true, a push to a pull request cancels its earlier run."""
     nightly: str | None = None
-    """A cron line, in UTC."""
+    """A run also starts at the times of this cron line, in UTC."""
     inputs: tuple[str, ...] = ()
-    """What a run by hand asks for: target, version or vars.NAME."""
+    """A run that is started by hand asks for these: `target`, `version` or `vars.NAME`. A release always asks for the
+    version."""
     python: str = "3.12"
-    """The Python that runs Shipway."""
+    """This Python runs Shipway in the jobs. Run `shipway lock` with the same version."""
     own_python: tuple[str, ...] = ()
-    """A Python that your own runners have, such as "python3.12" or ["py", "-3.12"]. None is then set up there."""
+    """Your own runners have this Python, such as `"python3.12"` or `["py", "-3.12"]`. None is then set up there."""
     timeout_minutes: int = 60
-    """The limit for each job."""
+    """This is the limit for each job."""
     clean: bool = True
-    """Whether your own runners start from an empty workspace."""
+    """If false, your own runners keep their build folders between runs, except in a release."""
     secrets: tuple[str, ...] = ()
-    """The service's secrets that the build and test jobs get."""
+    """The build and test jobs get these secrets of the service, as variables of the same names. A step sees one only if
+    it is also granted to that step. Azure passes a secret that is not defined as the text `$(NAME)`."""
     targets: dict[str, CiTarget] = {}
-    """Each target's runners and options."""
+    """These tables hold each target's runners and options."""
     checks: dict[str, CiCheck] = {}
-    """More jobs, each with one command."""
+    """Each of these tables adds a job with one command."""
     release: CiRelease = CiRelease()
-    """The release workflow."""
+    """This table describes the release workflow."""
 
     def __post_init__(self) -> None:
         if not is_kind("shipway.ci", self.provider):

@@ -31,21 +31,26 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
     test_settings: ClassVar[tuple[str, ...]] = ("consumer", "programs")
 
     name: str | None = None
-    """The file and its top folder."""
+    """This names the file and its top folder. The default is the project's name, followed by
+    `-{version}-{platform}`."""
     format: Literal["tar.gz", "zip"] | None = None
-    """By default zip for Windows, else tar.gz."""
+    """The default is `zip` for Windows, and `tar.gz` for other platforms."""
     consumer: str | None = None
-    """A CMake project that tests the unpacked archive."""
+    """The test builds the CMake project in this folder against the unpacked archive. It runs that project's CTest
+    tests, or else its programs."""
     programs: tuple[tuple[str, ...], ...] = ()
-    """Programs in the archive, each with its arguments, that have to succeed."""
+    """Each of these commands starts a program of the archive and has to succeed, such as `[["bin/tool", "--version"]]`.
+    An archive without them and without a library has its programs started with `--help`, or else its main header
+    compiled."""
     files: dict[str, str] = {}
-    """More files, each with its place in the archive."""
+    """Each key is one more file to pack, and its value is the file's place in the archive."""
     leave_out: tuple[str, ...] = ()
-    """Globs within the install tree."""
+    """The files of the install tree that match these globs are not packed."""
     bundle: tuple[str, ...] = ()
-    """Libraries that are loaded at run time."""
+    """These are the names or globs of more libraries to bundle, which are loaded at run time."""
     strip: bool = True
-    """Whether symbols go into an archive of their own."""
+    """If true, the binaries are stripped and their symbols go into a second archive, `NAME-symbols`. A program with
+    data appended to its file is never stripped."""
     targets: tuple[str, ...] = ()
     """A release joins these targets' archives into one, with a folder for each platform."""
 

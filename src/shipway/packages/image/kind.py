@@ -51,17 +51,22 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
     is_container_image: ClassVar[bool] = True
 
     name: str | None = None
-    """The file, without its suffix."""
+    """This names the file, without `.oci.tar`. The default is the project's name, followed by
+    `-{version}-{platform}`."""
     dockerfile: str = "Dockerfile"
-    """What builds the image."""
+    """This file builds the image. Podman and buildah build in Docker's format, so `SHELL` and `HEALTHCHECK` apply."""
     context: str | None = None
-    """The build context; by default the Dockerfile's folder."""
+    """This folder is the build context, by default the Dockerfile's own. A change to any file in a context rebuilds the
+    image, even if git ignores that file."""
     contexts: dict[str, str] = {}
-    """What COPY --from=NAME reads."""
+    """Each entry is what `COPY --from=NAME` reads: a folder such as `{install}` or `{deps.NAME}`, or `package:NAME` of
+    the same target. An archive is unpacked without its top folder, and any other artifact lies there as a file."""
     build_args: dict[str, str] = {}
-    """For the Dockerfile's ARG lines."""
+    """These are the values for the Dockerfile's `ARG` lines. They show in the log, so keep secrets out of them."""
     test_command: tuple[str, ...] = ()
-    """Runs in the image as its test."""
+    """This command runs in the image in place of its `ENTRYPOINT` and `CMD`, and has to exit with 0. A `{models.NAME}`
+    in it is mounted read-only at `/shipway/models.NAME`. Without it the image's own command runs, but a base image's
+    bare shell or interpreter is no test."""
 
     def check(self) -> None:
         if self.name is not None and (not self.name.strip(".") or set(self.name) & set("/\\:")):

@@ -46,29 +46,39 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
     copies_sources: ClassVar[bool] = True
 
     path: str = "."
-    """The Gradle or Maven project's folder."""
+    """This folder holds `build.gradle`, `build.gradle.kts` or `pom.xml`, and Gradle wins if both tools have a file. The
+    tool is a dep's, else the project's wrapper, else the one on `PATH`. The JDK is that of `JAVA_HOME`, which a conda
+    dep sets, else that of `javac`."""
     cmake_jar: str | None = None
-    """Instead, the name of a JAR that the core's build makes with add_jar."""
+    """This names a JAR that the core's build makes with `add_jar`, in place of a project at `path`. It gets the build's
+    JNI libraries and a plain POM. Its test loads each library, and runs the CTest tests that start `java` on the
+    shipped JAR."""
     group: str | None = None
-    """That JAR's Maven group; by default the project's name."""
+    """This is the Maven group of a `cmake-jar`. The default is the project's name."""
     glue: str | None = None
-    """A CMake project with the JNI library."""
+    """This is the folder of a CMake project with the JNI library. It is built on the installed core, and the libraries
+    that it installs are packed. Its `find_package(JNI)` gives `JNI::JNI`, which has the JDK's and javac's headers and
+    links nothing, so it serves a cross build too."""
     defines: Defines = {}
-    """CMake variables for the glue."""
+    """These CMake variables go to the build of the `glue`."""
     libraries: tuple[str, ...] = ()
-    """Globs for the core's libraries."""
+    """These globs choose the core's installed libraries to pack. The default is all of them, or with `glue` those that
+    it needs."""
     bundle: tuple[str, ...] = ()
-    """Libraries that are loaded at run time."""
+    """These are the names or globs of more libraries to bundle, which are loaded at run time."""
     native_folder: str = _NATIVES
-    """Where the libraries lie in the JAR."""
+    """The libraries lie in this folder of the JAR, with their loading order in `libraries.txt` and those that may fail
+    to load in `optional.txt`. With `loader` and `targets`, it has to hold `{platform}`."""
     classifier: str = "{platform}"
-    """Empty for none."""
+    """The JAR is named `ARTIFACT-VERSION-CLASSIFIER.jar`. An empty text gives it no classifier."""
     loader: str | None = None
-    """The full name of a class for Shipway to add, whose load() loads the libraries."""
+    """Shipway adds a class of this full name, such as `org.example.Natives`. Your code calls its `load("NAME")` in
+    place of `System.loadLibrary`. The class unpacks the libraries into a folder that is removed when the JVM ends, or
+    on Windows by the next JVM that uses it."""
     docs: bool = False
-    """Whether to make JARs of the sources and the javadoc too."""
+    """If true, JARs of the sources and of the javadoc are made too."""
     targets: tuple[str, ...] = ()
-    """A release joins these targets' JARs into one."""
+    """A release joins these targets' JARs into one without a classifier."""
 
     def check(self) -> None:
         if leaves_folder(self.path):

@@ -47,19 +47,23 @@ class Npm(Package, frozen=True, kw_only=True, tag="npm"):
     copies_sources: ClassVar[bool] = True
 
     path: str = "."
-    """The folder with package.json."""
+    """This folder holds `package.json`. The main package has the files that `npm pack` chooses, without the install
+    scripts and `binding.gyp`, since nothing is compiled on the user's machine."""
     name: str | None = None
-    """Another name for the package."""
+    """The package gets this name in place of the one in `package.json`."""
     glue: str | None = None
-    """The CMake project with the addon; by default the one at the path."""
+    """This is the folder of the CMake project with the addon, by default `path`. It has one library whose suffix is
+    `.node`. That links `NodeApi::NodeApi` from `find_package(NodeApi)`, or uses cmake-js's `CMAKE_JS_INC` and
+    `CMAKE_JS_LIB`."""
     defines: Defines = {}
-    """CMake variables for it."""
+    """These CMake variables go to the addon's build."""
     bundle: tuple[str, ...] = ()
-    """Libraries that are loaded at run time."""
+    """These are the names or globs of more libraries to bundle, which are loaded at run time."""
     tests: str | None = None
-    """The folder with tests for `node --test`; by default test/ under the path."""
+    """`node --test` runs the files of this folder, by default `test` under `path`. In them, `require("..")` gives the
+    installed package."""
     test_command: tuple[str, ...] = ()
-    """Runs in place of that."""
+    """This command runs in place of `node --test`."""
     targets: tuple[str, ...] = ()
     """A release joins these targets' addons into the main package, which is then the only one."""
 

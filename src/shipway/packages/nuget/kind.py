@@ -34,15 +34,22 @@ class NuGet(Package, frozen=True, kw_only=True, tag="nuget"):
     joins_symbols: ClassVar[bool] = True
 
     path: str = "."
-    """The project file to pack, or its folder."""
+    """This is the project file to pack, or a folder with exactly one. A project that sets `IncludeSymbols` also gets
+    its symbol package."""
     id: str | None = None
-    """The package's id; by default the project's, with the RID."""
+    """This is the whole package id, by default the project's `PackageId`, a dot and the RID. The targets' ids have to
+    differ, so put `{platform}` or `{target}` into your own. `build/ID.props` and `build/ID.targets` are renamed with
+    it."""
     tests: str | None = None
-    """The test project, or its folder."""
+    """This is the test project or its folder, by default `tests` beside the packed project. It runs through `dotnet
+    test` if it refers to `Microsoft.NET.Test.Sdk`, and Microsoft.Testing.Platform needs
+    `Microsoft.Testing.Extensions.TrxReport`. A console program is judged by its exit code and the TAP lines that it
+    prints, such as `ok - NAME`, `not ok - NAME` and `ok - NAME # SKIP`."""
     libraries: tuple[str, ...] = ()
-    """Globs for the core's libraries."""
+    """These globs choose the core's installed shared libraries to pack, by default all. The libraries that they need
+    come along."""
     bundle: tuple[str, ...] = ()
-    """Libraries that are loaded at run time."""
+    """These are the names or globs of more libraries to bundle, which are loaded at run time."""
 
     targets: tuple[str, ...] = ()
     """A release joins these targets' packages into one, whose id has no RID."""

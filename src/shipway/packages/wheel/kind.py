@@ -38,39 +38,52 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
     copies_sources: ClassVar[bool] = True
 
     path: str = "."
-    """The folder with the binding's pyproject.toml or setup.py."""
+    """This folder holds the binding's `pyproject.toml` or `setup.py`."""
     name: str | None = None
-    """Another name for the distribution."""
+    """The wheels and the sdist get this distribution name, such as `mylib-gpu`. The import name stays, so code that
+    asks `importlib.metadata` for the old name has to change. Set `sdist = false` if the build derives folders from the
+    name, as with `${SKBUILD_PROJECT_NAME}`."""
     local_version: str | None = None
-    """What follows a + in its version, such as cuda12."""
+    """This follows a `+` in the wheel's version, such as `cuda12`. PyPI takes no such wheel."""
     requires: tuple[str, ...] = ()
-    """More packages that it requires."""
+    """The wheel requires these packages beside the binding's own."""
     libraries: tuple[str, ...] = ()
-    """Globs for the core's libraries. With these it is a wheel of nothing else, for `libraries-from` to name."""
+    """The wheel holds only the core's libraries that match these globs, once for all Pythons. Another wheel can name it
+    in `libraries-from`."""
     libraries_from: tuple[str, ...] = ()
-    """Packages on the index, or wheels of this project, that it requires and whose libraries it does not bundle."""
+    """The wheel requires these packages, and bundles none of their libraries. Each is a wheel of this target, which is
+    held to the same version, or a requirement on the index, where a bare name is held to the pinned major version. On
+    Windows the extension module has to lie in a package, whose `__init__.py` then finds the libraries."""
     pythons: tuple[str, ...] = ()
-    """Versions such as "3.12" and "3.14t", or ranges such as ">=3.10". By default 3.11, if the binding allows it."""
+    """These are versions such as `3.12` and `3.14t`, or ranges such as `>=3.10`, which choose from 3.8 to 3.14. The
+    default is 3.11, or the nearest that `requires-python` allows, and a missing Python comes from conda-forge. With
+    `wheel.py-api = "cp312"`, one abi3 wheel is tested on 3.12 and on each later one."""
     sdist: bool | Literal["with-core"] | None = None
-    """Whether to make one too; by default if it builds on its own. with-core puts the core's sources into it."""
+    """By default an sdist is made if it builds on its own and can take the release's name and version, which needs a
+    `[project]` table; with true, anything else fails the run. `with-core` adds the files of the target's `inputs`, and
+    a back end that first compiles the core with CMake. That uses no preset, only `CMAKE_ARGS` and the target's
+    `defines` that name no folder."""
     defines: Defines = {}
-    """CMake variables for the binding."""
+    """These CMake variables go to the binding's build. A binding that runs CMake on the core again also gets the
+    preset's options, which its own `-D` options override, and the target's `defines`."""
     bundle: tuple[str, ...] = ()
-    """Libraries that are loaded at run time."""
+    """These are the names or globs of more libraries to bundle, which are loaded at run time."""
     build_requirements: tuple[str, ...] = ()
-    """Added to the binding's own."""
+    """The binding's build gets these requirements beside its own."""
     tests: tuple[str, ...] | None = None
-    """The files, folders or globs that pytest runs; by default tests/ or test/ under the path."""
+    """pytest runs these files, folders or globs, by default `tests` or `test` under `path`. It works in a copy of
+    `path` without the modules there, so relative paths find the tests' data and `import` finds only the wheel."""
     test_command: tuple[str, ...] = ()
-    """Runs in place of pytest."""
+    """This command runs in place of pytest. It is judged by its exit code, or by the file that it writes to `{junit}`.
+    Like tests outside `path`, it works in a copy of the project's folder."""
     test_requirements: tuple[str, ...] = ()
-    """More packages for the tests."""
+    """The tests get these packages too."""
     test_requirements_files: tuple[str, ...] = ()
-    """Files that list such packages."""
+    """The tests get the packages that these requirements files list."""
     test_groups: tuple[str, ...] | None = None
-    """Dependency groups or extras for the tests."""
+    """The tests get these dependency groups or extras. The default is `test`, `tests` and `testing`."""
     no_deps: bool = False
-    """Whether to install the wheel without its dependencies."""
+    """If true, the test installs the wheel without its dependencies."""
 
     def check(self) -> None:
         if self.name is not None and not is_name(re.sub(r"\{[\w.-]+\}", "x", self.name)):

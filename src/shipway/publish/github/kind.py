@@ -32,13 +32,17 @@ class GitHub(Server, frozen=True, kw_only=True, tag="github"):
     can_overwrite: ClassVar[bool] = True
 
     repository: str | None = None
-    """As OWNER/NAME."""
+    """This is the repository, as `OWNER/NAME`. The default is the value of `GITHUB_REPOSITORY`."""
     url: str | None = None
-    """The API's address."""
+    """This is the API's address, which for Gitea ends in `/api/v1`. The default is the value of `GITHUB_API_URL`, or
+    else GitHub's own."""
     token: str | None = None
-    """The variable with the token."""
+    """This variable holds a token that may write the repository's contents. The default is `GITHUB_TOKEN`, or else
+    `GH_TOKEN`."""
     tag: str | None = None
-    """A fixed tag, or a pattern."""
+    """This is a fixed tag such as `nightly`, which needs `--overwrite` each time, or a pattern such as `gpu-{version}`.
+    The default is the commit's own tag in any spelling of the version, or else `v{version}`. A tag is never moved, and
+    one at another commit is refused unless this key names it."""
 
     def check(self) -> None:
         super().check()

@@ -36,11 +36,11 @@ class MavenCentral(PackageIndex, frozen=True, kw_only=True, tag="maven-central")
     stages: ClassVar[bool] = True
 
     repository: str | None = None
-    """The address from which Maven downloads, with which a version that is there already is compared."""
+    """Maven downloads from this address. Without it, a version that is there already is not compared."""
     sign: tuple[str, ...] = _GPG
-    """A command that writes {file}.asc."""
+    """This command writes `{file}.asc`. By default, gpg signs with its default key."""
     credentials: tuple[str, ...] = ()
-    """The variables that only that command sees."""
+    """Only the `sign` command sees these variables."""
 
     def check(self) -> None:
         super().check()

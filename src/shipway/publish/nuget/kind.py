@@ -26,7 +26,9 @@ class NuGet(PackageIndex, frozen=True, kw_only=True, tag="nuget"):
     usual_kinds: ClassVar[tuple[str, ...]] = ("nuget", "symbols")
 
     trusted_publishing: bool = False
-    """Whether a CI job without an API key gets one for its identity, by a policy that `user` has added."""
+    """If true, a CI job without an API key gets one for its identity. `user` names the profile that added the policy,
+    which is a person's even where an organisation owns the package. On GitLab, the job needs a `NUGET_ID_TOKEN` whose
+    `aud` is the address of the feed's website."""
 
     def check(self) -> None:
         super().check()

@@ -29,17 +29,22 @@ class Oci(Server, frozen=True, kw_only=True, tag="oci"):
     can_overwrite: ClassVar[bool] = True
 
     url: str
-    """The registry's address."""
+    """This is the address of the host that serves the registry's API."""
     name: str | None = None
-    """The image's path there."""
+    """This is the image's path in the registry, which is put in lower case. The default is the project's name."""
     tag: str = "{version}"
-    """The release's own tag."""
+    """This is the release's own tag, which only `--overwrite` moves. A git name is converted: `v1.2.0` becomes `1.2.0`,
+    `main` becomes `latest`, `/` becomes `-`, and `+` and `!` become `_`."""
     moving_tags: tuple[str, ...] = ()
-    """Tags to move to this release, unless it is a prerelease or they name a newer one."""
+    """These tags move to this release once every publisher has its files, but never back to an older version. A tag
+    moves to a prerelease only if it is named for those: `nightly`, `edge`, `dev`, `next`, `canary`, `preview`, `alpha`,
+    `beta` or `rc`."""
     user: str | None = None
-    """The user's name."""
+    """This is the user's name. The default is the value of `REGISTRY_USERNAME`."""
     token: str | None = None
-    """The variable with the token or password."""
+    """This variable holds the token or password, by default `REGISTRY_PASSWORD`. Without a value, the login comes from
+    `REGISTRY_AUTH_FILE`, or else from Podman's and Docker's files and credential helpers. Those do not serve if they
+    keep it as an identity token, or under another host than the API's."""
 
     def check(self) -> None:
         super().check()

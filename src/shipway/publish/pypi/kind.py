@@ -27,9 +27,12 @@ class PyPi(PackageIndex, frozen=True, kw_only=True, tag="pypi"):
     usual_kinds: ClassVar[tuple[str, ...]] = ("wheel", "sdist")
 
     index_url: str | None = None
-    """The simple index, where it does not follow from the address."""
+    """pip finds the files at this address. It is known for PyPI and TestPyPI, and is otherwise the upload address with
+    `/simple/`, as on pypiserver and Gitea."""
     attestations: bool | None = None
-    """Whether to send PEP 740 attestations. By default the public indexes get them under trusted publishing."""
+    """By default, PyPI and TestPyPI get PEP 740 attestations under trusted publishing, where the job can sign; on
+    GitLab that needs `SIGSTORE_ID_TOKEN` with `aud: sigstore`. With true, any index gets them and a job that cannot
+    sign publishes nothing. With false, none are sent."""
 
     def check(self) -> None:
         super().check()
