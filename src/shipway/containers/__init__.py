@@ -10,19 +10,26 @@ from shipway.project.schema import InvalidSetting, Table, join_key
 
 class Container(Table, frozen=True, kw_only=True):
     image: str | None = None
-    """The image to pull, best named with its digest."""
+    """This image, written as `NAME@sha256:DIGEST`, is pulled if it is missing. A tag works too, with a remark that
+    gives its digest, but `--strict` refuses it. A private image needs the engine's own login, `REGISTRY_AUTH_FILE` or
+    `DOCKER_AUTH_CONFIG`."""
     dockerfile: str | None = None
-    """Builds the image instead."""
+    """This file builds the image, in place of `image`. It is built again when it, `build-args` or the context changes.
+    A base image's tag is not looked up again, so pin `FROM` by digest."""
     context: str | None = None
-    """The build context; by default the Dockerfile's folder."""
+    """This is the build context, by default the Dockerfile's folder. Changes in `.git`, `.shipway`, build folders and
+    what `.dockerignore` leaves out do not count."""
     build_args: dict[str, str] = {}
-    """May hold {uid} and {gid}."""
+    """These are the values of the Dockerfile's `ARG` lines, in which `{uid}` and `{gid}` are the caller's. They show in
+    the log, so keep secrets out."""
     python_images: dict[str, str] = {}
-    """By Python version, another image for its steps."""
+    """This names, by Python version, another image for the steps that use that Python. A step gets the image's
+    `python3.X` if that has headers, and otherwise conda-forge's."""
     gpus: bool = False
-    """Whether the containers get the host's NVIDIA GPUs."""
+    """This gives the containers all NVIDIA GPUs, if the host has any. It needs NVIDIA's container toolkit."""
     pass_env: tuple[str, ...] = ()
-    """The host's variables that enter."""
+    """These variables of the host enter the container, and a name may end in `*`. List those of a proxy or a private
+    index here, and secrets in `credentials`."""
 
     def __post_init__(self) -> None:
         if self.image and self.dockerfile:

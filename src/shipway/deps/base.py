@@ -25,20 +25,21 @@ Purl: TypeAlias = "PackageURL"
 
 class Patch(Table, frozen=True, kw_only=True):
     file: str
-    """A patch, relative to the project."""
+    """This is the patch file, relative to the project."""
     optional: bool = False
-    """Whether the build goes on when it does not apply."""
+    """With this, a patch that does not apply is left out, and the report says so. Otherwise it is an error."""
 
 
 class DepBuild(Table, frozen=True, kw_only=True):
     source: str = "."
-    """The dep's folder with CMakeLists.txt."""
+    """This folder of the dep holds its `CMakeLists.txt`."""
     build_type: str = "Release"
-    """Its CMAKE_BUILD_TYPE."""
+    """This is the dep's `CMAKE_BUILD_TYPE`."""
     defines: Defines = {}
-    """More CMake variables."""
+    """These CMake variables are added to the defaults, which ask for position-independent code and for libraries in
+    `lib`."""
     deps: tuple[str, ...] = ()
-    """The deps that it builds against."""
+    """The dep builds against these deps. Whatever uses it gets them too."""
 
     def __post_init__(self) -> None:
         if leaves_folder(self.source):
@@ -49,26 +50,37 @@ class Dep(Table, frozen=True, kw_only=True):
     """The settings that every dep and model has."""
 
     platforms: tuple[Platform, ...] = ()
-    """It exists on these only."""
+    """The dep exists on these platforms only, and targets for others go without it. By default it exists on all."""
     from_platform: Platform | None = None
-    """Take the package of this platform instead."""
+    """The `conda` or `pypi` package of this platform is taken in place of the target's, as for headers."""
     pick: dict[str, str] | tuple[str, ...] = ()
-    """The files to keep, and their new names."""
+    """A list keeps only the files that match its globs, and `!` leaves some out. A table also moves them: `{
+    "a/include" = "include" }` renames a folder or a file, and `{ "capi/*.so" = "lib/" }` puts files into a folder. A
+    pattern that matches nothing is an error."""
     links: dict[str, str] = {}
-    """Symlinks to add, each with what it points at."""
+    """These symlinks are added, as in `{ "lib/libfoo.so" = "libfoo.so.*" }`. Each value is relative to its link, and
+    may be a glob with one match. Where Windows allows no symlink, a copy is made."""
 
     host: bool = False
-    """Whether it is for the machine that builds, and not for the target's platform."""
+    """With this, the dep is for the machine that builds, as a compiler is. Otherwise it is for the target's platform,
+    as an SDK is."""
     floating: bool = False
-    """Resolve it at each run, and never lock it."""
+    """With this, the dep is resolved once in each run and never locked, and the report's `floating` says what it turned
+    out to be. Offline, it is the mirror's version, else the last one that this checkout used. A floating `url` is
+    downloaded in every run."""
     env: dict[str, str] = {}
-    """More variables for the steps that use it."""
+    """The steps that use the dep get these variables. Search paths such as `LD_LIBRARY_PATH` are extended, and other
+    variables are replaced."""
     patches: tuple[str | Patch, ...] = ()
-    """Applied in order."""
+    """These patch files, relative to the project, are applied in order with `git apply`. CRLF, a byte order mark and
+    UTF-16 make no difference."""
     cmake: bool | DepBuild = False
-    """Build it with CMake, and use what it installs."""
+    """With `true` or a table, the step `build:NAME` builds the dep and installs it into the cache, and `{deps.NAME}` is
+    that prefix. Unless it is a `host` dep, it takes the target's toolchain file, compilers, flags and `host` deps. It
+    is built again when those, its source, its settings, its deps or CMake change."""
     link: str | None = None
-    """Where to link its folder, relative to the build folder."""
+    """Before the tests, the dep's folder is linked to this path, which is relative to the build folder. On Windows the
+    link is a junction, which needs no privilege."""
 
     def __post_init__(self) -> None:
         for key, mapping in (("pick", self.pick), ("links", self.links)):

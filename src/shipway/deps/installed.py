@@ -18,21 +18,24 @@ from shipway.system.secrets import without_secrets
 
 class System(Dep, frozen=True, kw_only=True):
     system: str
-    """A file by which to know its folder, such as include/NvInfer.h."""
+    """The dep's folder is the one that has this file or glob, such as `include/NvInfer.h`. It is used in place and
+    never pinned, so `pick`, `links`, `patches`, `floating` and `from-platform` do not apply."""
     variables: tuple[str, ...] = ()
-    """Variables that may name its folder."""
+    """These variables, and after them `<NAME>_ROOT`, may name the folder. If one is set, no place is tried."""
     places: tuple[str, ...] = ()
-    """Folders to try."""
+    """These folders are tried in order. They may hold `~`, `$VARIABLE` and globs, of whose matches the highest number
+    comes first."""
     version: str | None = None
-    """A series or a range."""
+    """The version has to be in this series, such as "10", or in this range, such as ">=10.8,<11". By default any will
+    do."""
     version_file: str | None = None
-    """The file that tells its version."""
+    """This file in the folder tells the version. The default is the `system` file."""
     version_command: tuple[str, ...] = ()
-    """A command that prints its version."""
+    """This command, run in the folder, prints the version in place of a file."""
     version_pattern: str = r"(\d+(?:\.\d+)+)"
-    """A regular expression for the version."""
+    """This regular expression finds the version, and its groups are joined with dots."""
     hint: str | None = None
-    """How to install it."""
+    """This text says how to install the dep, and is shown when it is not found."""
 
     def check(self) -> None:
         from packaging.specifiers import InvalidSpecifier, SpecifierSet

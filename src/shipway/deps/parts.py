@@ -11,7 +11,8 @@ class Parts(Dep, frozen=True, kw_only=True):
     """One folder, put together from several sources in order."""
 
     parts: tuple[Source, ...]
-    """The sources that make up one folder."""
+    """These sources make up one folder, in order. A part is a dep of any kind but `system`. `host`, `patches`, `cmake`
+    and `link` belong to the whole dep."""
 
     def check(self) -> None:
         if not self.parts:

@@ -40,9 +40,9 @@ def _check_pattern(key: str, pattern: str) -> None:
 
 class VersionFile(Table, frozen=True, kw_only=True):
     file: str
-    """The file that states the version."""
+    """This file states the version."""
     pattern: str | None = None
-    """A regular expression with one group around the version, where the file is ambiguous."""
+    """This regular expression has one group around the version. It is needed only where the file is ambiguous."""
 
     def __post_init__(self) -> None:
         if self.pattern is not None:
@@ -51,7 +51,8 @@ class VersionFile(Table, frozen=True, kw_only=True):
 
 class VersionTag(Table, frozen=True, kw_only=True):
     tag: str
-    """A regular expression for git tags, with one group around the version."""
+    """The version comes from the git tags that match this regular expression, which has one group around the
+    version."""
 
     def __post_init__(self) -> None:
         _check_pattern("tag", self.tag)
@@ -59,9 +60,9 @@ class VersionTag(Table, frozen=True, kw_only=True):
 
 class VersionDep(Table, frozen=True, kw_only=True):
     dep: str
-    """The git dep whose ref is the version."""
+    """The `ref` of this git dep holds the version."""
     pattern: str = _IN_TEXT
-    """A regular expression with one group around the version."""
+    """This regular expression has one group around the version in that `ref`."""
 
     def __post_init__(self) -> None:
         _check_pattern("pattern", self.pattern)

@@ -40,11 +40,12 @@ _TRANSIENT_ERRORS = re.compile(
 
 class Git(Source, frozen=True, kw_only=True):
     git: str
-    """An address or a local folder."""
+    """This is the repository's address or local folder, and your git credentials are used. The dep's folder has no
+    `.git`, and LFS files stay pointers."""
     ref: str = "HEAD"
-    """A branch, a tag or a commit."""
+    """This is a branch, a tag or a commit. The lock holds the commit."""
     submodules: bool = True
-    """Whether to bring them too."""
+    """This brings the repository's submodules too, recursively."""
 
     def check(self) -> None:
         for key, value in (("git", self.git), ("ref", self.ref)):

@@ -39,13 +39,15 @@ class _Listing(msgspec.Struct):
 
 class HuggingFace(Source, frozen=True, kw_only=True):
     huggingface: str
-    """The repository, as owner/name."""
+    """This is the repository, as `owner/name`; `HF_TOKEN`, the hub's saved login and `HF_ENDPOINT` are honoured.
+    Shipway installs `huggingface-hub` from your Python index to read the login. Where there is no index, install that
+    package beside Shipway."""
     files: tuple[str, ...] = ()
-    """Paths or globs; by default all."""
+    """Only the files that match these paths or globs are taken, and `!` leaves some out. By default all are taken."""
     revision: str = "main"
-    """A branch, a tag or a commit."""
+    """This is a branch, a tag or a commit. The lock holds the commit."""
     repo_type: Literal["model", "dataset"] = "model"
-    """The kind of repository."""
+    """This is the kind of repository."""
 
     def check(self) -> None:
         if not re.fullmatch(r"([\w.-]+/)?[\w.-]+", self.huggingface):

@@ -26,15 +26,15 @@ _REGISTRATIONS = ("RegistrationsBaseUrl/3.6.0", "RegistrationsBaseUrl/Versioned"
 
 class NuGet(Source, frozen=True, kw_only=True):
     nuget: str
-    """The package's id."""
+    """This is the package's id."""
     version: str | None = None
-    """An exact version; by default the newest."""
+    """This is an exact version. The default is the newest that is listed."""
     prerelease: bool = False
-    """Whether the newest may be a prerelease."""
+    """With this, the newest version may be a prerelease."""
     feed: str | None = None
-    """The address of a v3 index.json."""
+    """This is the address of a v3 `index.json`. By default the v3 feeds in `NuGet.Config` are asked."""
     token: str | None = None
-    """The variable with the feed's token."""
+    """This variable holds the feed's password or token."""
 
     def check(self) -> None:
         if not re.fullmatch(r"\w[\w.-]*", self.nuget):

@@ -24,11 +24,12 @@ class PyPI(Source, frozen=True, kw_only=True):
     per_platform: ClassVar[bool] = True
 
     pypi: tuple[str, ...]
-    """Requirements, whose wheels are unpacked."""
+    """The wheels of these requirements are unpacked, not installed. Of those that fit the platform, the one for the
+    oldest system is taken. pip's and uv's index settings are honoured."""
     dependencies: bool | None = None
-    """Whether to take what they require too."""
+    """This also takes what the packages require. By default that happens only if a requirement names an extra."""
     python: str | None = None
-    """Take the wheels for this Python."""
+    """The wheels for this Python, such as "3.12", are taken. The default is the oldest Python that has one."""
 
     def check(self) -> None:
         if not self.pypi:

@@ -22,17 +22,19 @@ _PROGRAM_MAGIC = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 class Url(Source, frozen=True, kw_only=True):
     url: tuple[str, ...]
-    """Its address; later ones are fallbacks."""
+    """These are `https://`, `http://` or `file://` addresses of one file, and the later ones are fallbacks."""
     sha256: str | None = None
-    """The expected hash."""
+    """The file has to have this SHA-256. Without a hash, the lock pins what it first saw."""
     sha512: str | None = None
-    """The expected hash."""
+    """The file has to have this SHA-512."""
     token: str | None = None
-    """The variable with a bearer token."""
+    """This variable holds a bearer token, which only the first address's server gets. A login in the address or in
+    `~/.netrc` works too."""
     file_name: str | None = None
-    """The name to save it as."""
+    """The file is saved under this name. The default is the end of the address."""
     unpack: bool = True
-    """Whether to unpack an archive."""
+    """Zip and tar files (plain, gzip, bzip2, xz or zstd) are unpacked, and lose a single top folder. With `false`, an
+    archive is put into the dep's folder as it is, like any other file."""
 
     def check(self) -> None:
         if not self.url or not all(

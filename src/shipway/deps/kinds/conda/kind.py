@@ -36,13 +36,17 @@ class Conda(Source, frozen=True, kw_only=True):
     per_platform: ClassVar[bool] = True
 
     conda: tuple[str, ...]
-    """Match specs."""
+    """These are match specs, such as "rust 1.96.0". The variables that the packages' activation scripts set reach the
+    steps, except for another platform or with `pick`, and post-link scripts never run. Packaging looks for the licences
+    in `share/licenses`, so keep that folder in a `pick`."""
     channels: tuple[str, ...] = ("conda-forge",)
-    """Names, addresses or folders."""
+    """These are names, addresses, or folders that start with `.` or `/`. `CONDA_CHANNEL_ALIAS` is honoured, and so are
+    `channel_alias`, `custom_channels` and `mirrored_channels` in `.condarc`."""
     dependencies: bool = True
-    """Whether to take what the packages require too."""
+    """With `false`, the newest match of each spec is taken alone, without what it requires."""
     virtual: dict[str, str] = {}
-    """The system to solve for."""
+    """This describes the system to solve for, such as `{ cuda = "13.0" }`. The defaults are glibc 2.28, Linux 4.18,
+    macOS 13.0 and Windows 10."""
 
     def check(self) -> None:
         for key in ("conda", "channels"):
