@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from shipway.deps.wheel_choice import RUNNING_PYTHON
-from support.binaries import LEAF, gcc
+from support.binaries import LEAF, gcc, output
 from support.builds import CACHED, compiled, running, shown, wait_for
 from support.containers import PINNED, Double, program
 from support.project import need
@@ -147,6 +147,33 @@ def test_a_library_of_the_host_is_not_bundled_for_one_of_the_image(project, dock
     """)
     assert f"{leaf} would be bundled from this host" in project.run("package", code=1).text
     assert not list(project.root.glob(".shipway/main/artifacts/*/*"))
+
+
+def test_the_licence_of_a_hosts_library_is_not_taken_for_one_of_the_image(project, docker, tmp_path):
+    leaf = tmp_path / "of-the-image/libleaf.a"
+    output("ar", "rc", leaf, gcc(leaf.with_suffix(".o"), LEAF, "-c", "-fPIC"))
+    (leaf.parent / "LICENSE").write_text("The terms of the host's copy")
+    lists = f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(demo VERSION 1 LANGUAGES C)
+        add_library(core SHARED core.c)
+        target_link_libraries(core PRIVATE {leaf})
+        install(TARGETS core)
+    """
+    project.write({"CMakeLists.txt": lists, "core.c": "int leaf(void); int core(void) { return leaf(); }"})
+    project.write({"vendor/terms.txt": "The terms of the image's copy"}).settings(f"""
+        packages.c.kind = "archive"
+        targets.main = {{ packages = "c", container.image = "{PINNED}" }}
+    """)
+
+    def licence_files():
+        [part] = project.report()["artifacts"][0]["parts"]
+        return part.get("license_files", [])
+
+    said = project.run("package").text
+    assert licence_files() == [] and "license" in said
+    project.run("package", "--set", 'packages.c.licenses={ "libleaf.a" = "vendor/terms.txt" }')
+    assert licence_files() == ["libleaf/terms.txt"]
 
 
 def test_gpus_enter_only_when_asked_for_and_present(project, docker):

@@ -113,6 +113,9 @@ def _origin_of(packer: Packer, library: Path) -> Origin:
             pins = [pin for pin in pins if pin.source in sources] or pins
             fitting = [pin for pin in pins if pin.platform in (spec.platform.name, ANY_PLATFORM)]
             return in_dep(library, name, root, fitting or [pin for pin in pins if pin.platform == spec.host.name])
+    if not job.executor.shares(str(library)):
+        # It is the image's. The host's file of that name may be of another version, under other terms.
+        return Origin(name=library_stem(library.name).removesuffix(".a"))
     return on_machine(library, spec.root)
 
 
