@@ -1,4 +1,4 @@
-"""All that a plugin may import. docs/plugins.md shows how the parts fit together."""
+"""All that a plugin may import. docs/guides/plugin.md shows how the parts fit together."""
 
 from shipway.archives.pack import write_tar as write_tar_gz
 from shipway.archives.pack import write_zip

@@ -1,7 +1,6 @@
 """Kinds that plugins add: the conda example, a toy of each other group, and broken ones."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import pytest
 
 from shipway.registry import BUILT_IN
 from support.library import library
+from support.manual import files
 from support.plugins import install
 from support.project import REPOSITORY
 from support.releasing import manifest, releasable
@@ -227,7 +227,7 @@ def test_a_mistake_in_a_package_plugin_is_named(tmp_path, project, conda, right,
 
 
 def test_the_manuals_publisher_publishes_two_versions_and_a_misspelled_state_replaces_nothing(tmp_path, project):
-    metadata, source, settings = re.findall(r"(?s)```\w+\n(.*?)```", (REPOSITORY / "docs/plugins.md").read_text())
+    metadata, source, settings = files("guides/plugin.md").values()
     variables = install(tmp_path / "site", "shipway_outbox", tomllib.loads(metadata)["project"]["entry-points"], source)
     releasable(project, settings.replace("tool.shipway.", ""))
     for version in ("1.0", "2.0"):
