@@ -46,6 +46,13 @@ def types(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def docs(session: nox.Session) -> None:
+    """Build the manual as a site with search, in build/site."""
+    session.install("-q", "-e", ".[dev]")
+    session.run("mkdocs", "build", "--strict")
+
+
+@nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Time Shipway beside hand-written pipelines, CMake's workflows and pixi."""
     session.install("-q", ".")

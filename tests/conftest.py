@@ -30,6 +30,15 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """A whole module can skip while it is imported."""
+    report = yield
+    if report.skipped and collector.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[2]}, and --no-skips was given"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     """Each test has an empty cache, and none of the user's Shipway or build variables."""
@@ -45,3 +54,9 @@ def cache(tmp_path, monkeypatch):
 def project(tmp_path):
     """A project with one preset, `main`, and one passing test."""
     return Project(tmp_path / "project").write({"CMakeLists.txt": WITHOUT_COMPILER, "CMakePresets.json": PRESETS})
+
+
+@pytest.fixture
+def common_results(monkeypatch):
+    """All checkouts of the test have the same local results, as a user's do."""
+    monkeypatch.setattr(Project, "shares_results", True)

@@ -18,6 +18,8 @@ parameters:
     default: " "
 variables:
   SHIPWAY_CACHE: $(Pipeline.Workspace)/shipway
+  SHIPWAY_RESULTS_CACHE: $(Pipeline.Workspace)/shipway-results
+  SHIPWAY_RESULTS_SIZE: "500 MB"
 
 jobs:
   - job: build
@@ -48,6 +50,14 @@ jobs:
         inputs:
           key: shipway | "$(Agent.OS)" | build | "$(CI_TARGET)" | shipway.toml
           path: $(SHIPWAY_CACHE)
+      - bash: mkdir -p "$SHIPWAY_RESULTS_CACHE"
+        displayName: Make the folder that the cache task insists on
+      - task: Cache@2
+        displayName: Restore earlier results
+        inputs:
+          key: shipway-results | "$(CI_TARGET)" | "$(Build.SourceVersion)"
+          restoreKeys: shipway-results | "$(CI_TARGET)"
+          path: $(SHIPWAY_RESULTS_CACHE)
       - bash: >-
           invoke "$CI_TASK" --target="$CI_TARGET" --bundle bundles --strict
           ${CI_INPUT_CUDA:+"--set=vars.cuda=$CI_INPUT_CUDA"}

@@ -39,6 +39,8 @@ jobs:
         inputs:
           key: shipway | "$(Agent.OS)" | build | "$(CI_TARGET)" | shipway.toml
           path: $(SHIPWAY_CACHE)
+      - bash: mkdir -p "$SHIPWAY_RESULTS_CACHE"
+        displayName: Make the folder that the cache task insists on
       - task: Cache@2
         displayName: Restore earlier results
         inputs:

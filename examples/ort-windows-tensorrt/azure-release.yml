@@ -94,6 +94,10 @@ jobs:
       - publish: dist
         displayName: Upload the release
         artifact: dist
+      - publish: .shipway/release.html
+        displayName: Upload its report
+        condition: succeededOrFailed()
+        artifact: release-report-$(System.JobAttempt)
       - publish: dist
         displayName: Upload the refused release
         condition: failed()

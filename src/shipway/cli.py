@@ -4,13 +4,14 @@ import argparse
 import gc
 import importlib
 import io
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from shipway.commands.table import OPTIONS, TASKS
-from shipway.errors import Interrupted, ShipwayError, UsageError, explain_os_error, suggest
+from shipway.errors import Exited, Interrupted, ShipwayError, UsageError, explain_os_error, suggest
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,6 +24,8 @@ def guarded(work: Callable[[], bool]) -> int:
     """The exit code of `work`, which returns whether it succeeded."""
     try:
         return 0 if work() else 1
+    except Exited as exited:
+        return exited.exit_code
     except ShipwayError as caught:
         error = caught
     except OSError as caught:
@@ -48,8 +51,12 @@ def guarded(work: Callable[[], bool]) -> int:
 
 
 def _dispatch(arguments: list[str]) -> bool:
+    if "_ARGCOMPLETE" in os.environ:
+        from shipway.commands.completion import complete
+
+        complete({name: _parser(name) for name in TASKS})
     if not arguments or arguments[0] in ("-h", "--help"):
-        rows = "\n".join(f"  {name:<9} {task.help}" for name, task in TASKS.items())
+        rows = "\n".join(f"  {name:<11} {task.help}" for name, task in TASKS.items())
         print(f"usage: shipway TASK [OPTIONS]\n\n{rows}\n\n`shipway TASK --help` lists a task's options.")
         return True
     if arguments == ["--version"]:
@@ -87,6 +94,8 @@ def _parser(name: str) -> _Parser:
     parser = _Parser(prog=f"shipway {name}", description=TASKS[name].help, allow_abbrev=False)
     if TASKS[name].argument:
         parser.add_argument("file", metavar=TASKS[name].argument)
+    if TASKS[name].takes_command:
+        parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
     for key in TASKS[name].options:
         option, flag = OPTIONS[key], f"--{key}"
         if option.kind == "switch":

@@ -20,6 +20,14 @@ class Unbuildable(Exception):
     """This host cannot build the target, though another may. The text says why."""
 
 
+class Exited(ShipwayError):
+    """The user's own command has failed, and has had its say."""
+
+    def __init__(self, code: int) -> None:
+        super().__init__()
+        self.exit_code = code
+
+
 class Interrupted(ShipwayError):
     def __init__(self, signal: int) -> None:
         super().__init__("The run was interrupted. Run it again to go on from here.")

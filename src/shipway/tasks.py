@@ -2,6 +2,7 @@
 
 import inspect
 import keyword
+import sys
 from typing import Any
 
 from invoke.collection import Collection
@@ -29,6 +30,8 @@ def _task(name: str) -> Task[Any]:
                 arguments += [flag] * value
             elif value is not None:
                 arguments += [f"{flag}={each}" for each in (value if isinstance(value, list | tuple) else [value])]
+        if TASKS[name].takes_command and "--" in sys.argv:  # invoke's own remainder has lost its quoting.
+            arguments += sys.argv[sys.argv.index("--") :]
         if code := main(arguments):
             raise Exit(code=code)
 

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -54,6 +55,9 @@ class Run(NamedTuple):
 
 
 class Project:
+    shares_results = False
+    """Tests compare two checkouts to see that both build the same bytes, so each has its own results unless asked."""
+
     def __init__(self, root):
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
@@ -90,7 +94,7 @@ class Project:
         out, err = io.StringIO(), io.StringIO()
         with (
             contextlib.chdir(self.root),
-            mock.patch.dict(os.environ, {name: str(value) for name, value in variables.items()}),
+            mock.patch.dict(os.environ, self._variables(variables)),
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),
         ):
@@ -102,12 +106,19 @@ class Project:
         done = subprocess.run(
             [python, "-m", module, *map(str, arguments)],
             cwd=self.root,
-            env=os.environ | {name: str(value) for name, value in variables.items()},
+            env=os.environ | self._variables(variables),
             capture_output=True,
             encoding="utf-8",
             errors="replace",
         )
         return _checked(Run(done.returncode, done.stdout, done.stderr), code)
+
+    def _variables(self, given):
+        results = os.environ.get("SHIPWAY_RESULTS_CACHE")
+        own = {"SHIPWAY_RESULTS_CACHE": f"{results}-{zlib.crc32(os.fsencode(self.root))}"}
+        return (own if results and not self.shares_results else {}) | {
+            name: str(value) for name, value in given.items()
+        }
 
     def report(self, target="main"):
         return json.loads(self.read(f".shipway/{target}/report.json"))

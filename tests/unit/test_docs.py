@@ -1,22 +1,25 @@
-"""The manual's links lead somewhere, its settings load, and it names every setting and option."""
+"""The manual's links lead somewhere, its settings load, and its commands exist."""
 
 import re
 import shlex
 
 import pytest
 
-from shipway.commands.table import OPTIONS, TASKS
-from shipway.project.schema import Table
+from shipway.commands.table import TASKS
 from shipway.settings import load_project
 from shipway.settings.model import Settings
 from support.project import REPOSITORY
 
-PAGES = {path: path.read_text(encoding="utf-8") for path in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]}
-MANUAL = "\n".join(text for path, text in PAGES.items() if path.name != "reference.md")
+PAGES = {
+    path: path.read_text(encoding="utf-8") for path in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")]
+}
+NOT_THE_MANUAL = ("reference.md", "reference-commands.md", "CHANGELOG.md", "CONTRIBUTING.md")
+MANUAL = "\n".join(text for path, text in PAGES.items() if not path.name.startswith("reference"))
 EXAMPLES = {
     f"{path.stem}-{index}": example
     for path, text in sorted(PAGES.items())
-    if path.stem != "plugins"  # Its example needs its plugin, with which test_plugins.py runs it.
+    # test_manual.py runs the examples of these, which build on each other.
+    if path.stem != "getting-started" and path.parent.name != "guides"
     for index, example in enumerate(re.findall(r"(?s)```toml\n(\[+tool\.shipway.*?)```", text))
 }
 
@@ -36,16 +39,14 @@ def test_a_settings_example_loads(tmp_path, name):
     assert load_project(tmp_path).settings != Settings()
 
 
-def test_every_setting_task_and_option_is_mentioned():
-    tables = [Table]
-    for table in tables:
-        tables += table.__subclasses__()
-    keys = {key.replace("_", "-") for table in tables for key in table.__struct_fields__}
-    names = [*keys, *TASKS, *(f"--{option}" for option in OPTIONS)]
-    assert [name for name in sorted(names) if not re.search(rf"[`\s]{name}(`| =|[ \n])", MANUAL)] == []
+def test_the_manual_stays_short_and_stands_alone():
+    pages = [text for path, text in PAGES.items() if path.name not in NOT_THE_MANUAL]
+    assert sum(len(text.split()) for text in pages) <= 18_000
+    assert not any("../shared" in text for text in PAGES.values())
 
 
 @pytest.mark.parametrize("line", sorted(set(re.findall(r"(?m)^(?:shipway|invoke) (\w[^#\n]*?) *(?:#|$)", MANUAL))))
 def test_a_command_names_a_task_and_its_options(line):
     task, *words = shlex.split(line)
+    words = words[: words.index("--")] if "--" in words else words
     assert {word[2:].partition("=")[0] for word in words if word.startswith("--")} <= set(TASKS[task].options)

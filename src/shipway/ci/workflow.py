@@ -11,14 +11,17 @@ from shipway.ci.user_text import require_plain_names, shell_command
 from shipway.errors import UsageError
 from shipway.formats.manifest import DIST
 from shipway.project.version import VersionTag
+from shipway.release import page
 from shipway.settings import Project
 from shipway.settings.ci import Ci, SetupAction, SetupCommand
 from shipway.system import git
 from shipway.system.environment import variable_name
+from shipway.system.files import STATE_FOLDER
 
 BUNDLES = "bundles"
 PUBLISH = "publish"
 """The input without which a release that is started by hand only rehearses."""
+RELEASE_PAGE = f"{STATE_FOLDER}/{page.FILE_NAME}"
 RESULTS_SIZE = "500 MB"
 """For each target, in a service's cache. Each commit saves its own copy."""
 RESULTS = (".shipway/*/report.*", ".shipway/*/*.log", ".shipway/*/*.xml")

@@ -16,12 +16,15 @@ class Task(NamedTuple):
     """The task's function as `module:name` in this package, so that listing the tasks imports none of them."""
     argument: str | None = None
     """What its one positional argument is called."""
+    takes_command: bool = False
+    """Whether a command follows its options, after `--`."""
 
 
 OPTIONS = {
     "target": Option("repeated", "NAME", "the target to work on; may be repeated"),
     "only": Option("repeated", "STEP", "run only this step, and what it needs; may be repeated, or a glob"),
-    "force": Option("switch", "", "run the steps even if nothing changed, in an empty build"),
+    "filter": Option("text", "TEXT", "run only the CTest, pytest and JUnit tests whose names hold this text"),
+    "force": Option("switch", "", "run the steps in an empty build, and restore nothing; with --only, just those"),
     "strict": Option("switch", "", "fail when a step cannot run on this host, or the lock is stale"),
     "offline": Option("switch", "", "use only the cache and SHIPWAY_MIRROR"),
     "dry-run": Option("switch", "", "say what would be done, and do nothing"),
@@ -71,8 +74,18 @@ TASKS = {
     "build": Task("Configure and build.", _COMMON, "build:run_up_to"),
     "package": Task("Build, install and make the packages.", (*_COMMON, "bundle"), "build:run_up_to"),
     "test": Task(
-        "Build, package and test: all that a nox session does.", (*_COMMON, "bundle", "from"), "build:run_up_to"
+        "Build, package and test: all that a nox session does.",
+        (*_COMMON, "filter", "bundle", "from"),
+        "build:run_up_to",
     ),
+    "develop": Task("Make a Python environment with the binding in it, editable.", _COMMON, "develop:develop"),
+    "run": Task(
+        "Bring the build up to date, and run a command with it in reach.",
+        tuple(option for option in _COMMON if option != "only"),
+        "develop:run",
+        takes_command=True,
+    ),
+    "version": Task("Print the project's version.", ("set",), "version:version"),
     "audit": Task("Check the binaries in any wheel, archive, JAR or program.", ("set",), "audit:audit", "FILE"),
     "release": Task(
         "Build and test every target into dist/, check it, and with --publish ship it.",
@@ -97,4 +110,21 @@ TASKS = {
     "clean": Task(
         "Remove what the builds made.", ("target", "dry-run", "verbose", "set", "cache", "days"), "clean:clean"
     ),
+    "completion": Task(
+        "Print the completion script for bash, zsh, fish, tcsh or powershell.", (), "completion:completion", "SHELL"
+    ),
+}
+
+VARIABLES = {
+    "SHIPWAY_CACHE": "Moves the per-user cache of downloads, tools and results.",
+    "SHIPWAY_CONTAINER_ENGINE": "Names the container engine, in place of the first one that answers.",
+    "SHIPWAY_DEP_<NAME>": "Puts a local folder in place of a dep or a model. Such a build is not published.",
+    "SHIPWAY_HTTP_TIMEOUT": "Sets the seconds after which a stalled download or upload fails; by default 60.",
+    "SHIPWAY_MIRROR": "Names a mirror that `fetch --mirror` has filled.",
+    "SHIPWAY_RESULTS": "Overrides the setting `results`.",
+    "SHIPWAY_RESULTS_CACHE": "Moves your own results out of the cache.",
+    "SHIPWAY_RESULTS_READ_ONLY": "If it is 1, nothing is added to the shared results.",
+    "SHIPWAY_RESULTS_SIZE": "Limits your own results; by default to 5 GB.",
+    "SHIPWAY_RESULTS_TOKEN": "Is sent as a bearer token to an HTTP server of results.",
+    "CMAKE_BUILD_PARALLEL_LEVEL": "Sets the number of jobs, unless `--jobs` does.",
 }

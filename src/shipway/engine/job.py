@@ -27,6 +27,9 @@ from shipway.system.environment import Exports
 from shipway.system.hashes import Hashes
 from shipway.system.secrets import masks_for
 
+FILTER = "--filter"
+"""In a step's `config`, the text in hex, so that no brace in it is taken for a placeholder."""
+
 CompilerCacheScope = Callable[["Job", Path, Mapping[str, str]], contextlib.AbstractContextManager[None]]
 
 
@@ -117,6 +120,11 @@ class Job:
         if chosen.isdecimal():
             return int(chosen)
         return self.revision.time and (self.revision.time if self.step.is_dated else EARLIEST_TIME)
+
+    @property
+    def test_filter(self) -> str:
+        """The text of --filter, if the step takes that."""
+        return bytes.fromhex(str(self.step.config.get(FILTER, ""))).decode(errors="surrogateescape")
 
     def require_build(self) -> None:
         """Have the build run, and this step start again, if the build was put off."""

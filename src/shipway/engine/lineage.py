@@ -5,6 +5,7 @@ count as those of the steps after it.
 """
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 
 from shipway.engine.graph import with_needs
@@ -12,6 +13,9 @@ from shipway.engine.machine import machine_facts
 from shipway.engine.roots import Roots
 from shipway.engine.step import Step
 from shipway.system.hashes import digest_of
+
+# Each login has another path for these, and a step can only connect to it.
+_SOCKETS = ("the variable SSH_AUTH_SOCK", "the variable DBUS_SESSION_BUS_ADDRESS")
 
 
 class Lineage:
@@ -24,13 +28,13 @@ class Lineage:
 
     def note(self, step: Step, key: Mapping[str, str]) -> None:
         """Take a step's key in this checkout. The steps that it needs have been noted."""
-        parts = {self._roots.shorten(name): digest for name, digest in key.items()}
+        parts = {self._roots.shorten(name): digest for name, digest in key.items() if name not in _SOCKETS}
         results = {f"the result of {need}": self.key_of(need) for need in self.by_lineage(step)}
         parts = {name: digest for name, digest in parts.items() if name not in results}
         # Those keys stand for these parts, which are here only so that a miss can be explained.
         for need in self.by_lineage(step):
             theirs = ((name, digest) for name, digest in self._own.get(need, {}).items() if parts.get(name) != digest)
-            results = {f"for {need}, {name}": digest for name, digest in theirs} | results
+            results = {f"{name} (in {need})": digest for name, digest in theirs} | results
         self._own[step.name] = parts
         self._parts[step.name] = parts | results | {"its setting `always`": str(step.always)}
 
@@ -54,4 +58,10 @@ class Lineage:
     @functools.cached_property
     def machine(self) -> dict[str, str]:
         """The parts of every key that stand for this machine."""
-        return {name: digest_of(fact) for name, fact in machine_facts(any_processor=self._any_processor).items()}
+        facts = machine_facts(any_processor=self._any_processor)
+        # Many scripts work only where a path has no space, quote or accent.
+        odd = {each for path in self._roots.places.values() for each in re.findall(r"(?a)[^\w/\\:.-]", str(path))}
+        return {
+            name: digest_of(fact)
+            for name, fact in (facts | {"the kind of characters in the paths": "".join(sorted(odd))}).items()
+        }

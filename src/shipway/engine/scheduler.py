@@ -20,6 +20,7 @@ from shipway.formats.report import SUCCESSFUL, StepReport
 from shipway.system import process
 
 _WIND_DOWN_SECONDS = 0.5
+_QUICK_SECONDS = 10
 # A fetch waits for the network, so it takes no job.
 _FETCHES_AT_ONCE = 4
 
@@ -30,6 +31,8 @@ class Scheduler:
         self._steps = {step.name: step for step in steps}
         self._worker = worker
         self._urgency = remaining_seconds(steps, last_seconds or {})
+        tests = (step.name for step in steps if step.role == "test")
+        self._quick = {name for name in tests if (last_seconds or {}).get(name, 0) <= _QUICK_SECONDS}
         self._waiting: dict[str, Sequence[str]] = dict.fromkeys(self._steps, ())
         """The steps that are yet to start, each with those that it has demanded."""
         self._holders: set[str] = set()
@@ -63,10 +66,13 @@ class Scheduler:
             if outcome.result.is_deferred and not self.stopped_by:
                 self._worker.display.finished(outcome.report)
 
-    def _rank(self, name: str) -> tuple[bool, float]:
-        """A step after one that was put off goes first, since all that it can do is look for a kept result."""
+    def _rank(self, name: str) -> tuple[bool, bool, float]:
+        """A step after one that was put off goes first, since all that it can do is look for a kept result.
+
+        Quick tests come next, so that a failure shows before the packaging has taken its time.
+        """
         only_looks = any(self._outcomes[need].result.is_deferred for need in self._steps[name].needs)
-        return not only_looks, -self._urgency[name]
+        return not only_looks, name not in self._quick, -self._urgency[name]
 
     def _is_ready(self, name: str) -> bool:
         """While a demanded step runs, its earlier outcome still serves the steps that have not demanded it."""

@@ -76,7 +76,7 @@ class StepCache:
             "a plugin": self._plugins,
             "its image": job.executor.identity,
             "its command": digest(commands),
-            "the time for artifacts": str(job.epoch),
+            "the date that it writes into artifacts": str(job.epoch),
             **{f"its {name}": digest(job.fill(as_json(value))) for name, value in step.config.items()},
             **{self.roots.for_user(path): self._hashes.file(str(path)) for path in step.files},
             "a tool": digest(tools),

@@ -10,7 +10,9 @@ from shipway.system.environment import EnvironmentSpec
 
 ALL_FILES = (".",)
 
-Phase = Literal["fetch", "link", "source", "check", "configure", "build", "install", "package", "audit", "test", "own"]
+Phase = Literal[
+    "fetch", "link", "source", "check", "configure", "build", "install", "develop", "package", "audit", "test", "own"
+]
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class StepSpec:
     timeout: float | None = None
     cannot_run: str | None = None
     """Why this host cannot run it, and what would help."""
+    takes_filter: bool = False
+    """Whether it can run only the tests whose names hold `Job.test_filter`."""
     provides_python: str | None = None
     """The version of the host's Python that it provides."""
 

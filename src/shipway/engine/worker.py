@@ -223,6 +223,8 @@ class Worker:
         obstacle = self.step_cache.known_obstacle(job, key)
         self.step_cache.forget(job)
         job.note(f"This step runs because {reason}.")
+        if self.sharing and (miss := self.sharing.why_missed(step.name)):
+            job.note(miss)
         self._run(step, job, key, obstacle)
         self._note_presence(step, job.result)
         return "passed"

@@ -20,6 +20,9 @@ class Display:
         self._root = root
         self.shown_root = root
         """The folder where the user will find the logs and artifacts. A run in a clean copy brings them back there."""
+        self.repeating: Sequence[str] = ()
+        """The command that repeats a step, if --only and its name are added."""
+        self.shows_skipped = True
         self._verbose = verbose
         self._mutex = threading.RLock()
         self._partial_lines: dict[str, bytes] = {}
@@ -28,7 +31,8 @@ class Display:
         self.say(title)
 
     def started(self, step: str) -> None:
-        self.say(f"{step}: started")
+        if self._verbose:
+            self.say(f"{step}: started")
 
     def output(self, step: str, piece: bytes) -> None:
         if not self._verbose:
@@ -45,6 +49,8 @@ class Display:
         """Show a step's progress. This does nothing here, because only a terminal has room for it."""
 
     def finished(self, step: StepReport, command: str | None = None, excerpt: Sequence[str] = ()) -> None:
+        if step.status == "cached" and not (self.shows_skipped or step.spared):
+            return
         if self._partial_lines.get(step.name):
             self.output(step.name, b"\n")
         lines = [f"{step.name}: {step.outcome}" + (f" in {step.seconds:.1f} s" if has_run(step) else "")]
@@ -55,9 +61,12 @@ class Display:
         elif step.reason:
             lines += [f"  {line}" for line in step.reason.splitlines()]
         if step.status == "failed":
+            from shipway.system.process import quote  # An unchanged rerun should not load it.
+
             lines += [f"  command: {command}"] if command else []
             lines += [f"    | {line}" for line in excerpt]
             lines += [f"  log: {self._path_for_user(step.log)}"] if step.log else []
+            lines += [f"  repeat it alone: {quote([*self.repeating, '--only', step.name])}"] if self.repeating else []
         self.say("\n".join(lines), step.status)
 
     def end(self) -> None:

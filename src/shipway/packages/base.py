@@ -141,6 +141,8 @@ class Packaging:
     products: list[Product]
     test_environments: list[TestEnvironment]
     pin_requests: list[PinRequest] = field(default_factory=list)
+    development: list[Step] = field(default_factory=list)
+    """Steps of the phase `develop`, which only `develop` and `run` run."""
 
 
 @dataclass(frozen=True, kw_only=True)

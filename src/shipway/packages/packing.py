@@ -32,7 +32,7 @@ from shipway.system.reads import collecting
 from shipway.system.text import listed
 
 # DYLD_LIBRARY_PATH would put a dep's libc++ or libiconv in place of the system's, in the compiler and Python too.
-_LOADER_VARIABLES = {"linux": "LD_LIBRARY_PATH", "macos": "DYLD_FALLBACK_LIBRARY_PATH", "windows": "PATH"}
+LOADER_VARIABLES = {"linux": "LD_LIBRARY_PATH", "macos": "DYLD_FALLBACK_LIBRARY_PATH", "windows": "PATH"}
 
 
 @dataclass
@@ -98,7 +98,7 @@ class Packer:
         """The variables that let a command load the libraries before they are bundled."""
         if not self.context.spec.is_native:
             return {}
-        name = _LOADER_VARIABLES[self.context.spec.host.os]
+        name = LOADER_VARIABLES[self.context.spec.host.os]
         variables = {name: self.job.environment.get(name, "")}
         # A toolchain's own copies of system libraries would break the machine's programs.
         tools = self.tool_folders

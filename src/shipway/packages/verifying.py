@@ -116,6 +116,7 @@ def stranger_step(
     values: Mapping[str, str] | None = None,
     emulated: bool = False,
     runs_on_host: bool = False,
+    takes_filter: bool = False,
 ) -> Step:
     """Return a step that tests an artifact as a user gets it, with no build tree, SDK or loader path in reach.
 
@@ -148,6 +149,7 @@ def stranger_step(
         env_spec=EnvironmentSpec(variables={**context.env, **package.env}, runs_tests=True, isolated=True),
         values={"junit": str(spec.folder / f"{step_id.file_name}.xml"), **(values or {})},
         timeout=context.timeout,
+        takes_filter=takes_filter,
         cannot_run=runner.cannot_run if emulated else None if runs_on_host else _only_natively(context),
         config={
             **(config or {}),

@@ -10,7 +10,7 @@ from shipway.plan.graph_builder import GraphBuilder
 from shipway.settings import Target
 from shipway.toolchains.compiler_cache import DEPS, LAUNCHERS, CompilerCache
 
-_COMPILES = ("configure", "build", "package")
+_COMPILES = ("configure", "build", "develop", "package")
 
 
 def add_compiler_cache(graph: GraphBuilder, target: Target, stated: Mapping[str, str]) -> CacheUse | None:

@@ -14,6 +14,8 @@ class Options:
     """The whole command line."""
     target: Sequence[str] = ()
     only: Sequence[str] = ()
+    filter: str | None = None
+    command: Sequence[str] = ()
     force: bool = False
     strict: bool = False
     offline: bool = False

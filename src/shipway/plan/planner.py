@@ -55,6 +55,8 @@ class Plan:
     steps: Sequence[Step]
     values: Mapping[str, str]
     """The placeholders that are known before anything runs."""
+    development: Sequence[Step] = ()
+    """The steps that install its bindings for editing. They are not among `steps`."""
     revision: Revision = dataclasses.field(default_factory=Revision)
     builder: Builder | None = None
     env: Mapping[str, str] = dataclasses.field(default_factory=dict)
@@ -238,7 +240,7 @@ class _Planner:
             self._check_version(name)
             package, context = self._package(name), self._context(name, deps, models)
             packaging = returned(package.plan(name, context), Packaging, f"`plan` of the kind {package.kind}")
-            for step in packaging.steps:
+            for step in (*packaging.steps, *packaging.development):
                 graph.add(_with_options(step, package))
             graph.pin_requests += packaging.pin_requests
             products += packaging.products
@@ -266,9 +268,11 @@ class _Planner:
             graph.steps[name] = _with_options(step, target, named)
         if target.container:
             contain(graph, target.container)
+        steps = in_order(list(graph.steps.values()))
         return Plan(
             spec=self.spec,
-            steps=in_order(list(graph.steps.values())),
+            steps=[step for step in steps if step.id.phase != "develop"],
+            development=[step for step in steps if step.id.phase == "develop"],
             values=self.values | {"python": sys.executable},
             revision=self.revision,
             builder=graph.builder,

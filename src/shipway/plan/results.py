@@ -42,7 +42,7 @@ def result_store(project: Project, store: Store, *, offline: bool) -> ResultStor
     shared = None
     if _ADDRESS.fullmatch(where):
         login = "the AWS_ variables" if where.startswith("s3:") else TOKEN
-        remedy = f"Check {source} and {login}. With a login that only reads, set {_READ_ONLY}=1."
+        remedy = f"Check {source} and {login}."
         shared = None if offline else Tier(title, Server(where), writes, remedy)
     elif re.match(r"\w\w+:/", where):
         raise UsageError(
@@ -50,5 +50,5 @@ def result_store(project: Project, store: Store, *, offline: bool) -> ResultStor
         )
     elif where:
         folder = ((Path.cwd() if chosen else project.root) / Path(where).expanduser()).resolve()
-        shared = Tier(f"The results in {folder}", Folder(folder), writes, f"Check {source}, or set {_READ_ONLY}=1.")
+        shared = Tier(f"The results in {folder}", Folder(folder), writes, f"Check {source}.")
     return ResultStore(local_folder(store), size_limit(), shared, is_writable=is_trusted)

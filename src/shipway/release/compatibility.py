@@ -10,9 +10,11 @@ from shipway.publish.base import Release
 from shipway.release import gate, previous
 from shipway.release.changed_types import changed_types
 from shipway.release.comparing import compare
+from shipway.release.page import Findings
 
 
-def breaks(workspace: Workspace, release: Release) -> list[gate.Problem]:
+def breaks(workspace: Workspace, release: Release, findings: Findings) -> list[gate.Problem]:
+    """Return what blocks the release. The comparison itself goes into `findings`."""
     options, now = workspace.options, release.manifest
     publishers, failures = workspace.project.settings.publish, list[str]()
     asked = {name: each for name, each in publishers.items() if each.is_local or not options.offline}
@@ -30,14 +32,18 @@ def breaks(workspace: Workspace, release: Release) -> list[gate.Problem]:
                 )
             ]
         if failures or asked != publishers:
-            say(f"It is not compared with a previous release. {failures[0] if failures else '--offline was given.'}")
+            cause = failures[0] if failures else "--offline was given."
+            findings.comparison = f"It is not compared with a previous release. {cause}"
         elif any(flow.takes(each, "record") for each in publishers.values()):
-            say(
+            findings.comparison = (
                 "No publisher has an earlier release of a version that it lists or that git has a tag for, so this "
                 "counts as the first, and is compared with none. --previous names one."
             )
         else:
-            say("It is compared with no previous release, since no publisher keeps manifests. --previous names one.")
+            findings.comparison = (
+                "It is compared with no previous release, since no publisher keeps manifests. --previous names one."
+            )
+        say(findings.comparison)
         return []
     found = compare(before.manifest, now)
     present = previous.files_of(release.folder)
@@ -45,9 +51,12 @@ def breaks(workspace: Workspace, release: Release) -> list[gate.Problem]:
         found.breaks += changed_types(((before.manifest, old, before.read), (now, new, present)), found.changes)
     is_major = ordered(now.version).major > ordered(before.manifest.version).major
     shown = [*(found.breaks if is_major else ()), *found.changes]
-    say_list(f"Since {before.manifest.version}:", [f"{line}." for line in shown])
-    if not shown and not found.breaks:
-        say(f"Since {before.manifest.version}, no artifact, symbol or floor has changed.")
+    findings.changes = [f"{line}." for line in (*found.breaks, *found.changes)]
+    ending = ":" if findings.changes else ", no artifact, symbol or floor has changed."
+    findings.comparison = f"Since {before.manifest.version}{ending}"
+    say_list(findings.comparison, [f"{line}." for line in shown])
+    if not findings.changes:
+        say(findings.comparison)
 
     def problem(line: str) -> gate.Problem:
         way_out = "the soname or the major version" if line.endswith("its soname") else "the major version"

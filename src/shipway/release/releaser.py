@@ -19,7 +19,7 @@ from shipway.project.version_text import normalise
 from shipway.publish import flow
 from shipway.publish.base import Release
 from shipway.publish.running import sign_beside
-from shipway.release import checks, gate, joining, preflight
+from shipway.release import checks, gate, joining, page, preflight
 from shipway.release.compatibility import breaks
 from shipway.release.extending import extended
 from shipway.release.folder import edited_records, put_in_place, write_folder, write_manifest
@@ -27,9 +27,10 @@ from shipway.release.gathering import REPORT, Gathered, gather_from, manifest_of
 from shipway.release.records import NOTES, records_of
 from shipway.run.clean_copy import clean_copy, snapshot_of
 from shipway.run.targets import run_targets
-from shipway.system.files import STATE_FOLDER, remove
+from shipway.system.files import STATE_FOLDER, ignore_in_git, remove, write_atomically
 from shipway.system.hashes import digest_of
 from shipway.system.replacing import recover
+from shipway.system.secrets import masked
 from shipway.system.text import listed, size_text
 
 
@@ -47,8 +48,29 @@ class Releaser:
             read_manifest(Path(self.options.previous))
         self.dist = self.root / DIST
         self.next, self.spare = (self.root / STATE_FOLDER / name for name in (".dist.next", ".dist.last"))
+        self._reports: dict[str, str] = {}
+        self._findings: page.Findings | None = None
 
     def run(self) -> bool:
+        path = self.root / STATE_FOLDER / page.FILE_NAME
+        if not self.options.dry_run:  # Whatever ends this run, the last one's page must not stand for it.
+            path.unlink(missing_ok=True)
+        try:
+            return self._run()
+        except ShipwayError as error:
+            if self._findings:
+                self._findings.verdict, self._findings.blockers = (
+                    "failed",
+                    [*self._findings.blockers, masked(str(error))],
+                )
+            raise
+        finally:
+            if self._findings and not self.options.dry_run:
+                ignore_in_git(path.parent)
+                write_atomically(path, page.release_page(self._findings).encode())
+                say(f"Report: {path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}")
+
+    def _run(self) -> bool:
         recover(self.dist, self.spare)
         if ready := self._ready_folder():
             return self._conclude(ready, read_manifest(ready))
@@ -97,6 +119,7 @@ class Releaser:
         gathered = Gathered()
         for plan in plans:
             gathered.add_report(plan.spec.folder / REPORT, [plan.spec.target])
+            self._reports[plan.spec.target] = f"{plan.spec.folder.name}/report.html"
         return self._assemble(copy, gathered, absent)
 
     def _expected_blockers(
@@ -147,7 +170,9 @@ class Releaser:
             any(each.failed for each in gathered.targets) and not is_tolerated
         )
         if failed or any(checks.wrong_versions(self.next, manifest)):
-            say_list("What would block publishing:", self._blockers(self.next, manifest))
+            self._findings = page.Findings(manifest=manifest, reports=self._reports)
+            self._findings.blockers = self._blockers(self.next, manifest)
+            say_list("What would block publishing:", self._findings.blockers)
             cause = "a step did" if failed else "an artifact states another version"
             say(f"The release failed, since {cause}, and {DIST}/ is as it was.")
             return False
@@ -195,19 +220,21 @@ class Releaser:
     def _conclude(self, folder: Path, manifest: Manifest) -> bool:
         options, title = self.options, f"{manifest.name} {manifest.version}"
         blockers, waived = self._blockers(folder, manifest), self._waived(manifest)
+        findings = self._findings = page.Findings(manifest=manifest, reports=self._reports)
         # A damaged folder is compared with nothing.
         found = (
             []
             if blockers and any(checks.integrity_problems(folder, manifest))
-            else breaks(self.workspace, self._release(folder, manifest))
+            else breaks(self.workspace, self._release(folder, manifest), findings)
         )
         blockers += [str(each) for each in found if each.waiver not in self.waivers]
         waived += tuple(f"{each.waiver}: {each.cause}" for each in found if each.waiver in self.waivers)
-        say_list("Waived:", [*waived, *gate.skipped_rules(manifest)])
+        findings.blockers, findings.waived = blockers, [*waived, *gate.skipped_rules(manifest)]
+        findings.verdict = "not ready to publish" if blockers else "ready to publish"
+        say_list("Waived:", findings.waived)
         if not options.publish:
             say_list("What would block publishing:", blockers)
-            ending = "not ready to publish" if blockers else "ready to publish"
-            say(f"{title} is {ending}. Nothing has left this machine.")
+            say(f"{title} is {findings.verdict}. Nothing has left this machine.")
             return not (blockers and options.strict)
         if blockers:
             say_list("Nothing was published:", blockers)
@@ -223,6 +250,7 @@ class Releaser:
                 raise
             write_manifest(folder, manifest)
             raise ShipwayError(f"{refusal}\nThe waivers differ from those that {FILE_NAME} records.") from None
+        findings.verdict = "published"
         say(f"{title} {'was not published: this was a dry run' if options.dry_run else 'is published'}.")
         return True
 

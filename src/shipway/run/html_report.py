@@ -1,7 +1,6 @@
 """Write report.html: one page with a run's timeline, test results and artifacts."""
 
 import contextlib
-import html
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,25 +8,12 @@ from shipway.engine.step import Step
 from shipway.engine.step_spec import file_name
 from shipway.errors import ShipwayError
 from shipway.formats.report import Report, StepReport, has_failed
+from shipway.output.html import page, table, text
 from shipway.plan.planner import Plan
 from shipway.runners.junit import read_cases
-from shipway.system.text import printable, size_text
+from shipway.system.text import size_text
 
 _MOST_CASES = 50
-_STYLE = """
-:root { color-scheme: light dark; --passed: #2e9e5b; --cached: #4c93c9; --failed: #d9453d; --blocked: #8a8a8a;
-  --not-run: #c98f14; --line: #8884 }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-h1 { margin-bottom: 0 } h2 { margin-top: 2rem } table { border-collapse: collapse; width: 100% }
-th, td { text-align: left; padding: .2rem .6rem; border-top: 1px solid var(--line); vertical-align: top }
-.number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
-.name { white-space: nowrap } .lane { width: 50% }
-.note { opacity: .75; white-space: pre-wrap; overflow-wrap: anywhere }
-.bar { height: 1rem; margin-top: .15rem; min-width: 2px; border-radius: 2px; background: currentColor; opacity: .45 }
-.critical .bar, .size .bar { opacity: 1 } .critical .name { font-weight: 700 } .size { color: var(--cached) }
-.passed { color: var(--passed) } .cached { color: var(--cached) } .failed { color: var(--failed) }
-.blocked { color: var(--blocked) } .not-run { color: var(--not-run) } a { color: inherit }
-"""
 
 
 def critical_path(steps: Sequence[Step], reports: Sequence[StepReport]) -> list[str]:
@@ -46,31 +32,14 @@ def as_html(plan: Plan, report: Report) -> str:
     whole = max((step.started + step.seconds for step in report.steps), default=0.0)
     longest = sum(step.seconds for step in report.steps if step.name in critical)
     commit = report.commit and report.commit[:12] + (" (dirty)" if report.dirty else "")
-    facts = filter(None, [report.version, report.platform, report.cpu, report.preset, commit, f"{whole:.1f} s"])
-    return "\n".join(
-        [
-            '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-            f"<title>{_text(report.target)}: {report.status}</title><style>{_STYLE}</style>",
-            f'<h1>{_text(report.target)}: <span class="{report.status}">{report.status}</span></h1>',
-            f'<p class="note">{_text(" · ".join(facts))}</p>',
-            f"<h2>Steps</h2><p>The critical path, in bold, takes {longest:.1f} s: {_text(' → '.join(critical))}.</p>",
-            _table(["Step", "Status", "Time", "Timeline"], _step_rows(report, critical, whole or 1)),
-            _table(["Step", "Passed", "Failed", "Skipped", "Remarks"], _test_rows(plan, report), "Tests"),
-            _table(["Artifact", "Tested", "Size", ""], _artifact_rows(plan.spec.root, report), "Artifacts"),
-            "</html>\n",
-        ]
-    )
-
-
-def _text(text: str) -> str:
-    return html.escape(printable(text))
-
-
-def _table(heads: list[str], rows: Iterator[str], title: str = "") -> str:
-    numeric = ("Time", "Passed", "Failed", "Skipped", "Size")
-    head = "".join(f'<th class="{"number" if each in numeric else ""}">{each}' for each in heads)
-    body = "\n".join(rows)
-    return f"{title and f'<h2>{title}</h2>'}<table><tr>{head}\n{body}</table>" if body else ""
+    facts = [report.version, report.platform, report.cpu, report.preset, commit, f"{whole:.1f} s"]
+    blocks = [
+        f"<h2>Steps</h2><p>The critical path, in bold, takes {longest:.1f} s: {text(' → '.join(critical))}.</p>",
+        table(["Step", "Status", "Time", "Timeline"], _step_rows(report, critical, whole or 1)),
+        table(["Step", "Passed", "Failed", "Skipped", "Remarks"], _test_rows(plan, report), "Tests"),
+        table(["Artifact", "Tested", "Size", ""], _artifact_rows(plan.spec.root, report), "Artifacts"),
+    ]
+    return page(report.target, report.status, report.status, facts, blocks)
 
 
 def _bar(start: float, length: float) -> str:
@@ -79,12 +48,12 @@ def _bar(start: float, length: float) -> str:
 
 def _step_rows(report: Report, critical: list[str], whole: float) -> Iterator[str]:
     for step in sorted(report.steps, key=lambda step: (not step.log, step.started)):
-        name = _text(step.name)
-        link = f'<a href="./{_text(Path(step.log).name)}">{name}</a>' if step.log else name
+        name = text(step.name)
+        link = f'<a href="./{text(Path(step.log).name)}">{name}</a>' if step.log else name
         bar = _bar(step.started / whole, step.seconds / whole) if step.log else ""
         time = f"{step.seconds:.1f} s" if step.log else ""
-        note = f'<div class="note">{_text(step.reason)}</div>' if step.reason and step.status != "cached" else ""
-        note += f'<div class="note">It ran on {_text(str(step.restored))}.</div>' if step.restored else ""
+        note = f'<div class="note">{text(step.reason)}</div>' if step.reason and step.status != "cached" else ""
+        note += f'<div class="note">It ran on {text(str(step.restored))}.</div>' if step.restored else ""
         yield (
             f'<tr class="{"critical" if step.name in critical else ""}"><td class="name">{link}'
             f'<td class="name {step.status}">{step.outcome}<td class="number">{time}'
@@ -106,7 +75,7 @@ def _test_rows(plan: Plan, report: Report) -> Iterator[str]:
         counts = "".join(
             f'<td class="number">{each}' for each in (step.tests.passed, step.tests.failed, step.tests.skipped)
         )
-        yield f'<tr><td class="name {step.status}">{_text(step.name)}{counts}<td class="lane note">{_text(lines)}'
+        yield f'<tr><td class="name {step.status}">{text(step.name)}{counts}<td class="lane note">{text(lines)}'
 
 
 def _artifact_rows(root: Path, report: Report) -> Iterator[str]:
@@ -116,6 +85,6 @@ def _artifact_rows(root: Path, report: Report) -> Iterator[str]:
         if has_failed(artifact.audit, artifact.evidence):
             tested = '<td class="failed">failed'
         yield (
-            f'<tr><td class="name" title="{artifact.sha256}">{_text(Path(artifact.path).name)}{tested}'
+            f'<tr><td class="name" title="{artifact.sha256}">{text(Path(artifact.path).name)}{tested}'
             f'<td class="number">{size_text(size)}<td class="lane size">{_bar(0, size / (max(sizes) or 1))}'
         )

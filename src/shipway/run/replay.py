@@ -72,4 +72,4 @@ def _repeat(rerun: Rerun, folder: Path) -> None:
     for step in rerun.report.steps:
         display.finished(step)
     display.end()
-    display.summary(rerun.report, folder / "report.json")
+    display.summary(rerun.report, folder / "report.html")

@@ -50,7 +50,7 @@ MACHINE_HASHES = "hashes.json"
 
 def run_targets(workspace: Workspace, task: str, plans: Sequence[Plan]) -> bool:
     """Run the targets, and return whether all passed. A target that fails does not stop the others."""
-    plans = [_with_presets_written(workspace, plan) if task not in ("fetch", "models") else plan for plan in plans]
+    plans = [with_presets_written(workspace, plan) if task not in ("fetch", "models") else plan for plan in plans]
     chosen = [(plan, steps_for(plan, task, workspace.options)) for plan in plans]
     if workspace.options.bundle:
         for plan in plans:
@@ -65,7 +65,7 @@ def run_targets(workspace: Workspace, task: str, plans: Sequence[Plan]) -> bool:
     return all(passed.values())
 
 
-def _with_presets_written(workspace: Workspace, plan: Plan) -> Plan:
+def with_presets_written(workspace: Workspace, plan: Plan) -> Plan:
     """Run the steps that write the target's presets, and plan it by what they wrote."""
     if not plan.preset_steps or plan.bundle:
         return plan
@@ -94,6 +94,8 @@ def _run_target(
         remove_leftovers(plan)
         outcomes, stopped_by, hashes = run_steps(workspace, task, plan, steps, display)
         report = report_of(workspace, plan, outcomes, checkout, hashes)
+        if _has_no_match(workspace, report):
+            display.say(f"No test has {workspace.options.filter} in its name. Correct --filter.")
         with contextlib.suppress(OSError):
             hashes.save()
         if plan.bundle:
@@ -107,7 +109,7 @@ def _run_target(
             display.say(f"bundle: {save_bundle(Path(workspace.options.bundle), plan, outcomes, report)}")
     if origin and not stopped_by and (cause := _likely_cause(origin, plan, report)):
         display.say(cause)
-    display.summary(report, origin.results_of(spec.target) / path.name if origin else path)
+    display.summary(report, origin.results_of(spec.target) / page.name if origin else page)
     if stopped_by:
         raise Interrupted(stopped_by)
     return report.status == "passed"
@@ -147,6 +149,7 @@ def report_of(
     report = make_report(plan, outcomes, *checkout, strict=workspace.options.strict, hashes=hashes)
     return msgspec.structs.replace(
         report,
+        status="failed" if _has_no_match(workspace, report) else report.status,
         options=workspace.options.digest,
         clean_copy=workspace.origin is not None,
         sources=workspace.origin.sources if workspace.origin else None,
@@ -155,6 +158,27 @@ def report_of(
         else {name: why for name, each in outcomes.items() if (why := each.result.unobserved)},
         unlocked=tuple(sorted(workspace.fetcher.unlocked)),
     )
+
+
+def _has_no_match(workspace: Workspace, report: Report) -> bool:
+    """Whether --filter has left no test to run, in a run that went well otherwise."""
+    is_whole = all(step.status not in ("failed", "blocked") for step in report.steps)
+    ran = any(step.tests and (step.tests.passed or step.tests.skipped) for step in report.steps)
+    return bool(workspace.options.filter) and is_whole and not ran
+
+
+def _repeating(workspace: Workspace, task: str, plan: Plan) -> list[str]:
+    """The command that runs this target's steps as this run does, but for --only."""
+    options = workspace.options
+    words = [
+        "shipway",
+        "develop" if task in ("develop", "run") and plan.development else "test",
+        "--target",
+        plan.spec.target,
+    ]
+    given = {"define": options.define, "set": options.set, "version": [options.version], "filter": [options.filter]}
+    given["from"] = [options.from_] if plan.bundle and task == "test" else []
+    return words + [f"--{name}={value}" for name, values in given.items() for value in values if value]
 
 
 def survivors_list(plan: Plan) -> Path:
@@ -198,6 +222,7 @@ def run_steps(
     seconds = state.load(seconds_file, dict[str, float]) or {}
     scheduler = Scheduler(steps, worker, seconds)
     title, warning = heading(workspace, plan)
+    display.repeating = _repeating(workspace, task, plan)
     display.begin(title)
     for line in filter(None, (warning, remark)):
         display.say(line)
@@ -238,8 +263,9 @@ def worker_for(
     results = [os.path.normpath(spec.root / fill(own.junit, plan.values)) for own in own_steps if own.junit]
     inside = tuple(os.path.relpath(path, spec.root) for path in results if path.startswith(str(spec.root)))
     sources = Sources(spec.root, generated, plan.build_folders, hashes, inside, fetcher.repository)
-    named = goals(plan, task, options) if options.only else []
-    forced = named or [step.name for step in steps]
+    forced = goals(plan, task, options) if options.only else [step.name for step in steps]
+    # The user wants the files of these, and not only the knowledge that they would be made.
+    named = goals(plan, task, options) if options.only or task in ("develop", "run") else []
     tools = Exports(lenient_variables(), paths={"PATH": tool_path(fetcher.store.root, fetcher.store.writable)})
     places = {"project": spec.root, "build": Path(plan.values["build"]), "cache": fetcher.store.root}
     roots = Roots(places | {"repository": fetcher.repository or spec.root} | machine_roots())

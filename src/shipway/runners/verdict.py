@@ -40,13 +40,13 @@ def judge_results(
     elif present[0] != job.junit_path:
         job.junit_path.write_bytes(present[0].read_bytes())
     job.result.tests = counts = count(cases)
-    job.result.filtered = is_filtered(job.environment)
+    job.result.filtered = is_filtered(job.environment) or bool(job.test_filter)
     if counts.failed:
         names = [case.name for case in cases if case.verdict == "failed"]
         raise ShipwayError(f"{counts.failed} of {len(cases)} tests failed: {listed(names)}.")
     if code and not (code == _PYTEST_NO_TESTS and not cases):
         raise ShipwayError(f"{exit_text(program, code)} Its results name no failed test, so see the log.")
-    if not counts.passed and not may_be_empty:
+    if not counts.passed and not may_be_empty and not job.test_filter:
         cause = f"All {counts.skipped} tests were skipped" if counts.skipped else "No tests were found"
         raise ShipwayError(f"{cause}, so no test passed. {remedy}")
     job.last_command = None

@@ -7,6 +7,8 @@ from shipway.project.schema import InvalidSetting, join_key
 
 # These lists are one command, so more words would make no sense.
 _COMMANDS = ("command", "test-command", "sign", "sign-binaries", "arguments")
+# In these, a word may well stand twice.
+_WORDS = ("tool-options",)
 _FIRST_FITTING = ("presets", "build-presets", "test-presets")
 
 
@@ -42,4 +44,6 @@ def joined(base: Any, added: Any, key: str = "") -> Any:
     if base is None or key in _COMMANDS or not (isinstance(base, list) or isinstance(added, list)):
         return added
     old, new = (each if isinstance(each, list) else [each] for each in (base, added))
-    return [*new, *old] if key in _FIRST_FITTING else [*old, *(each for each in new if each not in old)]
+    if key in _FIRST_FITTING:
+        return [*new, *old]
+    return [*old, *(each for each in new if key in _WORDS or each not in old)]

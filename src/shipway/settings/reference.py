@@ -1,6 +1,6 @@
 """Describe the settings from their model, as a JSON Schema and as a reference page.
 
-`python -m shipway.settings.reference docs` writes both. A key's description is the text below its field.
+A key's description is the text below its field.
 """
 
 import ast
@@ -8,11 +8,9 @@ import functools
 import inspect
 import itertools
 import json
-import sys
 import textwrap
 import typing
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -163,14 +161,9 @@ def _sections(table: type[Table], key: str, seen: set[type[Table]]) -> Iterator[
 
 def files() -> dict[str, str]:
     head = (
-        "# Settings reference\n\nEvery key, written from the model by `python -m shipway.settings.reference docs`. "
+        "# Settings reference\n\nThis page has every key. "
         "`models.NAME` has the keys of\n`deps.NAME`. [Settings](settings.md) and the pages that it links explain them."
     )
     described = schemas()  # It imports every kind, which the page's headings count on.
     page = "\n\n".join([head, *_sections(Settings, "tool.shipway", set())]) + "\n"
     return {"reference.md": page} | {name: json.dumps(schema, indent=1) + "\n" for name, schema in described.items()}
-
-
-if __name__ == "__main__":
-    for file, text in files().items():
-        Path(sys.argv[1], file).write_bytes(text.encode())

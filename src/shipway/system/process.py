@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import threading
@@ -111,6 +112,26 @@ def capture(
     with _start(arguments, cwd, os.environ if environment is None else environment, stdin, subprocess.PIPE) as process:
         output, errors = process.communicate(None if text is None else text.encode(encoding, "surrogateescape"))
     return Captured(process.returncode, output.decode(encoding, "surrogateescape"), errors.decode(errors="replace"))
+
+
+def attached(arguments: Sequence[str], environment: Mapping[str, str]) -> int:
+    """Run a program in Shipway's own terminal, and return its exit code as a shell would."""
+    if (program := find_program(arguments[0], environment, Path.cwd())) is None:
+        raise ProgramMissing(f"The program {arguments[0]} was not found, or is not executable. Check its name.")
+    command: str | list[str] = [program, *arguments[1:]]
+    if os.name == "nt" and batch.is_batch(program):
+        command = batch.command_line(command, environment)
+    # The terminal sends Ctrl-C to the program too, and a debugger goes on after it. A handler is not inherited.
+    handlers = {signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None)}
+    try:
+        with subprocess.Popen(command, env=environment) as process:
+            handlers[signal.SIGTERM] = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+    except (OSError, ValueError) as error:
+        raise not_started(program, error) from None
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return 128 - process.returncode if process.returncode < 0 else process.returncode
 
 
 def stop_all() -> None:

@@ -201,3 +201,9 @@ def test_a_misspelt_input_is_reported_on_shipways_own_steps(tmp_path, table, nam
         project.run("test", "--set", f'{table}.inputs=["scr"]')
     assert project.statuses()[name] == "passed"
     assert "`inputs` has scr, which matches no file" in project.steps()[name]["reason"]
+
+
+def test_a_size_that_cmake_takes_without_opening_the_file_is_an_input(project):
+    sizing = "file(SIZE ${CMAKE_SOURCE_DIR}/data size)\nadd_test(NAME small COMMAND test ${size} -lt 5)\n"
+    project.write({"CMakeLists.txt": project.read("CMakeLists.txt") + sizing, "data": "1"}).run("test")
+    project.write({"data": "123456"}).run("test", code=1)

@@ -14,7 +14,10 @@ from support.project import Project, need
 from support.robustness import ARCHIVE, artifacts
 from support.sources import fetched, tar
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="relies on observing")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="relies on observing"),
+    pytest.mark.usefixtures("common_results"),
+]
 
 WHEEL = 'packages.python = { kind = "wheel", path = "python", sdist = false }\n'
 _NGINX = """

@@ -113,6 +113,9 @@ def test_an_ordinary_project_ships_a_reproducible_jar_and_is_tested_against_it(t
         pom.read_bytes(),
     ]
 
+    answer.run("test", *options, "--filter", "AnswerTest.answ", **variables)
+    assert answer.steps()["test:java"]["tests"]["passed"] == 1 and not artifact(answer)[1]
+
     (answer.root / TEST).unlink()
     answer.run("test", *options, code=1, **variables)
     assert (answer.statuses()["package:java"], with_status(answer, "failed")) == ("cached", {"test:java"})

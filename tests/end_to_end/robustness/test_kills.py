@@ -90,7 +90,9 @@ def test_after_a_kill_at_any_moment_the_next_run_gives_the_clean_artifacts(tmp_p
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="relies on observing")
-def test_after_a_kill_while_storing_or_restoring_every_checkout_gets_the_clean_artifacts(tmp_path, monkeypatch):
+def test_after_a_kill_while_storing_or_restoring_every_checkout_gets_the_clean_artifacts(
+    tmp_path, monkeypatch, common_results
+):
     def checkout(name):
         return library(tmp_path / name).settings(ARCHIVE)
 

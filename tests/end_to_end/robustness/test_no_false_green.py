@@ -13,7 +13,10 @@ from support.builds import edit_unseen, presets
 from support.project import Project, need
 from support.robustness import seeds
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="relies on observing, and on the GNU linker")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="relies on observing, and on the GNU linker"),
+    pytest.mark.usefixtures("common_results"),
+]
 
 FILES = {
     "CMakeLists.txt": """

@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+from shipway.commands.reference import files
 from shipway.settings import reference
 from support.project import REPOSITORY, WITHOUT_COMPILER
 from support.releasing import releasable, snapshot
@@ -103,9 +104,9 @@ def test_the_doctor_names_what_is_missing_and_the_command_that_installs_it(proje
 
 
 def test_the_reference_and_the_schemas_are_current():
-    for name, text in reference.files().items():
+    for name, text in files().items():
         assert (REPOSITORY / "docs" / name).read_text(encoding="utf-8") == text, (
-            "Run: python -m shipway.settings.reference docs"
+            "Run: python -m shipway.commands.reference docs"
         )
 
 

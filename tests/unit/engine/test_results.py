@@ -13,7 +13,10 @@ import zstandard
 from support.project import PRESETS, Project
 from support.sources import sha256, tar
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="relies on observing")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="relies on observing"),
+    pytest.mark.usefixtures("common_results"),
+]
 
 FILES = {
     "CMakePresets.json": PRESETS,
@@ -90,8 +93,8 @@ def test_one_key_has_an_entry_for_each_state_of_the_inputs(clone):
     assert outcomes(project.write({"data": "two\n"}))["build"] == "passed"
     assert outcomes(project.write({"data": "one\n"})) == RESTORED | {"configure": "cached"}
     assert installed(project) == "one\n"
-    assert "data differs from the newest" in why(clone("other", data="three\n"), "install")
-    assert "the variable FLAVOUR differs" in why(clone("third"), "install", FLAVOUR="sour")
+    assert "for the newest one, data was different" in why(clone("other", data="three\n"), "install")
+    assert "the variable FLAVOUR was different" in why(clone("third"), "install", FLAVOUR="sour")
     project.write({"data": "bad\n"}).run("test", code=1)
     clone("fourth", data="bad\n").run("test", code=1)
 
@@ -206,7 +209,7 @@ def test_a_pull_request_only_reads(clone, tmp_path):
 def test_a_store_that_is_named_later_gets_the_results_that_are_there(clone, tmp_path):
     outcomes(clone("first"))
     outcomes(clone("second"), SHIPWAY_RESULTS=tmp_path / "shared")
-    elsewhere = {"SHIPWAY_RESULTS_CACHE": tmp_path / "other", "SHIPWAY_CACHE": tmp_path / "other cache"}
+    elsewhere = {"SHIPWAY_RESULTS_CACHE": tmp_path / "other", "SHIPWAY_CACHE": tmp_path / "other-cache"}
     assert outcomes(clone("third"), SHIPWAY_RESULTS=tmp_path / "shared", **elsewhere) == RESTORED
 
 
@@ -276,3 +279,58 @@ def test_the_results_that_were_used_longest_ago_go_first(clone, tmp_path):
 )
 def test_a_wrong_place_or_size_is_refused(project, variable, value, message):
     assert message in project.run("test", code=2, **{variable: value}).err
+
+
+def test_restored_files_have_their_permissions_and_the_present_time(clone, tmp_path):
+    lists = FILES["CMakeLists.txt"] + "install(FILES data DESTINATION etc PERMISSIONS OWNER_READ GROUP_EXECUTE)"
+    outcomes(clone("first", CMakeLists_txt=lists))
+    second, usual = clone("second", CMakeLists_txt=lists), os.umask(0o077)
+    try:
+        assert outcomes(second) == RESTORED
+    finally:
+        os.umask(usual)
+    found = [(second.root / ".shipway/main/install" / name).stat() for name in ("etc/data", "share/made", "share")]
+    assert [status.st_mode & 0o777 for status in found] == [0o410, 0o644, 0o755]
+    assert all(status.st_mtime_ns >= (second.root / "data").stat().st_mtime_ns for status in found)
+
+
+def test_a_folder_name_that_cmake_takes_or_a_space_in_the_path_counts(clone):
+    naming = 'get_filename_component(N "${CMAKE_SOURCE_DIR}" NAME)\nfile(WRITE ${CMAKE_BINARY_DIR}/name ${N})\n'
+    lists = FILES["CMakeLists.txt"] + naming + "install(FILES ${CMAKE_BINARY_DIR}/name DESTINATION .)"
+    outcomes(clone("first", CMakeLists_txt=lists))
+    assert outcomes(clone("elsewhere/first", CMakeLists_txt=lists)) == RESTORED
+    assert outcomes(clone("with space/first", CMakeLists_txt=lists))["test:native"] == "passed"
+    outcomes(second := clone("second", CMakeLists_txt=lists))
+    assert second.read(".shipway/main/install/name") == "second"
+
+
+def test_a_build_that_asks_git_is_restored_in_a_clone_of_the_same_commit(clone, tmp_path):
+    first = clone("first", make_sh='git -C "$1" describe --tags --dirty > made\n')
+    first.commit()
+    first.git("tag", "one")
+
+    def cloned(name):
+        first.git("clone", ".", tmp_path / name)
+        return Project(tmp_path / name)
+
+    outcomes(cloned("second"))
+    assert outcomes(cloned("third"))["install"] == "restored"
+    fourth = cloned("fourth")
+    fourth.git("tag", "--annotate", "--message", "Two", "two")
+    assert outcomes(fourth)["install"] == "passed" and installed(fourth) == "two\n"
+
+
+def test_an_edit_to_fetched_content_counts_here_and_reaches_no_other_checkout(clone, tmp_path):
+    (tmp_path / "dep.tar.gz").write_bytes(content := tar({"dep/text": "one"}))
+    fetching = f"""
+        include(FetchContent)
+        FetchContent_Declare(dep URL {(tmp_path / "dep.tar.gz").as_uri()} URL_HASH SHA256={sha256(content)})
+        FetchContent_MakeAvailable(dep)
+        install(FILES ${{dep_SOURCE_DIR}}/text DESTINATION .)
+    """
+    first = clone("first", CMakeLists_txt=FILES["CMakeLists.txt"] + fetching)
+    outcomes(first)
+    outcomes(first.write({"build/main/_deps/dep-src/text": "edited"}))
+    assert first.read(".shipway/main/install/text") == "edited"
+    second = clone("second", CMakeLists_txt=FILES["CMakeLists.txt"] + fetching, shipway_lock=first.read("shipway.lock"))
+    assert outcomes(second) == RESTORED and second.read(".shipway/main/install/text") == "one"

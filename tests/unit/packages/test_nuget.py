@@ -3,6 +3,7 @@
 import zipfile
 
 import pytest
+from packaging.version import Version
 
 from shipway.errors import ShipwayError
 from shipway.formats.nuget_names import nuget_version, with_rid
@@ -27,8 +28,8 @@ def packing(project, files, settings=""):
         ("1.0.0a2", "1.0.0-alpha.2"),
         ("1.0.0b2", "1.0.0-beta.2"),
         ("1.0.0rc1", "1.0.0-rc.1"),
-        ("1.0.0.dev20260101", "1.0.0-dev.20260101"),
-        ("1.0.0rc2.dev3", "1.0.0-rc.2.dev.3"),
+        ("1.0.0.dev20260101", "1.0.0-0.dev.20260101"),
+        ("1.0.0rc2.dev3", "1.0.0-rc.1.rev.3"),
         ("1.0.post1", "1.0.0.1"),
         ("1.0.0rc1.post1", "1.0.0-rc.1.post.1"),
         ("1.0.0+cu13", "1.0.0+cu13"),
@@ -104,3 +105,21 @@ def test_the_random_names_in_a_package_do_not_reach_the_artifact(project):
 )
 def test_a_faulty_package_of_the_projects_own_is_refused(project, files, settings, expected):
     assert expected in packing(project, files, settings).run("package", code=1).out
+
+
+def test_semver_sorts_the_spellings_as_python_sorts_the_versions():
+    def precedence(text):
+        numbers, _, label = text.partition("-")
+        return numbers, not label, [(0, int(each), "") if each.isdigit() else (1, 0, each) for each in label.split(".")]
+
+    stages = [
+        "",
+        *(
+            f"{stage}{number}{post}"
+            for stage in ("a", "b", "rc")
+            for number in (0, 1, 2, 10)
+            for post in ("", ".post1", ".post2")
+        ),
+    ]
+    versions = sorted((f"1.2.0{stage}{dev}" for stage in stages for dev in ("", ".dev2", ".dev10")), key=Version)
+    assert sorted({*versions}, key=lambda each: precedence(nuget_version(each))) == versions

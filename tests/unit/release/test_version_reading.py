@@ -10,7 +10,7 @@ from support.sources import nupkg, tar, wheel, zipped
 SPELLINGS = [
     ("1.0.0", "1.0.0", "1.0.0"),
     ("1.0.0rc1", "1.0.0-rc1", "1.0.0-rc.1"),
-    ("1.0.0.dev20260101", "1.0.0-alpha0-dev20260101", "1.0.0-dev.20260101"),
+    ("1.0.0.dev20260101", "1.0.0-alpha0-dev20260101", "1.0.0-0.dev.20260101"),
 ]
 PLACES = {"wheel": 3, "sdist": 4, "jar": 3, "pom": 2, "aar": 2, "nuget": 2, "archive": 1, "image": 1}
 

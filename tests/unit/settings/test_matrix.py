@@ -134,3 +134,8 @@ def test_an_axis_works_by_its_name_and_globs_choose_variants_and_parts(project):
     assert settings.targets["t_one"].defines == {"X": "one ${b}"}
     assert settings.packages["c"].targets == ("t_one", "t_other")
     assert "package:i" in project.write({"Dockerfile": "FROM scratch"}).run("plan", "--target=t_cuda").out
+
+
+def test_a_variant_adds_all_its_words_to_the_build_tools_options(project):
+    project.settings('targets.main.tool-options = ["-k", "4"]\nvariants.main.tool-options = ["-l", "4"]')
+    assert load_project(project.root).settings.targets["main"].tool_options == ("-k", "4", "-l", "4")

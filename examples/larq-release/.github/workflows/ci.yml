@@ -68,9 +68,9 @@ jobs:
         if: runner.environment == 'github-hosted'
         uses: actions/cache/restore@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
         with:
-          key: shipway-results-${{ matrix.target }}-${{ github.sha }}
+          key: shipway-results-${{ matrix.target }}@${{ github.sha }}
           path: ${{ runner.temp }}/shipway-results
-          restore-keys: shipway-results-${{ matrix.target }}-
+          restore-keys: shipway-results-${{ matrix.target }}@
       - name: Build and test
         run: nox -s "$CI_TARGET" -- ${CI_STRICT:+--strict} ${CI_JOBS:+"--jobs=$CI_JOBS"}
         env:
@@ -89,7 +89,7 @@ jobs:
           && runner.environment == 'github-hosted' }}
         uses: actions/cache/save@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
         with:
-          key: shipway-results-${{ matrix.target }}-${{ github.sha }}
+          key: shipway-results-${{ matrix.target }}@${{ github.sha }}
           path: ${{ runner.temp }}/shipway-results
       - name: Upload the logs
         if: always()

@@ -134,6 +134,14 @@ jobs:
           path: dist
           include-hidden-files: true
           overwrite: true
+      - name: Upload its report
+        if: always()
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
+        with:
+          name: release-report
+          path: .shipway/release.html
+          include-hidden-files: true
+          overwrite: true
 
   publish:
     needs: [gather]

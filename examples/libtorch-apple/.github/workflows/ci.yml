@@ -87,9 +87,9 @@ jobs:
         if: runner.environment == 'github-hosted'
         uses: actions/cache/restore@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
         with:
-          key: shipway-results-${{ matrix.target }}-${{ github.sha }}
+          key: shipway-results-${{ matrix.target }}@${{ github.sha }}
           path: ${{ runner.temp }}/shipway-results
-          restore-keys: shipway-results-${{ matrix.target }}-
+          restore-keys: shipway-results-${{ matrix.target }}@
       - name: Build and test
         run: >-
           nox -s "$CI_TARGET" -- --strict ${CI_INPUT_BRANCH:+"--set=vars.branch=$CI_INPUT_BRANCH"}
@@ -107,7 +107,7 @@ jobs:
           && runner.environment == 'github-hosted' }}
         uses: actions/cache/save@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
         with:
-          key: shipway-results-${{ matrix.target }}-${{ github.sha }}
+          key: shipway-results-${{ matrix.target }}@${{ github.sha }}
           path: ${{ runner.temp }}/shipway-results
       - name: Upload the logs
         if: always()

@@ -24,6 +24,9 @@ from shipway.system.hashes import digest_of
 from shipway.system.reads import collecting
 
 _FETCHED = re.compile(r"_deps/([^/]+)-src/")
+_TAKES_NAME = re.compile(
+    rb"(?i:get_filename_component|cmake_path)\s*\([^)]*(SOURCE|LIST)_DIR[}\"\s]+(FILENAME|NAME|STEM)"
+)
 _LONGEST_TICK = 2
 """The coarsest resolution of any file system's timestamps, in seconds."""
 # The build tool compares these with CMake's inputs, so they must keep their new times.
@@ -60,12 +63,22 @@ def configure_step(core: CMakeBuild, needs: tuple[str, ...]) -> Step:
         commands=(configure_command(core),),
         env_spec=EnvironmentSpec(variables=core.env),
         timeout=core.timeout,
-        config={"preset": _preset_digest(core), "platform": core.spec.platform.name},
+        config={
+            "preset": _preset_digest(core),
+            "platform": core.spec.platform.name,
+            "folder's name": _name_if_used(core),
+        },
         inputs=core.inputs,
         files=core.preset_files,
         tracked_outputs=lambda job: recorded_outputs(core, built=False),
         sharing="on-demand",
     )
+
+
+def _name_if_used(core: CMakeBuild) -> str:
+    """Some projects name themselves after their folder. No file shows that, and a kept result would have another's."""
+    top = core.source / "CMakeLists.txt"
+    return digest_of(core.source.name) if top.is_file() and _TAKES_NAME.search(top.read_bytes()) else ""
 
 
 def _preset_digest(core: CMakeBuild) -> str:

@@ -73,6 +73,7 @@ def test_steps(
             inputs=core.inputs,
             files=core.preset_files,
             sharing="kept",
+            takes_filter=True,
         )
 
     def on_gpu(job: Job) -> None:
@@ -132,6 +133,7 @@ def _test(core: CMakeBuild, runner: Runner, job: Job, *, gpu: bool) -> None:
         raise ShipwayError(
             f"test-labels and test-names choose none of {len(labels)} tests, whose labels are {known}. Correct them."
         )
+    chosen = [name for name in chosen if job.test_filter in name]
     for_gpu = [name for name in chosen if "gpu" in labels[name]]
     job.result.values = {_GPU_COUNT: str(len(for_gpu))}
     left_out = labels.keys() - chosen

@@ -10,7 +10,7 @@ from shipway.ci.matrix import Row, is_hosted
 from shipway.ci.provider import CiProvider
 from shipway.ci.service import CiService
 from shipway.ci.user_text import shell_command
-from shipway.ci.workflow import BUNDLES, PUBLISH, RESULTS, RESULTS_SIZE, Job, Workflow
+from shipway.ci.workflow import BUNDLES, PUBLISH, RELEASE_PAGE, RESULTS, RESULTS_SIZE, Job, Workflow
 from shipway.ci.yaml_text import document
 from shipway.errors import UsageError
 from shipway.formats.manifest import DIST
@@ -263,6 +263,7 @@ def _gather(workflow: Workflow) -> _Table:
             _download("the bundles", {"itemPattern": "bundle-*/**"}),
             _run(workflow, "Gather the release", workflow.gather_command, secrets),
             _upload("the release", DIST, DIST, None),
+            _upload("its report", RELEASE_PAGE, "release-report-$(System.JobAttempt)", "succeededOrFailed()"),
             # Under another name, which leaves the usual one to a second attempt.
             _upload("the refused release", DIST, f"{DIST}-refused-$(System.JobAttempt)", "failed()"),
         ],

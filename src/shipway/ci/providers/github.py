@@ -10,7 +10,7 @@ from shipway.ci.matrix import Row, is_hosted
 from shipway.ci.provider import CiProvider
 from shipway.ci.service import CiService
 from shipway.ci.user_text import shell_command
-from shipway.ci.workflow import BUNDLES, PUBLISH, RESULTS, RESULTS_SIZE, Job, Workflow, if_set
+from shipway.ci.workflow import BUNDLES, PUBLISH, RELEASE_PAGE, RESULTS, RESULTS_SIZE, Job, Workflow, if_set
 from shipway.ci.yaml_text import NOTHING, Remarked, document
 from shipway.errors import UsageError
 from shipway.formats.manifest import DIST
@@ -180,6 +180,7 @@ def _gather(workflow: Workflow) -> _Table:
             _action("Download the bundles", "download-artifact", {"pattern": "bundle-*", "path": BUNDLES}),
             {"name": "Gather the release", "run": workflow.gather_command, "env": variables or None},
             _upload("the release", DIST, DIST),
+            _upload("its report", "release-report", RELEASE_PAGE),
         ],
     }
 

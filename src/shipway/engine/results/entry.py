@@ -1,11 +1,15 @@
 """What is kept of one run of a step."""
 
 import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 import zstandard
 
 from shipway.formats.report import Provenance
+from shipway.system.files import is_link
 
 _MOST_BYTES = 1 << 30
 HINT_LENGTH = 4
@@ -31,6 +35,8 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     """The step's `Result`, as JSON."""
     outputs: list[list[str]]
     """For each output folder, the hashes of the pieces of its archive."""
+    modes: dict[str, int]
+    """The permissions that are not the usual ones, by the output's index and the path within it."""
     notes: list[str]
     """The same for its log, its JUnit file and its records."""
 
@@ -46,3 +52,12 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
             return msgspec.convert(json.loads(zstandard.decompress(content)), cls)
         except (zstandard.ZstdError, RecursionError) as error:
             raise ValueError(error) from None
+
+
+def modes_in(outputs: Sequence[Path]) -> Iterator[tuple[str, Path, int]]:
+    """Yield each file and folder's name in `Entry.modes`, its path, and its usual permissions."""
+    for index, output in enumerate(outputs):
+        for folder, folders, files in os.walk(output):
+            for path in (Path(folder, name) for name in (*folders, *files)):
+                if not is_link(path):
+                    yield f"{index}/{path.relative_to(output).as_posix()}", path, 0o755 if path.is_dir() else 0o644

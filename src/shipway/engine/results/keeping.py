@@ -2,8 +2,10 @@
 
 import contextlib
 import datetime
+import functools
 import json
 import platform
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,9 +16,9 @@ import zstandard
 
 from shipway.archives.pack import stream_tar
 from shipway.engine.lineage import Lineage
-from shipway.engine.observing.inputs import CONTENT, FOREIGN_FILE, FOREIGN_NAMES, LISTING, UNKNOWN
+from shipway.engine.observing.inputs import CONTENT, FOREIGN_FILE, FOREIGN_NAMES, GIT_STATE, LISTING, UNKNOWN
 from shipway.engine.results.backends import PIECE_BYTES
-from shipway.engine.results.entry import HINT_LENGTH, Entry
+from shipway.engine.results.entry import HINT_LENGTH, Entry, modes_in
 from shipway.engine.results.restoring import JUNIT, LOG, key_of
 from shipway.engine.results.scanning import Closed, texts_in
 from shipway.engine.results.store import ResultStore, Tier
@@ -32,6 +34,7 @@ from shipway.system.hashes import FOLDER, MISSING
 from shipway.system.secrets import masks_for
 
 _DEVICE = "adb"
+_GITS_STATE = re.compile(r"/\.git/(HEAD|index|packed-refs|refs|objects)(/|$)")
 
 
 class NotKept(Exception):
@@ -42,6 +45,7 @@ class Keeper:
     def __init__(self, store: ResultStore, lineage: Lineage, step_cache: StepCache, folder: Path) -> None:
         self._store, self._lineage, self._step_cache, self._folder = store, lineage, step_cache, folder
         self._inputs, self._roots = step_cache.inputs, step_cache.roots
+        self._git_state = functools.cache(self._inputs.state)
 
     def records_behind(self, step: Step) -> dict[str, Record]:
         """The step's record first, and then those of the steps that count by their keys and inputs."""
@@ -113,6 +117,11 @@ class Keeper:
                 provenance=record.result.restored or Provenance(machine=platform.node(), time=ended),
                 result=result,
                 outputs=[self._add_folder(output, tiers) for output in outputs],
+                modes={
+                    name: mode
+                    for name, path, usual in modes_in(outputs)
+                    if (mode := path.stat().st_mode & 0o777) != usual
+                },
                 notes=self._add_folder(notes, tiers),
             )
         self._store.publish(entry, [entry.key, *more_keys], tiers)
@@ -132,7 +141,12 @@ class Keeper:
         """The inputs, without what the build made. That may not be there when they are checked."""
         for name, was in inputs.items():
             kind, path = name[0], name[1:]
-            if kind in (FOREIGN_FILE, FOREIGN_NAMES) or not self._inputs.is_in_build(path):
+            if not self._inputs.is_in_build(path) and (found := _GITS_STATE.search(path)):
+                # No two clones have the same index or packs, though git would say the same in both.
+                if found[1] not in ("index", "objects") and self._inputs.first_changed({name: was}):
+                    raise NotKept("git's refs have changed since")
+                yield (whole := GIT_STATE + path[: found.start()]), self._git_state(whole)
+            elif kind in (FOREIGN_FILE, FOREIGN_NAMES) or not self._inputs.is_in_build(path):
                 yield name, was
             elif kind == LISTING:
                 yield FOREIGN_NAMES + path, self._inputs.state(FOREIGN_NAMES + path)

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -73,6 +74,10 @@ class Relocation:
     def _is_named_in_full(self, top: str) -> bool:
         """Whether a folder near the project is the system's, a tool's, or one that a variable or a root leads into."""
         is_a_tools = Path(top).name.startswith(".") and Path(top).parent == self._old.get("home folder")
-        named = [*self._environment.values(), *(str(path) for name, path in self._new.items() if name in _TOOLS)]
+        named = [
+            sys.base_prefix,
+            *self._environment.values(),
+            *(str(path) for name, path in self._new.items() if name in _TOOLS),
+        ]
         leads_there = re.compile(rf"(^|[{os.pathsep} =]){re.escape(self.text.at_start(top))}(?![\w.-])")
         return is_a_tools or bool(_SYSTEM_FOLDERS.fullmatch(top)) or any(map(leads_there.search, named))

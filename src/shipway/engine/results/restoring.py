@@ -1,6 +1,7 @@
 """Find a kept result whose inputs are as they are here, and put it in place."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from shipway.engine.job import Job
 from shipway.engine.lineage import Lineage
 from shipway.engine.observing.inputs import describe
 from shipway.engine.result import Result
-from shipway.engine.results.entry import HINT_LENGTH, Entry
+from shipway.engine.results.entry import HINT_LENGTH, Entry, modes_in
 from shipway.engine.results.relocation import Relocation
 from shipway.engine.results.store import Miss, ResultStore, Tier
 from shipway.errors import ShipwayError
@@ -91,6 +92,9 @@ class Restorer:
                 with (archive := scratch / "archive").open("wb") as file:
                     file.writelines(self._store.read(piece, match.tier) for piece in pieces)
                 unpack(archive, scratch / str(index), name="result.tar.zst", strip_top=False)
+            for name, path, usual in modes_in([scratch / str(index) for index in range(len(outputs))]):
+                os.utime(path)  # Whatever was built on the files that were here is now out of date.
+                path.chmod(match.entry.modes.get(name, usual) & 0o777 | (0o700 if path.is_dir() else 0o400))
             for index, output in enumerate(outputs):
                 _replace(scratch / str(index), output)
             self._place_notes(job, match, scratch / str(len(outputs)))

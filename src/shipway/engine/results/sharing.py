@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -66,13 +66,16 @@ class Sharing:
                 self._doubt(step).unlink(missing_ok=True)
 
     def find(self, job: Job) -> Match | None:
-        """The result that would be restored. If there is none, `why_missed` tells why."""
+        """The result that would be restored."""
+        return next(self._matches(job), None)
+
+    def _matches(self, job: Job) -> Iterator[Match]:
+        """Yield the kept results that hold here. After the last, `why_missed` tells what is wrong with the others."""
         parts, misses = self._lineage.parts(job.step.name), list[str]()
-        if match := next(self._restorer.matches(job, parts, misses), None):
-            return match
-        differing = misses[0] if misses else self._restorer.differing_part(parts, self._newest(job.step))
-        self._misses[job.step.name] = differing
-        return None
+        yield from self._restorer.matches(job, parts, misses)
+        self._misses[job.step.name] = (
+            misses[0] if misses else self._restorer.differing_part(parts, self._newest(job.step))
+        )
 
     def why_missed(self, step: str) -> str | None:
         if step in self._secret and self._lineage.steps[step].sharing == "kept":
@@ -80,14 +83,14 @@ class Sharing:
         if step not in self._misses:
             return None
         if differing := self._misses[step]:
-            return f"No kept result fits: {differing} differs from the newest."
+            return f"No kept result fits: for the newest one, {differing} was different."
         cause = self._load_kept().refusals.get(step)
         return f"Its last result was not kept, since {cause}." if cause else None
 
     def restore(self, job: Job) -> float | None:
         """Give the job a kept result, and return the seconds of work that this spares. None is a miss."""
         step, parts = job.step, self._lineage.parts(job.step.name)
-        for match in self._restorer.matches(job, parts, []):
+        for match in self._matches(job):
             self._step_cache.forget(job)
             if self._restorer.restore(job, match, step.outputs, self._scratch(step)):
                 job.result, seconds = match.result, match.entry.seconds

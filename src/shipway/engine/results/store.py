@@ -132,7 +132,8 @@ class ResultStore:
                 self._has_grown |= tier is self.local
         except Unavailable as error:
             tier.is_writable = False
-            self._complain(tier, f"{error}. This run adds none. {tier.remedy}")
+            only_reading = "" if tier is self.local else " To only read them, set SHIPWAY_RESULTS_READ_ONLY=1."
+            self._complain(tier, f"{error}. This run adds none. {tier.remedy}{only_reading}")
 
     def _complain(self, tier: Tier, text: str) -> None:
         with self._mutex:

@@ -72,6 +72,7 @@ class Gradle(Tool):
         home = Path(job.environment.get("GRADLE_USER_HOME") or user_home(job) / ".gradle")
         job.reads.update(map(str, (home / "gradle.properties", home / "init.gradle", *home.glob("init.d/*"))))
         variables = {"SHIPWAY_ANSWERS": str(empty_folder(self._answers)), "SHIPWAY_JAR": jar}
+        variables["SHIPWAY_FILTER"] = job.test_filter
         properties = filter(Path.is_file, (folder / "gradle.properties" for folder in (home, *self.enclosing_folders)))
         if "GRADLE_OPTS" not in job.environment and not any(b"jvmargs" in path.read_bytes() for path in properties):
             variables["GRADLE_OPTS"] = f'{_JVM} "-Dorg.gradle.jvmargs={_JVM}"'

@@ -167,6 +167,7 @@ class Jar(Package, frozen=True, kw_only=True, tag="jar"):
             summary="run the project's tests with the JAR in place of its classes",
             commands=[tester.test_command()],
             tests=[path],
+            takes_filter=True,
         )
         return single_artifact(made, test, self, context, needs_binaries=True, place=place)
 

@@ -54,7 +54,8 @@ class Maven(Tool):
         pom, target = self.pom(job), self.folder / self.output
         names = {"groupId": "shipway", "artifactId": "shipped", "version": "1"}
         pom.add_first_dependency(names | {"scope": "system", "systemPath": str(jar)})
-        code = self._run(job, self.test_command(), pom)
+        command = self.test_command()
+        code = self._run(job, Command((*command.arguments, *_narrowing(job.test_filter)), command.cwd), pom)
         if not code and (made := next(walk(target / "classes"), None)):
             raise ShipwayError(
                 f"A plugin put {Path(made).name} into target/classes, so the tests did not use the JAR alone. "
@@ -66,3 +67,13 @@ class Maven(Tool):
         pom.write(self.folder / "pom.xml")
         job.reads.add(str(user_home(job) / ".m2" / "settings.xml"))
         return self.attempt(job, command, {"MAVEN_OPTS": f"{QUICK_START} {job.environment.get('MAVEN_OPTS', '')}"})
+
+
+def _narrowing(text: str) -> list[str]:
+    """Surefire's options for the tests whose class or method holds the text, or whose two names do, with a dot."""
+    if not text:
+        return []
+    text = re.sub(r"[^\w.]", "?", text)
+    of_class, _, of_method = text.rpartition(".")
+    patterns = [f"*{text}*", f"*{of_class}#{of_method}*" if of_class else f"*#*{text}*"]
+    return [f"-Dtest={','.join(patterns)}", "-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false"]

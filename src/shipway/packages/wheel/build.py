@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -116,6 +117,22 @@ class WheelBuild:
     def build(self, job: Job, folder: Path, form: str, scratch: Path, loader: Mapping[str, str] | None = None) -> Path:
         """Build a wheel or an sdist, as `form` says. `loader` lets the build load the core, as stub generators do."""
         self._enter(job)
+        defines, variables = self.options(job, folder, form, scratch, loader)
+        with self.sharing_jobs(job):
+            job.run(self.command(folder, form, scratch, defines), variables)
+        built = list((scratch / form).glob("*.whl" if form == "wheel" else "*.tar.gz"))
+        if len(built) != 1:
+            raise ShipwayError(f"Building {folder} gave {len(built)} files, not one {form}. Check its build backend.")
+        return built[0]
+
+    def sharing_jobs(self, job: Job) -> AbstractContextManager[object]:
+        uses_ninja = self.project.builds_with_ninja and "Ninja" in job.environment.get("CMAKE_GENERATOR", "Ninja")
+        return sharing_jobs(job, "ninja" if uses_ninja else None, is_long=not self.context.built)
+
+    def options(
+        self, job: Job, folder: Path, form: str, scratch: Path, loader: Mapping[str, str] | None
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """Return the CMake variables and the environment's for a build."""
         has_core = bool(self.context.built)
         on_core = has_core and self.project.builds_on(self.context.builder.source)
         defines = self.context.binding_defines(folder, on_core=on_core) | dict(self.defines) if form == "wheel" else {}
@@ -135,13 +152,7 @@ class WheelBuild:
             variables |= self._search_variables(job) | self._stand_ins(job, scratch)
         if self.context.reproducible and form == "wheel" and self.context.spec.host.os != "windows":
             variables |= self._path_map(job, scratch)
-        uses_ninja = self.project.builds_with_ninja and "Ninja" in job.environment.get("CMAKE_GENERATOR", "Ninja")
-        with sharing_jobs(job, "ninja" if uses_ninja else None, is_long=not has_core):
-            job.run(self.command(folder, form, scratch, defines), variables)
-        built = list((scratch / form).glob("*.whl" if form == "wheel" else "*.tar.gz"))
-        if len(built) != 1:
-            raise ShipwayError(f"Building {folder} gave {len(built)} files, not one {form}. Check its build backend.")
-        return built[0]
+        return defines, variables
 
     @property
     def _own(self) -> dict[str, str]:
@@ -199,7 +210,11 @@ class WheelBuild:
     def command(self, folder: Path, form: str, scratch: Path, defines: Mapping[str, str]) -> Command:
         arguments = uv("build", folder, f"--{form}", "--no-build-isolation", "--no-config", "--python", "{python}")
         arguments += ["--out-dir", str(scratch / form)]
-        if self.project.uses_scikit_build and form == "wheel":
-            arguments += [f"-Cbuild-dir={str(scratch / 'build').replace('{', '{{').replace('}', '}}')}"]
-            arguments += [f"-Ccmake.define.{name}={value}" for name, value in defines.items()]
+        arguments += self.config_settings(scratch, defines) if form == "wheel" else []
         return Command.of(*arguments, cwd=self.context.spec.root)
+
+    def config_settings(self, scratch: Path, defines: Mapping[str, str]) -> list[str]:
+        if not self.project.uses_scikit_build:
+            return []
+        folder = str(scratch / "build").replace("{", "{{").replace("}", "}}")
+        return [f"-Cbuild-dir={folder}", *(f"-Ccmake.define.{name}={value}" for name, value in defines.items())]

@@ -18,6 +18,7 @@ from shipway.packages.verifying import audit_step
 from shipway.packages.wheel.build import WheelBuild
 from shipway.packages.wheel.core_wheel import plan_core_wheel
 from shipway.packages.wheel.cross import ForeignPython
+from shipway.packages.wheel.editable import develop_step
 from shipway.packages.wheel.providers import Providers
 from shipway.packages.wheel.repair import repair_tools
 from shipway.packages.wheel.sdist import Sdist
@@ -231,7 +232,14 @@ class Wheel(Package, frozen=True, kw_only=True, tag="wheel"):
                 own if python in running else [dataclasses.replace(each, is_unneeded=lambda _: True) for each in own]
             )
         pin_requests += [request for each in foreign for request in each.assembly.pin_requests]
-        return Packaging(steps=steps, products=products, test_environments=test_environments, pin_requests=pin_requests)
+        is_editable = spec.is_native and project.exists and not context.pieces
+        return Packaging(
+            steps=steps,
+            products=products,
+            test_environments=test_environments,
+            pin_requests=pin_requests,
+            development=[develop_step(name, build(pythons[0]), for_tests)] if is_editable else [],
+        )
 
     def _providers(self, name: str, context: PackageContext, oldest: str, pythons: tuple[str, ...]) -> Providers:
         """Sort `libraries-from` into the wheels that this target makes, and those on the index."""

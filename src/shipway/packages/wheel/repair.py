@@ -25,7 +25,7 @@ from shipway.packages.wheel.file import opened, retagged
 from shipway.packages.wheel.needed import Needed, Search, not_found
 from shipway.packages.wheel.search_paths import without_machine_folders
 from shipway.project.target_spec import TargetSpec
-from shipway.system.files import empty_folder, walk
+from shipway.system.files import empty_folder, matching, walk
 from shipway.toolchains.python.environments import shared_environment
 from shipway.toolchains.python.interpreters import running_base
 from shipway.toolchains.python.requirements import Requirements
@@ -112,7 +112,11 @@ def repair(packer: Packer, wheel: Path, extra: Sequence[str], python_prefix: Pat
         needed = _needed_by(packer, wheel, folders)
         options, variables = _offering(packer, needed)
     elif spec.is_native:
-        options, variables = [], packer.loader_variables | without_machine_folders(packer, wheel, python_prefix)
+        variables = packer.loader_variables | without_machine_folders(packer, wheel, python_prefix)
+        # auditwheel does not get a toolchain's folders, so what `bundle` names there is left for later.
+        options = _each(
+            "--exclude", (glob for glob in extra if any(matching(each, glob) for each in packer.tool_folders))
+        )
     command = repair_command(packer.package, spec, str(tools.python), str(wheel), packer.folder, options)
     if job.epoch:
         variables["SOURCE_DATE_EPOCH"] = str(job.epoch)

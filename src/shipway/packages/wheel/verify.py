@@ -1,5 +1,6 @@
 """Install a wheel in a new environment and test it there."""
 
+import dataclasses
 import os
 import re
 import zipfile
@@ -18,6 +19,7 @@ from shipway.packages.source_copy import SourceCopy
 from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
 from shipway.packages.wheel.cross import ForeignPython
 from shipway.project.patterns import is_glob
+from shipway.runners.junit import write_cases
 from shipway.runners.verdict import judge_command, judge_results
 from shipway.system.files import matching, remove
 from shipway.system.hashes import signature
@@ -32,6 +34,12 @@ _EMULATED_START = """\
 import os, site, sys
 site.addsitedir(os.path.dirname(__file__))
 sys.modules["_wmi"] = None  # Wine aborts on the query that `platform` would make.
+"""
+# pytest's own -k would take the text for an expression.
+_FILTER_PLUGIN = """\
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if {text!a} not in item.nodeid])
+    items[:] = [item for item in items if {text!a} in item.nodeid]
 """
 # pytest puts folders of the source tree on sys.path, where the package's sources would stand in for the wheel.
 _IMPORT_GUARD = """\
@@ -94,6 +102,13 @@ class WheelTest:
             if custom or (files and not missing):
                 copy.make(job, with_build=False)
                 _remove_modules(copy.folder, [copy.of(file) for file in files if file.is_relative_to(home)], words)
+            if job.test_filter:
+                reporting = dataclasses.replace(command, arguments=(*command.arguments, "--junitxml={junit}"))
+                if not custom and (missing or not files):
+                    write_cases(job.junit_path, job.step.name, [])
+                code = 0 if job.junit_path.exists() else job.attempt(reporting)
+                judge_results(job, "pytest", code, [job.junit_path], remedy=_REMEDY)
+                return
             if custom:
                 judge_command(job, command, remedy=_REMEDY)
             elif files and not missing:
@@ -116,6 +131,7 @@ class WheelTest:
             config={"dependencies": self.dependencies},
             values={"python": "{python}"},
             emulated=True,
+            takes_filter=words[1:3] == ("-m", "pytest"),
         )
 
     def import_alone(self, job: Job, scratch: Path, wheel: Path) -> Command:
@@ -145,6 +161,9 @@ class WheelTest:
         (folder / "_shipway_installed_first.py").write_text(guard, encoding="utf-8")
         (folder / "_shipway.pth").write_text("import _shipway_installed_first\n", encoding="utf-8")
         job.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+        if job.test_filter:
+            (folder / "_shipway_filter.py").write_text(_FILTER_PLUGIN.format(text=job.test_filter), encoding="ascii")
+            job.environment["PYTEST_ADDOPTS"] = f"{job.environment.get('PYTEST_ADDOPTS', '')} -p _shipway_filter"
 
     def _install_beside(self, job: Job, python: ForeignPython, folder: Path, options: list[str | Path]) -> Path:
         """Install the wheel into a folder for the emulated Python. The host's uv does it, since emulation is slow."""

@@ -39,10 +39,13 @@ class Environment:
         remove(self.folder)
         _uv(job, self.fetcher, "venv", "--no-project", "--no-config", "--quiet", "--python", base, self.folder)
         if requirements:
-            files = requirements.files(Fetch(self.fetcher, requirements.name, job), version)
-            needs_index = bool(requirements.unpinned) or any(file.suffix != ".whl" for file in files)
-            if files or needs_index:
-                self.install(job, ["--no-deps", *files, *requirements.unpinned], index=needs_index)
+            self.add(job, requirements, version)
+
+    def add(self, job: Job, requirements: Requirements, version: str) -> None:
+        files = requirements.files(Fetch(self.fetcher, requirements.name, job), version)
+        needs_index = bool(requirements.unpinned) or any(file.suffix != ".whl" for file in files)
+        if files or needs_index:
+            self.install(job, ["--no-deps", *files, *requirements.unpinned], index=needs_index)
 
     def install(self, job: Job, arguments: Sequence[str | Path], *, index: bool = False) -> None:
         install(job, self.fetcher, self.python, arguments, index=index)

@@ -5,6 +5,7 @@ same headers, so each input is listed once, and a command has one bit for each.
 """
 
 import os
+import re
 import zlib
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
@@ -17,6 +18,9 @@ from shipway.engine.observing.inputs import LISTING, PRESENCE, STATUS, UNKNOWN, 
 from shipway.engine.observing.traces import Observer, Trace
 from shipway.system import access, state
 from shipway.system.hashes import digest_of
+
+_STATUS_COMMAND = re.compile(rb"(?i)\bfile\s*\(\s*(SIZE|TIMESTAMP)\b")
+_CMAKES_OWN = re.compile(r"/cmake-[\d.]+/Modules/|/CMakeFiles/|-subbuild/")
 
 
 class LoggedCommand(msgspec.Struct):
@@ -104,9 +108,13 @@ class CommandLog:
             if key not in ran:
                 command.is_stale, command.blind = False, ""
             ran.add(key)
+            # CMake asks for the status of each source file that it names. Only a script can make use of the answer.
+            ignores_status = trace.is_tool and not any(
+                map(self._asks_for_status, access.having(trace.accesses, access.READ))
+            )
             indexes = []
             for name, has_changed in self._job.inputs.among(self._accesses(trace), viewpoint):
-                if name[0] == STATUS and trace.is_tool:  # CMake asks for the status of each source file that it names.
+                if name[0] == STATUS and ignores_status:
                     name, has_changed = PRESENCE + name[1:], False
                 if name[0] == LISTING and self._job.inputs.is_in_build(name[1:]):
                     continue
@@ -135,6 +143,15 @@ class CommandLog:
             observation.writes |= command.writes
             if command.is_stale:
                 observation.inputs[STATUS + self._build] = UNKNOWN
+
+    def _asks_for_status(self, path: str) -> bool:
+        """Whether it is a script of the project's that takes a file's size or time."""
+        if not path.endswith((".cmake", "CMakeLists.txt")) or _CMAKES_OWN.search(path):
+            return False
+        try:
+            return _STATUS_COMMAND.search(Path(path).read_bytes()) is not None
+        except OSError:
+            return False
 
     def _accesses(self, trace: Trace) -> dict[str, int]:
         """A trace's accesses, with the build folder spelled as the tools' own logs spell it."""

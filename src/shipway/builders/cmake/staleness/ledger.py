@@ -14,6 +14,7 @@ from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.staleness.outputs import logged_outputs
 from shipway.builders.cmake.staleness.ownership import DOWNLOADS, Ownership
 from shipway.system import state
+from shipway.system.files import walk
 from shipway.system.hashes import Hashes, Signature, digest_of, signature, touched_since
 
 # The tools' own bookkeeping, and downloads that they keep track of themselves.
@@ -181,16 +182,12 @@ def recorded_outputs(core: CMakeBuild, *, built: bool) -> dict[str, str] | None:
 
 
 def edited_downloads(core: CMakeBuild, hashes: Hashes) -> str:
-    """A hash of the edits by hand to what FetchContent or vcpkg put into the build folder, and the build reads."""
-    if not any((core.build / name).is_dir() for name in ("_deps", "vcpkg_installed")):
+    """A hash of the edits by hand to what FetchContent or vcpkg put into the build folder."""
+    if not (folders := [*core.build.glob("_deps/*-src"), *core.build.glob("vcpkg_installed")]):
         return ""
     ledger = Ledger(core, hashes)
-    read = (
-        path
-        for path in sorted({*ledger.causes.reads, *ledger.causes.scripts})
-        if DOWNLOADS.match(ledger.relative(path))
-    )
-    edited = [(ledger.relative(path), hashes.file(path)) for path in read if not ledger.has_made(path)]
+    files = (path for folder in folders for path in walk(folder, skip=[".git", "__pycache__"]))
+    edited = sorted((ledger.relative(path), hashes.file(path)) for path in files if not ledger.has_made(path))
     return digest_of(edited) if edited else ""
 
 
