@@ -65,8 +65,8 @@ class _Forecaster(Worker):
         return None
 
     def _foresee(self, step: Step, job: Job) -> str | None:
-        _, reason = self._recall(step, job)
-        if reason is None or self._defer(step, job):
+        key, reason = self._recall(step, job)
+        if reason is None or self._defer(step, job, key):
             return None
         if step.check_host:
             step.check_host(job)

@@ -117,6 +117,20 @@ class StepCache:
             return "its outputs changed"
         return record.result
 
+    def has_left_harm(self, job: Job, step: Step, key: dict[str, str]) -> bool:
+        """Whether the step's files in the build folder are worse than old: damaged, or made with other options.
+
+        The user's own cmake would go on with those, so the step must not be put off.
+        """
+        if not step.tracked_outputs or not self.roots.places["build"].is_dir():
+            return False
+        record, tracked = self.record_of(step), step.tracked_outputs(job)
+        if record is None:
+            return bool(tracked)
+        if tracked is None or any(record.key.get(part) != key.get(part) for part in ("its command", "its preset")):
+            return True
+        return any(self._hashes.entry(path) != digest for path, digest in tracked.items())
+
     def record_of(self, step: StepSpec) -> Record | None:
         if step.name not in self._records:
             self._records[step.name] = state.load(self._path(step), Record)

@@ -210,7 +210,7 @@ class Worker:
 
     def _make(self, step: Step, job: Job) -> Status:
         key, reason = self._recall(step, job)
-        if reason is None or self._defer(step, job):
+        if reason is None or self._defer(step, job, key):
             return "cached"
         if step.check_host:
             step.check_host(job)
@@ -250,8 +250,8 @@ class Worker:
     def _may_restore(self, step: Step) -> bool:
         return step.sharing == "kept" and self._may_spare(step)
 
-    def _defer(self, step: Step, job: Job) -> bool:
-        if step.sharing == "on-demand" and self._may_spare(step):
+    def _defer(self, step: Step, job: Job, key: dict[str, str]) -> bool:
+        if step.sharing == "on-demand" and self._may_spare(step) and not self.step_cache.has_left_harm(job, step, key):
             job.result = Result(is_deferred=True)
             self._note_presence(step, job.result)
         return job.result.is_deferred

@@ -117,6 +117,7 @@ def test_buildah_builds_an_image_that_is_then_found_by_its_content(project, buil
     root, hashes = project.root, Hashes()
     project.write({"Dockerfile": "FROM scratch\nARG WHO\nENV OWNER=$WHO\nCOPY CMakeLists.txt /\n"})
     job = Job(
+        roots=None,
         inputs=None,
         tools=Exports(),
         secrets=(),

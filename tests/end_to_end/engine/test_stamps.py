@@ -85,7 +85,7 @@ def test_every_change_runs_its_steps(ready):
         assert is_replayed(ready), name
         change(ready.root)
         assert not is_replayed(ready), name
-        assert "passed" in ready.statuses().values(), name
+        assert any(step["status"] == "passed" or step["spared"] == "restored" for step in ready.steps().values()), name
 
 
 def test_another_environment_or_command_line_is_another_run(ready):

@@ -29,7 +29,7 @@ def blockers(run):
 
 def test_a_release_fills_dist_and_sends_nothing(demo, share):
     out = demo.run("release").out
-    assert out.index("main: will be built") < out.index("To download: 0 B.") < out.index("configure: started")
+    assert out.index("main: will be built") < out.index("To download: 0 B.") < out.index("configure: passed")
     assert "is ready to publish. Nothing has left this machine." in out and not share.parent.exists()
     found = manifest(demo)
     assert (found["format"], found["version"], found["commit"]) == (1, "1.2.3", demo.git("rev-parse", "HEAD"))

@@ -118,7 +118,7 @@ def test_testing_a_bundle_hides_neither_what_it_lacks_nor_how_it_was_built(proje
     project.run("test", "--from", out)
     assert "both lacks the artifact of package:more" in project.run("release", *both, "--from", out).out
     project.run("release", *both, "--from", out, "--allow-partial")
-    assert "configure: started" in project.run("release", *both, "--publish", "--allow-partial", code=1).out
+    assert "configure: passed" in project.run("release", *both, "--publish", "--allow-partial", code=1).out
 
 
 def test_a_program_that_the_projects_own_step_built_travels_too(project, tmp_path):

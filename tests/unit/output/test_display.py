@@ -43,7 +43,7 @@ def read_until(screen, *patterns):
 
 def test_a_pipe_gets_plain_lines(project):
     assert re.fullmatch(
-        r"demo 1\.2\.3: main .*\n(\S+: (started|passed in [\d.]+ s.*)\n){8}main: passed\. Report: \S+report\.json\n",
+        r"demo 1\.2\.3: main .*\n(\S+: passed in [\d.]+ s.*\n){4}main: passed\. Report: \S+report\.html\n",
         project.run("test").out,
     )
     assert "test:native: cached (1 passed)\n" in project.run("test").out

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from shipway.engine.observing.inputs import FOREIGN_NAMES, LISTING
+from shipway.engine.observing.inputs import FOREIGN_NAMES, GIT_STATE, LISTING
 from shipway.engine.roots import SURROUNDING, Replacer, Roots, spellings
 from shipway.system.files import STATE_FOLDER
 from shipway.system.hashes import MISSING
@@ -52,10 +52,8 @@ class Relocation:
 
     def _paths(self, kind: str, path: str, is_missing: bool) -> list[str]:
         same = self.text.at_start(path)
-        if path in self._above and kind.lower() not in (
-            LISTING,
-            FOREIGN_NAMES,
-        ):  # Tools look at each folder on the way to a root.
+        # Tools look at each folder on the way to a root.
+        if path in self._above and kind.lower() not in (LISTING, FOREIGN_NAMES, GIT_STATE):
             return []
         if f"{path}{os.sep}".startswith(self._own):
             return [same]
