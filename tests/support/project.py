@@ -115,10 +115,10 @@ class Project:
 
     def _variables(self, given):
         results = os.environ.get("SHIPWAY_RESULTS_CACHE")
-        own = {"SHIPWAY_RESULTS_CACHE": f"{results}-{zlib.crc32(os.fsencode(self.root))}"}
-        return (own if results and not self.shares_results else {}) | {
-            name: str(value) for name, value in given.items()
-        }
+        if results and not self.shares_results:  # Beside the test's folder, which Wine lists.
+            own = Path(results).parents[1] / "results" / str(zlib.crc32(os.fsencode(self.root)))
+            given = {"SHIPWAY_RESULTS_CACHE": own} | given
+        return {name: str(value) for name, value in given.items()}
 
     def report(self, target="main"):
         return json.loads(self.read(f".shipway/{target}/report.json"))
