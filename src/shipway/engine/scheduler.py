@@ -31,7 +31,7 @@ class Scheduler:
         self._steps = {step.name: step for step in steps}
         self._worker = worker
         self._urgency = remaining_seconds(steps, last_seconds or {})
-        tests = (step.name for step in steps if step.role == "test")
+        tests = (step.name for step in steps if step.role == "test" or step.id.phase == "audit")
         self._quick = {name for name in tests if (last_seconds or {}).get(name, 0) <= _QUICK_SECONDS}
         self._waiting: dict[str, Sequence[str]] = dict.fromkeys(self._steps, ())
         """The steps that are yet to start, each with those that it has demanded."""

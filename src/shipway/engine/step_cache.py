@@ -202,10 +202,11 @@ class StepCache:
         step, build = job.step, self.roots.places["build"]
         if step.sharing == "never":
             return None
-        bookkeeping = [self._folder / name for name in ("scratch", "state", "fetched")]
+        is_own = step.id.phase == "own"
+        bookkeeping = [self._folder / "scratch", self._folder / "state"] if is_own else [self._folder]
         ignored = [*bookkeeping, *step.outputs, *step.records, job.log_path, job.junit_path, self.inputs.cache]
         # A step of the project's may fill the build folder for others. A test that does is run again for them.
-        ignored += [] if step.id.phase == "own" and step.role != "test" else [build]
+        ignored += [] if is_own and step.role != "test" else [build]
         written = access.having(job.observation.accesses, access.WRITTEN) | job.observation.writes
         left = self.inputs.left_behind(written, [*map(str, ignored), *tool_caches(job.environment)])
         return min(map(self.roots.for_user, left), default=None)
