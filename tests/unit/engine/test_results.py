@@ -334,3 +334,13 @@ def test_an_edit_to_fetched_content_counts_here_and_reaches_no_other_checkout(cl
     assert first.read(".shipway/main/install/text") == "edited"
     second = clone("second", CMakeLists_txt=FILES["CMakeLists.txt"] + fetching, shipway_lock=first.read("shipway.lock"))
     assert outcomes(second) == RESTORED and second.read(".shipway/main/install/text") == "one"
+
+
+def test_a_file_that_a_tool_would_find_in_any_folder_above_counts(clone, tmp_path):
+    search = 'cd "$1"; until cat .settings > "$OLD/made" || [ $PWD = / ]; do cd ..; done; echo end >> "$OLD/made"\n'
+    files = {"make_sh": f"OLD=$PWD\n{search}"}
+    outcomes(clone("first", **files))
+    assert outcomes(clone("a/b/c/second", **files)) == RESTORED
+    Project(tmp_path).write({"d/.settings": "found\n"})
+    outcomes(third := clone("d/e/f/g/h/i/j/k/l/third", **files))
+    assert installed(third) == "found\nend\n"

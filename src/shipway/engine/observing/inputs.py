@@ -31,6 +31,7 @@ _NOISE = re.compile(
     r"^/(proc|sys|dev(?!/shm/.))(/|$)|/__pycache__(/|$)|/\.(pytest|mypy|ruff)_cache(/|$)"
     r"|/\.gradle/(?!init|gradle\.properties)|/\.m2/repository/(?!.*SNAPSHOT)|/\.?ccache/(?!ccache\.conf)"
     r"|/\.(dotnet|templateengine|wine)/|/\.local/share/(NuGet|kotlin)|/Microsoft/DeveloperTools"
+    r"|/\.npm/_"
     rf"|/({TEMPORARY_PREFIX}|hsperfdata_|node-compile-cache|NuGetScratch|MSBuildTemp|\.wine-\d)[^/]*(/|$)"
     r"|/pytest-of-[^/]+(/[^/]+(/\.lock)?)?$"
 )

@@ -42,15 +42,20 @@ class Relocation:
         moved: dict[str, str] = {}
         for name, was in inputs.items():
             state = self.text(was) if os.sep in was else was
-            for new in self._names(name, was == MISSING):
+            for new in self._names(name, was == MISSING and self._is_upward_search(name, inputs)):
                 if moved.setdefault(new, state) != state:
                     return None
         return moved
 
-    def _names_here(self, name: str, is_missing: bool) -> list[str]:
-        return [name[0] + path for path in self._paths(name[0], name[1:], is_missing)]
+    def _is_upward_search(self, name: str, inputs: Mapping[str, str]) -> bool:
+        """Whether a path at the top was also looked for beside the project, as many tools do for their settings."""
+        kind, path = name[0], name[1:]
+        return bool(self._parents) and kind + self._parents[0] + path.removeprefix(self._parents[-1]) in inputs
 
-    def _paths(self, kind: str, path: str, is_missing: bool) -> list[str]:
+    def _names_here(self, name: str, is_upward: bool) -> list[str]:
+        return [name[0] + path for path in self._paths(name[0], name[1:], is_upward)]
+
+    def _paths(self, kind: str, path: str, is_upward: bool) -> list[str]:
         same = self.text.at_start(path)
         # Tools look at each folder on the way to a root.
         if path in self._above and kind.lower() not in (LISTING, FOREIGN_NAMES, GIT_STATE):
@@ -65,7 +70,7 @@ class Relocation:
             return [same]
         # Nothing shows whether the step named this file in full, or by its way from the project. So both have to fit.
         parents = self._new_parents
-        if is_missing:  # Many tools look for their settings in every folder above the project.
+        if is_upward:
             return [same, *(each + rest for each in parents)]
         return [same, os.path.normpath(parents[min(self._parents.index(parent), len(parents) - 1)] + rest)]
 
