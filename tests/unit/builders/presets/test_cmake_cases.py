@@ -10,10 +10,12 @@ import pytest
 from support.presets import HOST, agreed, available
 
 CASES = Path(__file__).resolve().parents[5] / "shared" / "presets-cases"
-if not CASES.is_dir():
-    pytest.skip("../shared/presets-cases, with CMake's own test files, is absent", allow_module_level=True)
+RECORDED = json.loads((CASES / "expected.json").read_text(encoding="utf-8")) if CASES.is_dir() else {"absent": None}
 
-RECORDED = json.loads((CASES / "expected.json").read_text(encoding="utf-8"))
+pytestmark = [
+    pytest.mark.beyond_ci,
+    pytest.mark.skipif(not CASES.is_dir(), reason="../shared/presets-cases, with CMake's own test files, is absent"),
+]
 
 
 def lay_out(case, source):
