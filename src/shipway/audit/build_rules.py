@@ -122,7 +122,7 @@ def missing_headers(contents: Contents, facts: BuildFacts) -> Iterator[Finding]:
                 yield Finding(path, "missing-header", problem, "Install that too, or put this one under `leave-out`.")
 
 
-def library_versions(contents: Contents, own: Collection[str], facts: BuildFacts) -> Iterator[Finding]:
+def library_versions(own: Collection[str], facts: BuildFacts) -> Iterator[Finding]:
     first_word = re.split(r"[-_.]", facts.project.lower().removeprefix("lib"))[0]
     for path in own:
         name = unrepaired_name(posixpath.basename(path))

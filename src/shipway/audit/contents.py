@@ -21,6 +21,7 @@ from shipway.binaries.reading import DamagedBinary, format_of, may_be_binary, re
 from shipway.binaries.signature import would_be_refused
 from shipway.binaries.strings import texts_from, texts_in
 from shipway.errors import ShipwayError, UsageError
+from shipway.system.cloning import LFS_POINTER
 
 Kind = Literal["wheel", "jar", "aar", "nuget", "archive", "program"]
 
@@ -31,7 +32,6 @@ _TAR = re.compile(r".*\.(tar(\.\w+)?|tgz|tbz2|txz)")
 _INSTALLED_AT_THE_TOP = re.compile(r"^[^/]+\.data/(platlib|purelib)/")
 _HEADER = re.compile(r"\.(h|hh|hpp|hxx|cuh|inl|ipp)$")
 _DIRECTIVE = re.compile(rb"(?m)^[ \t]*#[ \t]*(\w+)(.*)")
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _REST_OF_A_PATH = rb"(?![\w.-])[^\0\s\"';:,)%]*"
 # Files that are for the tools of whoever builds on the artifact, and that no running program opens.
 _NEVER_READ = re.compile(r"\.(a|lib|o|obj|pdb|debug)$|\.dist-info/")
@@ -185,10 +185,10 @@ def _add_file(contents: Contents, path: str, size: int, member: IO[bytes], scrat
     is_header = contents.kind == "archive" and _HEADER.search(path)
     is_kept = path.endswith((".cmake", ".pc", ".py")) or (size < _MAX_LINK_BYTES and LIBRARY_NAME.fullmatch(path))
     is_searched = contents.private and size <= _MAX_TEXT_BYTES and not _NEVER_READ.search(path)
-    if not (is_header or is_kept or is_searched or start == _LFS_POINTER[:8]):
+    if not (is_header or is_kept or is_searched or start == LFS_POINTER[:8]):
         return
     content = start + member.read(_MAX_TEXT_BYTES)
-    if content.startswith(_LFS_POINTER) and size < _MAX_LINK_BYTES:
+    if content.startswith(LFS_POINTER) and size < _MAX_LINK_BYTES:
         contents.lfs_pointers.append(path)
     if is_searched:
         _note_private(contents, path, set(texts_in(content, contents.private, _REST_OF_A_PATH)))

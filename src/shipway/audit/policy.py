@@ -17,6 +17,7 @@ from shipway.binaries.binary import library_stem
 from shipway.binaries.fatbin import code_named
 from shipway.errors import suggest
 from shipway.formats.inventory import Inventory
+from shipway.project.checks import bytes_in
 from shipway.project.patterns import matcher
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting, Table
@@ -26,7 +27,6 @@ __all__ = ["AuditResult", "AuditSettings", "Finding", "audit", "bytes_in"]
 
 Hardening = Literal["nx", "relro", "stack-protector", "fortify", "aslr", "dep"]
 
-_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _REPAIR_FOLDER = re.compile(r"(?:^|/)(?:[^/]*\.libs|\.dylibs)/")
 
 
@@ -119,7 +119,7 @@ def audit(
         *build_rules.optimisation(contents, facts),
         *build_rules.baked_files(contents),
         *build_rules.missing_headers(contents, facts),
-        *build_rules.library_versions(contents, own, facts),
+        *build_rules.library_versions(own, facts),
         *build_rules.licences(facts),
         *wheel_rules.stray_folders(contents),
         *(() if "abi3" in settings.skip else wheel_rules.stable_abi(artifact, contents)),
@@ -164,10 +164,3 @@ def _size(artifact: Path, contents: Contents, settings: AuditSettings) -> Iterat
         named = ", ".join(f"{path} ({size_text(each)})" for path, each in largest)
         problem = f"it is {size_text(size)}, {size_text(size - budget)} over its budget; the largest files are {named}"
         yield Finding(contents.name, "size", problem, "Leave something out, or raise `audit.max-size`.")
-
-
-def bytes_in(size: str | int, key: str = "max-size") -> int:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]*)", str(size).lower())
-    if not found or found[2] not in _UNITS:
-        raise InvalidSetting(key, f'cannot be "{size}". Give bytes, or a size such as "50 MB" or "1.5 GiB".')
-    return int(float(found[1]) * _UNITS[found[2]])

@@ -103,6 +103,11 @@ def unrepaired_name(name: str) -> str:
     return re.sub(r"(-[0-9a-f]{8}|-[0-9a-f]{32})+(?=\.)", "", name)
 
 
+def is_shared_library(name: str) -> bool:
+    """Whether a file is named like a library that others link to, which a Python module on Windows is not."""
+    return re.search(r"\.(so(\.\d+)*|dylib|dll)$", name) is not None
+
+
 def library_stem(name: str) -> str:
     """What stays of a library's file name through versions and wheel repair: libfoo for libfoo.so.1.2."""
     return re.sub(r"(\.\d+)*\.(so(\.\d+)*|dylib|dll)$", "", unrepaired_name(re.split(r"[/\\]", name)[-1]))

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from shipway.deps.base import check_variable
 from shipway.deps.wheel_choice import check_python
+from shipway.project.checks import check_variables
 from shipway.project.schema import InvalidSetting, Table, join_key
 
 
@@ -45,8 +45,7 @@ class Container(Table, frozen=True, kw_only=True):
             check_python("python-images", python)
             _check_image(join_key("python-images", python), image)
         check_build_args(self.build_args)
-        for name in self.pass_env:
-            check_variable("pass-env", name.removesuffix("*"))
+        check_variables("pass-env", self.pass_env)
 
 
 def check_build_args(names: Iterable[str]) -> None:

@@ -194,11 +194,6 @@ def without_host(url: str) -> str:
     return re.sub("^t/[^/]+/", "", re.split("[?#]", rest.partition("/")[2])[0])
 
 
-def check_variable(key: str, name: str | None) -> None:
-    if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        raise InvalidSetting(key, "must be the name of an environment variable. Keep the secret itself in that.")
-
-
 def package_url(kind: str, name: str, version: str, **components: Any) -> Purl:
     """Make a package URL. Only a release needs one, so the library is imported here."""
     from packageurl import PackageURL

@@ -4,18 +4,17 @@ import functools
 import os
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
-from urllib.parse import unquote, urlsplit
 
 from shipway.deps.mirror import FILL_AGAIN, Mirror
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import WouldWork
 from shipway.errors import ShipwayError, UsageError
 from shipway.net.download import Digests, HashMismatch, download
-from shipway.net.http import Address, basic_login, looks_like_html
+from shipway.net.http import Address, looks_like_html
 from shipway.project.lock import ANY_PLATFORM, FILE_NAME, Lock, Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.registry import returned
@@ -316,21 +315,6 @@ def stale_lock_text(pin_requests: Sequence[PinRequest]) -> str:
         request.name + (f" on {request.platform}" if request.platform else "") for request in pin_requests
     )
     return f"{FILE_NAME} is stale: it has no pin for {', '.join(names)}. Run `shipway lock` and commit the file."
-
-
-def same_origin(url: str, other: str) -> bool:
-    first, second = ((parts.scheme, parts.netloc.rpartition("@")[2].lower()) for parts in map(urlsplit, (url, other)))
-    return first == second
-
-
-def credentials_for(url: str, owner: str, headers: Mapping[str, str]) -> Address:
-    """Return the address of `url`, with the credentials of `owner` only if both are on the same server."""
-    if not same_origin(url, owner):
-        return Address(url)
-    parts = urlsplit(owner)
-    if parts.username and not headers:
-        headers = basic_login(unquote(parts.username), unquote(parts.password or ""))
-    return Address(url, headers)
 
 
 def _entry(file: PinnedFile) -> str:

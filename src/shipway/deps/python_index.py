@@ -14,14 +14,14 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from shipway.deps.base import Purl, package_url
-from shipway.deps.fetching import Fetch, credentials_for, same_origin
+from shipway.deps.fetching import Fetch
 from shipway.deps.store import Contents, Store
 from shipway.errors import ShipwayError
-from shipway.net.http import Address
+from shipway.net.http import Address, credentials_for, same_origin
 from shipway.project.lock import PinnedFile
 from shipway.system import process
 from shipway.system.hashes import digest_of
-from shipway.system.secrets import without_secrets
+from shipway.system.secrets import without_logins, without_secrets
 from shipway.system.tools import script
 
 # pip's setting, then the variables through which uv takes it; the first is the one to set.
@@ -100,7 +100,7 @@ def _uv_environment(store: Store) -> dict[str, str]:
 
 
 def _without_logins(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text.strip())
+    return without_logins(text.strip())
 
 
 def install_into(folder: Path, requirements: Sequence[str], store: Store, root: Path) -> str | None:

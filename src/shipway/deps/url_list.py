@@ -1,6 +1,5 @@
 """Mirror the archives of a `name;url;hash` list as `DIR/host/path`, and write a list that points at them."""
 
-import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from shipway.net.download import download
 from shipway.net.http import Address
 from shipway.project.toml import read_text
 from shipway.system.files import write_atomically
+from shipway.system.hashes import checksum_of
 
 _ALGORITHMS = {40: "sha1", 64: "sha256", 128: "sha512"}
 
@@ -70,8 +70,7 @@ def _parse(line: str, place: str, mirror: Path) -> tuple[str, str, str, Path] | 
 
 
 def _hash(path: Path, like: str) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, _ALGORITHMS[len(like)]).hexdigest()
+    return checksum_of(path, _ALGORITHMS[len(like)])
 
 
 def _download(name: str, url: str, expected: str, file: Path) -> None:

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import sleep
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from shipway.errors import ShipwayError, UsageError
 
@@ -32,7 +32,7 @@ MAX_ATTEMPTS = 100  # Progress resets the back-off, so a server that sends a lit
 MAX_REDIRECTS = 20
 MAX_REPLY_BYTES = 256 * 2**20
 
-_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
+CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 _CHECK_NETWORK = "Check the network and the proxy settings, then run again."
 _CHECK_ADDRESS = "Check the address and the version in it."
 CHECK_SIGN_IN = "Check the address, and whether a proxy or a sign-in page answers in its place."
@@ -133,8 +133,8 @@ def get_bytes(address: Address, *, accept: str | None = None) -> bytes:
     return body
 
 
-def get_json(address: Address, *, accept: str = "application/json") -> Any:
-    body = get_bytes(address, accept=accept)
+def get_json(address: Address) -> Any:
+    body = get_bytes(address, accept="application/json")
     try:
         return json.loads(body)
     except (ValueError, RecursionError):
@@ -225,7 +225,7 @@ def timeout_seconds() -> float:
 def _client(timeout: float) -> "httpx2.Client":
     import httpx2
 
-    trust = _ssl_context(tuple((name, os.environ[name]) for name in _CERTIFICATE_VARIABLES if os.environ.get(name)))
+    trust = _ssl_context(tuple((name, os.environ[name]) for name in CERTIFICATE_VARIABLES if os.environ.get(name)))
     try:
         return httpx2.Client(verify=trust, timeout=timeout, headers={"User-Agent": "shipway"})
     except (ValueError, ImportError, httpx2.InvalidURL):
@@ -385,3 +385,18 @@ def _transport_error(where: str, error: Exception, timeout: float) -> HttpError:
 def basic_login(user: str, password: str) -> dict[str, str]:
     """Return the header for HTTP's Basic authentication."""
     return {"Authorization": "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()}
+
+
+def same_origin(url: str, other: str) -> bool:
+    first, second = ((parts.scheme, parts.netloc.rpartition("@")[2].lower()) for parts in map(urlsplit, (url, other)))
+    return first == second
+
+
+def credentials_for(url: str, owner: str, headers: Mapping[str, str]) -> Address:
+    """Return the address of `url`, with the credentials of `owner` only if both are on the same server."""
+    if not same_origin(url, owner):
+        return Address(url)
+    parts = urlsplit(owner)
+    if parts.username and not headers:
+        headers = basic_login(unquote(parts.username), unquote(parts.password or ""))
+    return Address(url, headers)

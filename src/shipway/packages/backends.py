@@ -4,14 +4,13 @@ import os
 import re
 from pathlib import Path
 
-from shipway.binaries.binary import library_stem
+from shipway.binaries.binary import is_shared_library, library_stem
 from shipway.binaries.reading import read_binary
 from shipway.binaries.strings import texts_from
 from shipway.binaries.system_libraries import matches
 from shipway.packages.packing import Packer, binaries_in
 from shipway.system.files import walk
 
-_SHARED = re.compile(r"\.(so(\.\d+)*|dylib|dll)$")
 _SHORTEST_STEM = 6
 
 
@@ -20,7 +19,7 @@ def backends(packer: Packer, top: Path) -> list[str]:
     if not packer.context.installed:
         return []
     present = {library_stem(path) for path in walk(top)}
-    installed = [Path(path) for path in sorted(walk(packer.context.spec.install), key=len) if _SHARED.search(path)]
+    installed = [Path(path) for path in sorted(walk(packer.context.spec.install), key=len) if is_shared_library(path)]
     absent = [
         path
         for path in installed

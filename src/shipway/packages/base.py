@@ -15,13 +15,13 @@ from shipway.builders.base import Builder
 from shipway.builders.cmake.core import CMakeBuild
 from shipway.builders.cmake.reproducible import reproducible_defines
 from shipway.builders.cmake.toolchain import toolchain_defines, vcpkg_defines
-from shipway.deps.base import check_variable
 from shipway.deps.fetching import Fetcher, PinRequest
 from shipway.engine.job import Job
 from shipway.engine.step import Step
 from shipway.engine.step_spec import ALL_FILES, StepId
 from shipway.errors import UsageError
 from shipway.packages.stated_versions import StatedVersion
+from shipway.project.checks import check_variables
 from shipway.project.platforms import Platform
 from shipway.project.revision import Revision
 from shipway.project.schema import InvalidSetting, Table
@@ -228,10 +228,8 @@ class Package(Table, frozen=True, kw_only=True, tag_field="kind"):
             raise InvalidSetting("command", "and build-target both say how to make the file. Keep one of them.")
         if (self.build_target or self.command) and not self.output:
             raise InvalidSetting("output", 'is missing. Say where the file appears, such as "{build}/dist/*.whl".')
-        for name in self.credentials:
-            check_variable("credentials", name)
-        for name in self.pass_env:
-            check_variable("pass-env", name.removesuffix("*"))
+        check_variables("credentials", self.credentials)
+        check_variables("pass-env", self.pass_env)
         self.check()
 
     def check(self) -> None:

@@ -15,7 +15,7 @@ from shipway.packages.licensing.licences import add_licences
 from shipway.packages.packing import Packer, binaries_in, package_step
 from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.verifying import artifact_of, fresh_scratch, single_artifact, stranger_step
-from shipway.project.schema import InvalidSetting
+from shipway.project.checks import check_file_name
 from shipway.runners.verdict import judge_command
 from shipway.system.files import walk
 
@@ -34,8 +34,7 @@ class Executable(Package, frozen=True, kw_only=True, tag="executable"):
     """The test runs the program once with these arguments."""
 
     def check(self) -> None:
-        if self.name is not None and (not self.name.strip(".") or set(self.name) & set("/\\:")):
-            raise InvalidSetting("name", "must be a file's name, without a folder. Correct it.")
+        check_file_name(self.name)
 
     @classmethod
     def stated_versions(cls, file: Path, version: str) -> Iterable[StatedVersion]:

@@ -20,6 +20,7 @@ from shipway.packages.stated_versions import StatedVersion, mail_header
 from shipway.packages.stranger import loading
 from shipway.packages.stranger.probing import Probe, judge_trials
 from shipway.packages.verifying import artifact_of, fresh_scratch, stranger_step
+from shipway.project.checks import check_file_name
 from shipway.project.schema import InvalidSetting
 from shipway.project.version_text import is_build_number, numeric, ordered
 from shipway.runners.verdict import judge_command
@@ -59,8 +60,7 @@ class File(Package, frozen=True, kw_only=True, tag="file"):
     def check(self) -> None:
         if not self.output:
             raise InvalidSetting("output", 'is missing. Say where the file appears, such as "{build}/*.deb".')
-        if self.name is not None and (not self.name.strip(".") or set(self.name) & set("/\\:")):
-            raise InvalidSetting("name", "must be a file's name, without a folder. Correct it.")
+        check_file_name(self.name)
         if self.sign_binaries:
             raise InvalidSetting("sign-binaries", "cannot reach into such a file. Use `sign`, or sign in `command`.")
 

@@ -1,10 +1,10 @@
 """The native libraries of a JAR or a NuGet package: one flat folder in which each finds the others."""
 
-import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from shipway.binaries.binary import is_shared_library
 from shipway.binaries.editing import Links, relink
 from shipway.binaries.reading import read_binary
 from shipway.builders.cmake.core import define_options
@@ -109,7 +109,7 @@ def _take(prefix: Path, patterns: Sequence[str], folder: Path) -> dict[Path, str
     """Copy each matching library once, under the plain name that Java and .NET ask for. Map originals to names."""
     names = [Path(path).relative_to(prefix).as_posix() for path in walk(prefix)]
     shared = sorted(
-        (name for name in names if re.search(r"\.(so(\.\d+)*|dylib|dll|node)$", name)), key=lambda n: (len(n), n)
+        (name for name in names if is_shared_library(name) or name.endswith(".node")), key=lambda n: (len(n), n)
     )
     taken: dict[Path, str] = {}
     for pattern in patterns:

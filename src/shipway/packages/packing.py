@@ -245,7 +245,6 @@ def package_step(
     values: Mapping[str, str] | None = None,
     files: Sequence[Path] = (),
     config: Mapping[str, object] | None = None,
-    cannot_run: str | None = None,
     may_decline: bool = False,
 ) -> Step:
     """Return the step that packs, signs and records an artifact.
@@ -318,7 +317,6 @@ def package_step(
         env_spec=EnvironmentSpec(variables={**context.env, **package.env}),
         values={"output": str(scratch / "output"), **(values or {})},
         timeout=context.timeout,
-        cannot_run=cannot_run,
         config=deciding,
         inputs=package.inputs,
         is_dated="commit" in deciding,

@@ -4,12 +4,12 @@ import os
 import re
 from pathlib import Path
 
-from shipway.audit.policy import bytes_in
 from shipway.deps.store import Store
 from shipway.engine.results.backends import TOKEN, Folder, Server
 from shipway.engine.results.store import ResultStore, Tier
 from shipway.errors import UsageError
 from shipway.output.ci_services import is_pull_request
+from shipway.project.checks import bytes_in
 from shipway.project.schema import InvalidSetting
 from shipway.settings import Project
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -338,10 +339,7 @@ class Targets:
 
     @functools.cached_property
     def _owners(self) -> dict[Path, int]:
-        owners: dict[Path, int] = {}
-        for folder in self._preset_folders.values():
-            owners[folder] = owners.get(folder, 0) + 1
-        return owners
+        return Counter(self._preset_folders.values())
 
     @functools.cached_property
     def preset_folders(self) -> frozenset[Path]:

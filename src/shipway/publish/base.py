@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal, get_args
 
-from shipway.audit.policy import bytes_in
 from shipway.errors import ShipwayError, suggest
 from shipway.formats.manifest import Item, Manifest
 from shipway.packages.base import COMPANIONS, PACKAGE_KINDS
+from shipway.project.checks import bytes_in
 from shipway.project.schema import InvalidSetting, Table
 from shipway.project.version_text import numeric
 from shipway.registry import SECOND_FILE_KINDS

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from shipway.deps.base import check_variable
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
+from shipway.project.checks import check_variables
 from shipway.project.schema import InvalidSetting
 from shipway.publish.base import Difference, Publisher, Release, Upload, state_of
 from shipway.publish.running import run_with
@@ -42,8 +42,7 @@ class Command(Publisher, frozen=True, kw_only=True, tag="command"):
             any(name in word for word in self.download) for name in ("{file_name}", "{output}")
         ):
             raise InvalidSetting("download", "needs both {file_name} and {output}. Add them.")
-        for name in self.credentials:
-            check_variable("credentials", name)
+        check_variables("credentials", self.credentials)
 
     @property
     def secrets(self) -> tuple[str, ...]:

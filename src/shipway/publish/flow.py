@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from shipway.audit.policy import bytes_in
 from shipway.errors import ShipwayError, explain_os_error
 from shipway.formats.manifest import FILE_NAME, SUMS, Item
+from shipway.project.checks import bytes_in
 from shipway.publish.base import Difference, Publisher, Release, Upload, check_size, error_of
 from shipway.registry import returned
 from shipway.system.hashes import sha256_of

@@ -2,7 +2,6 @@
 
 import base64
 import functools
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -10,17 +9,16 @@ from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from shipway.deps.fetching import same_origin
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.formats.npm import read_manifest
-from shipway.net.http import Address
+from shipway.net.http import Address, same_origin
 from shipway.net.upload import send_once, send_request, send_safely, sha256_at
 from shipway.project.version_text import is_newer, is_prerelease, parse
 from shipway.publish.base import Difference, Release, State, Upload, error_of, state_of
 from shipway.publish.server import PackageIndex, checked_url, distinct, wait_until_served
 from shipway.system import process
-from shipway.system.hashes import sha256_of
+from shipway.system.hashes import checksum_of, sha256_of
 
 _TOKEN_VARIABLES = ("NPM_TOKEN", "NODE_AUTH_TOKEN")
 _WAIT_SECONDS = 300
@@ -36,19 +34,19 @@ class Npm(PackageIndex, frozen=True, kw_only=True, tag="npm"):
 
     def problems(self, release: Release, items: Sequence[Item]) -> Iterator[str]:
         for item in items:
-            yield from error_of(lambda file: self._registry(release, read_manifest(file)), release.file(item))
+            yield from error_of(lambda file: self._registry(read_manifest(file)), release.file(item))
 
     def compare(self, release: Release, items: Sequence[Item]) -> Difference:
         uploads = []
         # npm would install the main package without an addon that is not there yet, and say nothing.
         for item in sorted(distinct(items), key=lambda item: item.kind == "npm-main"):
             file = release.file(item)
-            package = _Package(self._registry(release, read_manifest(file)), self.secret(*_TOKEN_VARIABLES) or "", file)
+            package = _Package(self._registry(read_manifest(file)), self.secret(*_TOKEN_VARIABLES) or "", file)
             send = functools.partial(package.send, release.manifest.version)
             uploads.append(Upload(name=item.name, state=package.state(), send=send, confirm=package.confirm))
         return Difference(uploads=uploads)
 
-    def _registry(self, release: Release, manifest: dict[str, Any]) -> str:
+    def _registry(self, manifest: dict[str, Any]) -> str:
         if manifest.get("private"):
             raise ShipwayError(f"{manifest['name']} is private. Take that out of its package.json, to publish it.")
         if url := self.url or manifest.get("publishConfig", {}).get("registry"):
@@ -79,13 +77,13 @@ class _Package:
         listed = self._listing().get("versions", {}).get(self._manifest["version"])
         if not listed:
             return "missing"
-        return "same" if listed.get("dist", {}).get("shasum") == self._digest("sha1").hex() else "different"
+        return "same" if listed.get("dist", {}).get("shasum") == checksum_of(self._file, "sha1") else "different"
 
     def send(self, version: str) -> None:
         name, own, content = self._manifest["name"], self._manifest["version"], self._file.read_bytes()
         dist = {
-            "shasum": self._digest("sha1").hex(),
-            "integrity": f"sha512-{base64.b64encode(self._digest('sha512')).decode()}",
+            "shasum": checksum_of(self._file, "sha1"),
+            "integrity": f"sha512-{base64.b64encode(bytes.fromhex(checksum_of(self._file, 'sha512'))).decode()}",
             "tarball": f"{self._registry}/{name}/-/{name}-{own}.tgz",
         }
         attached = {
@@ -122,6 +120,3 @@ class _Package:
 
         different, missing = "the registry serves other bytes under that name", "the registry does not serve it"
         wait_until_served(served, _WAIT_SECONDS, different=different, missing=missing)
-
-    def _digest(self, algorithm: str) -> bytes:
-        return hashlib.new(algorithm, self._file.read_bytes(), usedforsecurity=False).digest()

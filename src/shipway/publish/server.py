@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from shipway.deps.base import check_variable
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.net.http import redact
 from shipway.net.upload import wait_until
+from shipway.project.checks import check_variable
 from shipway.project.schema import InvalidSetting
 from shipway.publish.base import Publisher, State
 

@@ -13,6 +13,8 @@ from shipway.packages.base import COMPANIONS
 from shipway.system.text import listed, size_text
 
 _NOTABLE_GROWTH = 1.1
+_SEMVER_ENDING = r"(\.\d+)*(-(alpha|beta|rc|dev|[0abr])\.[\w.]+)?(?=\.(s?nupkg|tgz)$)"
+"""What follows the version's own numbers in the name of a NuGet or npm package."""
 _FLOOR_IN_A_TAG = re.compile(r"(manylinux|musllinux|macosx)[\d_]*(?=_[a-z])")
 
 
@@ -73,10 +75,10 @@ def _identity(item: Item, version: str) -> str:
 
 
 def _without_version(path: str, version: str) -> str:
-    # Maven and NuGet spell what follows the numbers in their own ways.
-    numbers = re.match(r"\D?[\d.]*\d", version)
-    spellings = [re.escape(version), re.escape(maven_version(version))]
-    spellings += [rf"{re.escape(numbers[0])}(\.0)*(-(alpha|beta|rc|dev|0)[\w.-]*?(?=\.s?nupkg))?"] if numbers else []
+    numbers = re.findall(r"^\D?[\d.]*\d", version)
+    # The first spelling that fits is taken, so the longer ones come first.
+    whole = sorted({version, maven_version(version), *numbers}, key=len, reverse=True)
+    spellings = [re.escape(each) + _SEMVER_ENDING for each in numbers] + [rf"{re.escape(each)}(\.0)*" for each in whole]
     return re.sub(rf"(?<![\d])({'|'.join(spellings)})(?!\d)|-[0-9a-f]{{8}}(?=\.)|-[0-9a-f]{{32}}(?=\.)", "*", path)
 
 

@@ -2,8 +2,8 @@
 
 import os
 
-from shipway.audit.policy import bytes_in
 from shipway.plan.workspace import Workspace
+from shipway.project.checks import bytes_in
 from shipway.system import limits
 from shipway.system.text import size_text
 

@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
-from shipway.deps.base import check_variable
 from shipway.errors import suggest
+from shipway.project.checks import check_variables
 from shipway.project.schema import InvalidSetting, Table
 from shipway.registry import is_kind, kind_names
 
@@ -49,8 +49,7 @@ class SetupAction(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\./\S+|\S+@\S+", self.uses):
             raise InvalidSetting("uses", "names no version. Write OWNER/NAME@COMMIT, ./FOLDER, or Azure's TASK@MAJOR.")
-        for name in self.secrets.values():
-            check_variable("secrets", name)
+        check_variables("secrets", self.secrets.values())
 
 
 class SetupCommand(Table, frozen=True, kw_only=True):
@@ -87,8 +86,7 @@ class CiTarget(Table, frozen=True, kw_only=True):
         _check_labels("test-runner", self.test_runner)
         _check_positive("timeout-minutes", self.timeout_minutes)
         _check_positive("jobs", self.jobs)
-        for name in self.secrets:
-            check_variable("secrets", name)
+        check_variables("secrets", self.secrets)
 
 
 class CiCheck(Table, frozen=True, kw_only=True):
@@ -177,8 +175,7 @@ class Ci(Table, frozen=True, kw_only=True):
             raise InvalidSetting("nightly", 'is not a cron line. Write its five fields, in UTC, like "17 3 * * *".')
         if not (match := re.fullmatch(r"3\.(\d+)(\.\d+)?", self.python)) or int(match[1]) < 11:
             raise InvalidSetting("python", 'is not one that Shipway runs on. Give "3.11" or later.')
-        for name in self.secrets:
-            check_variable("secrets", name)
+        check_variables("secrets", self.secrets)
         for name in self.checks:
             if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or name in _JOBS:
                 problem = f"is no usable name for a job. Use letters, digits and _, and none of {', '.join(_JOBS)}."

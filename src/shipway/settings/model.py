@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, TypeVar
 
-from shipway.audit.policy import bytes_in
 from shipway.containers import Container
-from shipway.deps.base import Defines, check_variable
+from shipway.deps.base import Defines
 from shipway.deps.parts import AnyDep
 from shipway.deps.wheel_choice import check_python, check_requirements
 from shipway.packages.base import Package
+from shipway.project.checks import bytes_in, check_variables
 from shipway.project.platforms import Platform, system_of
 from shipway.project.schema import InvalidSetting, Table
 from shipway.project.version import VersionSetting
@@ -156,10 +156,8 @@ class Target(Table, frozen=True, kw_only=True):
             is_host = key == "macos" and floor == "host"
             if floor is not None and not is_host and not re.fullmatch(r"\d+(\.\d+){0,2}", floor):
                 raise InvalidSetting(key, f'cannot be "{floor}". Give a version such as {example}.')
-        for name in self.credentials:
-            check_variable("credentials", name)
-        for name in self.pass_env:
-            check_variable("pass-env", name.removesuffix("*"))
+        check_variables("credentials", self.credentials)
+        check_variables("pass-env", self.pass_env)
         check_requirements("requirements", self.requirements)
         if self.cmake is not None and not re.fullmatch(r"[3-9]\.\d+(\.\d+)?", self.cmake):
             raise InvalidSetting("cmake", f'cannot be "{self.cmake}". Give a version such as "3.31".')
@@ -227,10 +225,8 @@ class OwnStep(Table, frozen=True, kw_only=True):
         check_python("python", self.python)
         check_requirements("requirements", self.requirements)
         _check_timeout(self.timeout)
-        for name in self.credentials:
-            check_variable("credentials", name)
-        for name in self.pass_env:
-            check_variable("pass-env", name.removesuffix("*"))
+        check_variables("credentials", self.credentials)
+        check_variables("pass-env", self.pass_env)
 
     @property
     def is_test(self) -> bool:

@@ -9,7 +9,7 @@ from shipway.errors import ShipwayError
 from shipway.system import git, process
 from shipway.system.text import listed
 
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _LFS_FILTER = {"clean": "git-lfs clean -- %f", "smudge": "git-lfs smudge -- %f", "process": "git-lfs filter-process"}
 # These are written into the clone, where they also win over the user's settings when the build itself runs git.
 _CONFIG = {"core.autocrlf": "false", "core.abbrev": "auto", "core.attributesFile": os.devnull, "core.longpaths": "true"}
@@ -70,7 +70,7 @@ def _fill_in_lfs(original: Path, folder: Path, offline: bool) -> None:
 def _lfs_pointers(folder: Path, names: list[str]) -> list[str]:
     def is_pointer(path: Path) -> bool:
         with path.open("rb") as file:
-            return file.read(len(_LFS_POINTER)) == _LFS_POINTER
+            return file.read(len(LFS_POINTER)) == LFS_POINTER
 
     return [name for name in names if (folder / name).is_file() and is_pointer(folder / name)]
 

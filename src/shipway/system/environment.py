@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from shipway.system.secrets import is_withheld
+from shipway.system.secrets import is_withheld, without_logins
 
 
 class _Names:
@@ -144,7 +144,7 @@ def _admitted(variables: Mapping[str, str], env_spec: EnvironmentSpec, secrets: 
             if _LOADER_PATHS.match(name) and env_spec.isolated:
                 continue
             if _INDEX_ADDRESSES.match(name):
-                value = re.sub(r"://[^/\s]*@", "://", value)
+                value = without_logins(value)
         kept[name] = value
     return kept
 

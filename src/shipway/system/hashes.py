@@ -39,6 +39,12 @@ def sha256_of(path: str | Path) -> str:
     return total.hexdigest()
 
 
+def checksum_of(path: Path, algorithm: str) -> str:
+    """The hash by the algorithm that another tool asks for, which may be a broken one."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+
+
 def crc32_of(path: Path) -> int:
     total = 0
     with path.open("rb") as file:

@@ -103,3 +103,8 @@ def _spellings(secret: str) -> frozenset[str]:
 
 def _any_of(texts: Collection[str]) -> str:
     return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+
+
+def without_logins(text: str) -> str:
+    """Take the user and the password out of each address."""
+    return re.sub(r"://[^/\s]*@", "://", text)

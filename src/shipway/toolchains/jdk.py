@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 from shipway.deps.store import Contents, Store
 from shipway.engine.job import Job
 from shipway.errors import ShipwayError
+from shipway.net.http import CERTIFICATE_VARIABLES
 from shipway.system.hashes import digest_of
 from shipway.system.process import find_program
 
-_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 _PEM = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 _REMEDY = 'Install one, or give the package a dep with conda = ["openjdk 21.*"].'
 
@@ -104,7 +104,7 @@ def _trust_store(job: Job, store: Store, home: Path) -> Path:
 
 def _machine_certificates(environment: Mapping[str, str]) -> Iterator[bytes]:
     context = ssl.create_default_context()
-    for name in filter(environment.get, _CERTIFICATE_VARIABLES):
+    for name in filter(environment.get, CERTIFICATE_VARIABLES):
         path = Path(environment[name])
         if path.is_dir() or name == "SSL_CERT_DIR":
             # OpenSSL would read a folder's files only when it needs them.

@@ -7,7 +7,7 @@ import pytest
 
 from support.binaries import gcc
 from support.project import need
-from support.releases import CORE, releasable, released, released_names
+from support.released_library import CORE, releasable, released, released_names
 
 pytestmark = pytest.mark.usefixtures("warm_cache")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.project import need
-from support.releases import CORE, releasable
+from support.released_library import CORE, releasable
 
 pytestmark = pytest.mark.usefixtures("warm_cache")
 

@@ -12,7 +12,7 @@ from support.central_double import Central
 from support.java import TEST, java_binding
 from support.library import library
 from support.project import REPOSITORY, need
-from support.releases import manifest
+from support.releasing import manifest
 
 pytestmark = pytest.mark.usefixtures("warm_cache")
 

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from support.project import need
-from support.releases import CORE, manifest, releasable
+from support.released_library import CORE, releasable
+from support.releasing import manifest
 
 pytestmark = pytest.mark.usefixtures("warm_cache")
 

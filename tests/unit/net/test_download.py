@@ -35,7 +35,7 @@ own_authority = pytest.mark.skipif(is_wine(), reason="Wine 8 cannot verify a cha
 def waits(monkeypatch, tmp_path_factory):
     """The waits that would have been slept, in an environment without the host's proxies and credentials."""
     for name in list(os.environ):
-        if name.upper().endswith("_PROXY") or name in (*http._CERTIFICATE_VARIABLES, "NETRC", "SHIPWAY_HTTP_TIMEOUT"):
+        if name.upper().endswith("_PROXY") or name in (*http.CERTIFICATE_VARIABLES, "NETRC", "SHIPWAY_HTTP_TIMEOUT"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "unused.invalid")  # With no variable at all, the system's settings would apply.
     home = str(tmp_path_factory.mktemp("home"))

@@ -2,8 +2,7 @@ import hashlib
 
 import pytest
 
-from shipway.deps.fetching import basic_login
-from shipway.net.http import Address, Form, HttpError
+from shipway.net.http import Address, Form, HttpError, basic_login
 from shipway.net.upload import send_once, send_request, send_safely, sha256_at
 from support.publishing import Proxy
 from support.server import status

@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from shipway.deps.fetching import basic_login
 from shipway.errors import ShipwayError
+from shipway.net.http import basic_login
 from shipway.publish.maven.kind import Maven
 from support.indexes import SECRET, FileStore, maven_release, pom, stranger  # noqa: F401
 from support.publishing import problems, publish

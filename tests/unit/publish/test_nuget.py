@@ -5,8 +5,8 @@ from urllib.parse import parse_qs, urlsplit
 import msgspec
 import pytest
 
-from shipway.deps.fetching import basic_login
 from shipway.errors import ShipwayError
+from shipway.net.http import basic_login
 from shipway.project.schema import InvalidSetting
 from shipway.publish.base import CiAccess
 from shipway.publish.nuget.kind import NuGet

@@ -5,8 +5,8 @@ import json
 import pytest
 from twine import repository, utils
 
-from shipway.deps.fetching import basic_login
 from shipway.errors import ShipwayError
+from shipway.net.http import basic_login
 from shipway.publish.pypi.kind import PyPi
 from shipway.publish.pypi.metadata import read_distribution
 from support.indexes import SECRET, stranger  # noqa: F401

@@ -4,11 +4,13 @@ import pytest
 
 from shipway.formats.inventory import Inventory, Library
 from shipway.formats.manifest import Item, Manifest
+from shipway.formats.nuget_names import nuget_version
+from shipway.formats.pom import maven_version
 from shipway.release.comparing import compare
 
 
 def release(version, *names, size=100, absent=None, **inventory):
-    kinds = {"whl": "wheel", "nupkg": "nuget", "jar": "jar", "gz": "archive"}
+    kinds = {"whl": "wheel", "nupkg": "nuget", "jar": "jar", "gz": "archive", "tgz": "npm"}
     items = tuple(
         Item(
             path=name,
@@ -39,6 +41,19 @@ def release(version, *names, size=100, absent=None, **inventory):
 def test_an_artifact_is_followed_through_its_versions(version, before, now):
     found = compare(release("1.0.0", before), release(version, now))
     assert (found.breaks, found.changes, len(found.pairs)) == ([], [], 1)
+
+
+@pytest.mark.parametrize(
+    "version", ["1.2", "1.2.1", "1.2.0rc1", "1.2.0.dev5", "1.2.0rc0.dev5", "1.2.0b2.dev1", "1.2.0.post1", "1.2+cu12"]
+)
+def test_each_ecosystems_spelling_of_a_version_is_followed(version):
+    def spelled(version):
+        semver = nuget_version(version).partition("+")[0]
+        archives = (f"a-{version}-{machine}.tgz" for machine in ("arm64", "riscv64"))
+        return release(version, f"A.{semver}.nupkg", f"a-{semver}.tgz", f"a-{maven_version(version)}.jar", *archives)
+
+    for found in (compare(spelled("1.1.0"), spelled(version)), compare(spelled(version), spelled("1.3.0"))):
+        assert (found.breaks, found.changes, len(found.pairs)) == ([], [], 5)
 
 
 def test_a_vanished_artifact_breaks_unless_its_target_is_left_out():

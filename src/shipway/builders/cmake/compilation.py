@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from shipway.audit.processors import CODE_OPTION
+from shipway.binaries.binary import is_shared_library
 from shipway.builders.cmake import file_api
 from shipway.builders.cmake.core import CMakeBuild, read_cache
 from shipway.builders.cmake.fetch_content.serving import fetched_sources
@@ -83,7 +84,7 @@ def _static_libraries(target: dict[str, Any], build: Path) -> Iterator[str]:
 def _shared_libraries(target: dict[str, Any], build: Path) -> Iterator[str]:
     for each in target.get("link", {}).get("commandFragments", ()):
         path = Path(each["fragment"].replace('"', ""))
-        if re.search(r"\.(so(\.\d+)*|dylib|dll)$", path.name) and path.is_absolute() and not path.is_relative_to(build):
+        if is_shared_library(path.name) and path.is_absolute() and not path.is_relative_to(build):
             yield str(path)
 
 

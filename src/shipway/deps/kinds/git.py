@@ -21,6 +21,7 @@ from shipway.project.schema import InvalidSetting
 from shipway.system import git, process
 from shipway.system.files import empty_folder, remove
 from shipway.system.git import git_environment
+from shipway.system.secrets import without_logins
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 # The same bytes on every host, whatever the user's own git settings are; and no endless wait on a silent server.
@@ -209,7 +210,7 @@ def _git(folder: Path, *arguments: str, about: str, **variables: str) -> str:
         answer = process.capture(["git", *settings, *arguments], cwd=folder, environment=environment)
         if answer.code == 0:
             return answer.output
-        said = re.sub(r"://[^/\s]*@", "://", " ".join(answer.errors.split()))[:400].rstrip(".")
+        said = without_logins(" ".join(answer.errors.split()))[:400].rstrip(".")
         if _TRANSIENT_ERRORS.search(answer.errors):
             raise TransientError(f"git failed on {redact(about)}: {said}")
         raise ShipwayError(f"git failed on {redact(about)}: {said}. Check the address and your git credentials.")

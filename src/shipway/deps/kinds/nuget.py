@@ -8,11 +8,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from shipway.archives.unpack import unpack
-from shipway.deps.base import Purl, Source, check_variable, leaves_folder, package_url
-from shipway.deps.fetching import Fetch, Resolution, credentials_for
+from shipway.deps.base import Purl, Source, leaves_folder, package_url
+from shipway.deps.fetching import Fetch, Resolution
 from shipway.errors import ShipwayError
 from shipway.formats.nuget_config import read_nuget_config
-from shipway.net.http import Address, HttpError, basic_login, get_json, redact
+from shipway.net.http import Address, HttpError, basic_login, credentials_for, get_json, redact
+from shipway.project.checks import check_variable
 from shipway.project.lock import Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting

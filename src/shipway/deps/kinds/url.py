@@ -8,10 +8,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from shipway.archives.unpack import is_archive, unpack
-from shipway.deps.base import Source, check_variable, without_host
-from shipway.deps.fetching import Fetch, Resolution, credentials_for
+from shipway.deps.base import Source, without_host
+from shipway.deps.fetching import Fetch, Resolution
 from shipway.deps.layout import share
-from shipway.net.http import Address
+from shipway.net.http import Address, credentials_for
+from shipway.project.checks import check_variable
 from shipway.project.lock import Pin, PinnedFile
 from shipway.project.platforms import Platform
 from shipway.project.schema import InvalidSetting

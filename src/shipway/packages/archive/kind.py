@@ -21,6 +21,7 @@ from shipway.packages.packing import Packer, package_step
 from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.stranger import consumers
 from shipway.packages.verifying import single_artifact, stranger_step
+from shipway.project.checks import check_file_name
 from shipway.project.patterns import matcher
 from shipway.project.schema import InvalidSetting, join_key
 from shipway.system.files import remove, walk
@@ -55,8 +56,7 @@ class Archive(Package, frozen=True, kw_only=True, tag="archive"):
     """A release joins these targets' archives into one, with a folder for each platform."""
 
     def check(self) -> None:
-        if self.name is not None and (not self.name.strip(".") or set(self.name) & set("/\\:")):
-            raise InvalidSetting("name", "must be a file's name, without a folder. Correct it.")
+        check_file_name(self.name)
         if not all(self.programs):
             raise InvalidSetting("programs", "has an empty entry. Name a program, and then its arguments.")
         for source, destination in self.files.items():

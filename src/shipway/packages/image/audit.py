@@ -13,11 +13,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shipway.audit.contents import Contents
-from shipway.audit.policy import AuditResult, AuditSettings, Finding, bytes_in
+from shipway.audit.policy import AuditResult, AuditSettings, Finding
 from shipway.binaries.binary import FORMATS, architecture_named
 from shipway.binaries.reading import DamagedBinary, read_binary
 from shipway.containers.engines import USUAL_PATH
 from shipway.containers.layout import Descriptor, ImageFile, member, processor_of, read_image
+from shipway.project.checks import bytes_in
 from shipway.project.platforms import Platform
 from shipway.system.text import size_text
 

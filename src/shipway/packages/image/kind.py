@@ -31,6 +31,7 @@ from shipway.packages.image.versions import image_versions
 from shipway.packages.packing import Packer, package_step
 from shipway.packages.stated_versions import StatedVersion
 from shipway.packages.verifying import artifact_of, stranger_step
+from shipway.project.checks import check_file_name
 from shipway.project.schema import InvalidSetting, join_key
 from shipway.runners.junit import write_cases
 from shipway.runners.verdict import judge_command, judge_results
@@ -69,8 +70,7 @@ class Image(Package, frozen=True, kw_only=True, tag="image"):
     bare shell or interpreter is no test."""
 
     def check(self) -> None:
-        if self.name is not None and (not self.name.strip(".") or set(self.name) & set("/\\:")):
-            raise InvalidSetting("name", "must be a file's name, without a folder. Correct it.")
+        check_file_name(self.name)
         check_build_args(self.build_args)
         for name in self.contexts:
             if not re.fullmatch(r"[a-z][a-z0-9]*([._-][a-z0-9]+)*", name):

@@ -109,7 +109,7 @@ class NuGetTest:
         cases: list[Case] = []
         code = 0
         for framework, facts in self._build(job, file, project, scratch).items():
-            self._check_sources(job, file, Path(facts["assembly"]))
+            self._check_sources(file, Path(facts["assembly"]))
             status, found = self._run(job, project, scratch, framework, facts)
             code, cases = code or status, cases + found
         write_cases(job.junit_path, job.step.name, cases)
@@ -140,7 +140,7 @@ class NuGetTest:
             for path in sorted(scratch.glob("built/*.txt"))
         }
 
-    def _check_sources(self, job: Job, file: Path, assembly: Path) -> None:
+    def _check_sources(self, file: Path, assembly: Path) -> None:
         """Refuse tests that would pass whatever the package holds."""
         with zipfile.ZipFile(file) as archive:
             members = [entry for entry in archive.infolist() if LIBRARY_NAME.fullmatch(entry.filename)]

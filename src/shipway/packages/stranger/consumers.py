@@ -65,7 +65,7 @@ def test(
         code = _consume(job, context, consumer, top)
         judge_results(job, "ctest", code, [job.junit_path], remedy=_REMEDY, may_be_empty=optional or bool(programs))
     cases = list(read_cases(job.junit_path)) if consumer else []
-    cases += _run_each(job, context, {" ".join(words): _program(job, context, top, words) for words in programs})
+    cases += _run_each(job, context, {" ".join(words): _program(context, top, words) for words in programs})
     if programs or consumer is None:
         judge_trials(job, trials, cases, remedy=_REMEDY, may_be_empty=optional)
 
@@ -94,7 +94,7 @@ def _generated(probe: Probe, package: Package, bundled: Collection[str], *, has_
     ]
 
 
-def _program(job: Job, context: PackageContext, top: Path, words: Sequence[str]) -> Command:
+def _program(context: PackageContext, top: Path, words: Sequence[str]) -> Command:
     names = [words[0], words[0] + context.spec.platform.executable_suffix]
     program = next((path for name in names for path in (top / name, top / "bin" / name) if path.is_file()), None)
     if program is None:

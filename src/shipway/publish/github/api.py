@@ -9,8 +9,7 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from shipway.deps.fetching import same_origin
-from shipway.net.http import Address, Body, HttpError, TransientError, asked_wait, redact, with_retries
+from shipway.net.http import Address, Body, HttpError, TransientError, asked_wait, redact, same_origin, with_retries
 from shipway.net.upload import Response, send_once, send_request, sha256_at
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}

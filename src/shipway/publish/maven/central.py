@@ -1,7 +1,6 @@
 """The `maven-central` kind: signed bundles, sent through the Central Portal's Publisher API."""
 
 import functools
-import hashlib
 import os
 import shutil
 import tempfile
@@ -11,12 +10,12 @@ from typing import ClassVar
 from urllib.parse import quote
 
 from shipway.archives.pack import write_zip
-from shipway.deps.base import check_variable
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
 from shipway.formats.pom import Pom
 from shipway.net.http import Address, basic_login
 from shipway.net.upload import sha256_at
+from shipway.project.checks import check_variables
 from shipway.project.schema import InvalidSetting
 from shipway.publish.base import Difference, Release, State, Upload
 from shipway.publish.maven.modules import Module, missing_parent, modules_of
@@ -24,6 +23,7 @@ from shipway.publish.maven.portal import Portal
 from shipway.publish.running import sign_beside
 from shipway.publish.server import PackageIndex, check_url
 from shipway.system import process
+from shipway.system.hashes import checksum_of
 
 _REQUIRED = (("name",), ("description",), ("url",), ("licenses", "license", "name"), ("scm", "url"))
 _BUNDLE_LIMIT = 10**9
@@ -48,8 +48,7 @@ class MavenCentral(PackageIndex, frozen=True, kw_only=True, tag="maven-central")
         for key in ("url", "sign"):
             if not getattr(self, key):
                 raise InvalidSetting(key, "is missing. Central needs the Portal's address, and signatures.")
-        for name in self.credentials:
-            check_variable("credentials", name)
+        check_variables("credentials", self.credentials)
 
     @property
     def password_variables(self) -> tuple[str, ...]:
@@ -122,8 +121,7 @@ class MavenCentral(PackageIndex, frozen=True, kw_only=True, tag="maven-central")
                         f"`sign` did not write {item.name}.asc alone. Have it make an armoured signature."
                     )
                 for algorithm in ("md5", "sha1"):
-                    digest = hashlib.new(algorithm, file.read_bytes(), usedforsecurity=False).hexdigest()
-                    (folder / f"{item.name}.{algorithm}").write_bytes(digest.encode())
+                    (folder / f"{item.name}.{algorithm}").write_bytes(checksum_of(file, algorithm).encode())
             write_zip(Path(scratch, "bundle"), bundle := Path(scratch, "bundle.zip"), 0)
             portal.upload(name, bundle)
 

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
-from shipway.deps.fetching import same_origin
 from shipway.errors import ShipwayError
 from shipway.formats.nupkg import read_identity
-from shipway.net.http import Address, Form, HttpError, basic_login, redact
+from shipway.net.http import Address, Form, HttpError, basic_login, redact, same_origin
 from shipway.net.upload import send_once, send_request, send_safely, sha256_at
 from shipway.publish.base import State
 from shipway.publish.server import wait_until_served

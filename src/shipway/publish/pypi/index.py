@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
-from shipway.deps.fetching import credentials_for, same_origin
 from shipway.errors import ShipwayError
 from shipway.formats.manifest import Item
-from shipway.net.http import Address, Form, HttpError, basic_login, redact
+from shipway.net.http import Address, Form, HttpError, basic_login, credentials_for, redact, same_origin
 from shipway.net.upload import send_once, send_request, send_safely, sha256_at
 from shipway.publish.base import State, state_of
 from shipway.publish.pypi.metadata import upload_fields

@@ -89,7 +89,8 @@ def test_a_folder_is_made_absolute_and_plain(tmp_path):
     folders = ["out/../x/", "a\\b", "/opt//x/.", "/\\x", "~/x"]
     write(tmp_path, configurePresets=[{"name": str(index), "installDir": each} for index, each in enumerate(folders)])
 
-    assert agreed(tmp_path, HOME=tmp_path.as_posix()).configure["0"].install_dir == tmp_path / "x"
+    preset = agreed(tmp_path, HOME=tmp_path.as_posix()).configure["0"]
+    assert preset.cache_variables["CMAKE_INSTALL_PREFIX"] == (tmp_path / "x").as_posix()
 
 
 def test_a_vendor_macro_makes_only_its_own_preset_unavailable(tmp_path):

@@ -17,7 +17,7 @@ from shipway.project.licences import is_licence
 from shipway.project.lock import DECLARED, Pin
 from shipway.system import git
 from shipway.system.files import walk
-from shipway.system.hashes import digest_of
+from shipway.system.hashes import checksum_of, digest_of
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,7 @@ def from_cache(fetch: Fetch, pin: Pin) -> bool:
 def _hash(file: Path, algorithm: str) -> str:
     if algorithm not in hashlib.algorithms_guaranteed:
         raise ShipwayError(f"URL_HASH names the algorithm {algorithm}, which CMake does not have. Correct it.")
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, algorithm).hexdigest()
+    return checksum_of(file, algorithm)
 
 
 def _one_repository(fetch: Fetch, gathered: Mapping[str, Path], ref: str) -> Path:

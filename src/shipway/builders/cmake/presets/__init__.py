@@ -3,21 +3,17 @@
 from shipway.builders.cmake.presets.model import (
     BuildPreset,
     ConfigurePreset,
-    PackagePreset,
     Preset,
     Presets,
     TestPreset,
-    WorkflowPreset,
 )
 from shipway.builders.cmake.presets.reader import read_presets
 
 __all__ = [
     "BuildPreset",
     "ConfigurePreset",
-    "PackagePreset",
     "Preset",
     "Presets",
     "TestPreset",
-    "WorkflowPreset",
     "read_presets",
 ]

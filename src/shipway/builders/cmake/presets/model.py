@@ -30,7 +30,6 @@ class ConfigurePreset(Preset):
 
     generator: str | None
     binary_dir: Path | None
-    install_dir: Path | None
     # This is not a Path, since CMake looks for a relative one in the build folder, then in the source folder.
     toolchain_file: str | None
     cache_variables: dict[str, str]
@@ -66,18 +65,6 @@ class TestPreset(Preset):
 
 
 @dataclass(frozen=True)
-class PackagePreset(Preset):
-    configure_preset: str
-
-
-@dataclass(frozen=True)
-class WorkflowPreset(Preset):
-    """A workflow preset. Each of its steps is a preset's kind and name."""
-
-    steps: tuple[tuple[str, str], ...]
-
-
-@dataclass(frozen=True)
 class Presets:
     """Every preset that is not hidden, available or not, in the order in which CMake lists them."""
 
@@ -85,5 +72,5 @@ class Presets:
     configure: dict[str, ConfigurePreset] = field(default_factory=dict)
     build: dict[str, BuildPreset] = field(default_factory=dict)
     test: dict[str, TestPreset] = field(default_factory=dict)
-    package: dict[str, PackagePreset] = field(default_factory=dict)
-    workflow: dict[str, WorkflowPreset] = field(default_factory=dict)
+    package: dict[str, Preset] = field(default_factory=dict)
+    workflow: dict[str, Preset] = field(default_factory=dict)

@@ -12,10 +12,9 @@ from shipway.builders.cmake.presets.macros import project_macros
 from shipway.builders.cmake.presets.model import (
     BuildPreset,
     ConfigurePreset,
-    PackagePreset,
+    Preset,
     Presets,
     TestPreset,
-    WorkflowPreset,
 )
 from shipway.builders.cmake.presets.resolution import Resolution, Resolved
 from shipway.builders.cmake.presets.shapes import Fields
@@ -41,8 +40,8 @@ def read_presets(
         configure={each.declaration.name: _configure(each, macros["sourceDir"], host) for each in visible("configure")},
         build={each.declaration.name: _build(each) for each in visible("build")},
         test={each.declaration.name: _test(each, host) for each in visible("test")},
-        package={each.declaration.name: _package(each) for each in visible("package")},
-        workflow={each.declaration.name: _workflow(each) for each in visible("workflow")},
+        package={each.declaration.name: Preset(*_common_fields(each)) for each in visible("package")},
+        workflow={each.declaration.name: Preset(*_common_fields(each)) for each in visible("workflow")},
     )
 
 
@@ -72,7 +71,6 @@ def _configure(preset: Resolved, source: str, host: Host) -> ConfigurePreset:
         *_common_fields(preset),
         generator=fields.get("generator"),
         binary_dir=Path(folders["binaryDir"]) if "binaryDir" in folders else None,
-        install_dir=Path(folders["installDir"]) if "installDir" in folders else None,
         toolchain_file=toolchain_file or None,
         cache_variables={name: variables[name]["value"] for name in sorted(variables)},
         architecture=architecture.get("value"),
@@ -107,12 +105,3 @@ def _test(preset: Resolved, host: Host) -> TestPreset:
         arguments=ctest_options.arguments(fields, no_tests_action_in_environment=bool(action)),
         definition=_definition(fields),
     )
-
-
-def _package(preset: Resolved) -> PackagePreset:
-    return PackagePreset(*_common_fields(preset), configure_preset=preset.fields["configurePreset"])
-
-
-def _workflow(preset: Resolved) -> WorkflowPreset:
-    steps = tuple((step["type"], step["name"]) for step in preset.fields["steps"])
-    return WorkflowPreset(*_common_fields(preset), steps=steps)

@@ -1,9 +1,9 @@
 """The small library as a project that can be released."""
 
-import json
 import tarfile
 
 from support.library import FILES, library
+from support.releasing import manifest
 
 CORE = FILES["src/answer.c"]
 ARCHIVE = 'packages.c.kind = "archive"\n'
@@ -17,10 +17,6 @@ def releasable(root, rules="", files=None, package="", target="has-tests = true"
     lines = "".join(f"packages.c.{line}\n" for line in package.splitlines())
     project.settings(more + ARCHIVE + lines + TARGET.format(target)).commit()
     return project
-
-
-def manifest(project):
-    return json.loads(project.read("dist/manifest.json"))
 
 
 def released(project, kind="archive"):
