@@ -21,3 +21,5 @@ class Compiled(msgspec.Struct, frozen=True, kw_only=True):
     """The paths of those from outside the build that it links."""
     fetched: tuple[str, ...] = ()
     """The names of the declared content whose sources or headers went into it."""
+    python_folders: tuple[str, ...] = ()
+    """The folders of site-packages whose sources or headers went into it, such as pybind11."""

@@ -43,7 +43,9 @@ def binding_build(
         return [], tools
     text = "\n".join(commands).replace("\\ ", " ")
     fetched = tuple(name for name, folder in fetched_sources(spec, job.step.file_name).items() if folder in text)
-    own = Compiled(file=ANY_BINARY, flags=tuple(dict.fromkeys(map(code_options, commands))), fetched=fetched)
+    flags = tuple(dict.fromkeys(map(code_options, commands)))
+    folders = tuple(sorted(set(re.findall(r"site-packages[/\\]+([\w.-]+)", text))))
+    own = Compiled(file=ANY_BINARY, flags=flags, fetched=fetched, python_folders=folders)
     links = log + "".join(path.read_text(errors="replace") for path in files if path.suffix != ".json")
 
     def is_linked(library: Compiled) -> bool:

@@ -50,6 +50,8 @@ class Packer:
     """The original of each library that was copied in from outside the install tree."""
     packed: set[str] = field(default_factory=set)
     """The stems of the files that the artifact is known to hold."""
+    site_packages: Path | None = None
+    """Where the Python packages are that a binding was built with."""
 
     def shipped(self) -> list[Compiled]:
         """What the builds have told of the code in the artifact."""

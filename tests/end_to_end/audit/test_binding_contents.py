@@ -99,3 +99,15 @@ def test_a_jar_gets_the_compilers_openmp_though_a_tool_has_its_own(tmp_path):
         [name] = [name for name in jar.namelist() if Path(name).name.startswith("libgomp.so")]
         assert b"of_the_tool" not in jar.read(name)
         assert any("licenses/libgomp" in name for name in jar.namelist())
+
+
+def test_a_wheel_carries_the_licence_of_a_build_requirement_that_it_is_compiled_with(tmp_path):
+    rules = 'target_include_directories(_answer PRIVATE "${Python_SITELIB}/pybind11/include")\n'
+    project = with_wheel(tmp_path / "a", binding=rules)
+    settings = project.read("python/pyproject.toml")
+    project.write({"python/pyproject.toml": settings.replace("requires = [", 'requires = ["pybind11", "nanobind", ')})
+    project.run("package")
+    with opened(project) as wheel:
+        [part] = json.loads(wheel.read("answer-1.0.0.dist-info/sboms/shipway.cdx.json"))["components"]
+        assert part["purl"].startswith("pkg:pypi/pybind11@")
+        assert b"Wenzel Jakob" in wheel.read("answer-1.0.0.dist-info/licenses/pybind11/LICENSE")

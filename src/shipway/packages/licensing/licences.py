@@ -11,9 +11,9 @@ from shipway.builders.cmake.fetch_content.copies import installed_as_they_are
 from shipway.builders.cmake.fetch_content.serving import fetched_licences, fetched_sources
 from shipway.builders.hand_over import fetched_licence_folder
 from shipway.errors import ShipwayError
-from shipway.formats.compiled import Compiled
+from shipway.formats.compiled import ANY_BINARY, Compiled
 from shipway.formats.inventory import Part
-from shipway.packages.licensing.origins import Origin, from_pin, in_dep, on_machine
+from shipway.packages.licensing.origins import Origin, among_build_requirements, from_pin, in_dep, on_machine
 from shipway.packages.packing import Packer, binaries_in
 from shipway.project.licences import licence_files, licence_named_by
 from shipway.project.lock import ANY_PLATFORM
@@ -63,6 +63,11 @@ def _origins(packer: Packer) -> Iterator[tuple[str, bool, bool, Origin]]:
             # One that lies among the sources may be the project's own, built by another tool.
             yield path.name, False, bool(origin.texts) or not path.is_relative_to(spec.root), origin
     yield from _prebuilt(packer, compiled)
+    if packer.site_packages:
+        told = [each for each in compiled if each.file == ANY_BINARY]
+        used = {folder for each in told for folder in each.python_folders} if told else None
+        for origin in among_build_requirements(packer.site_packages, used):
+            yield origin.name, False, bool(told), origin
     linked = {name for each in compiled for name in each.fetched}
     pins = {pin.name: pin for result in (*job.before.values(), job.result) for pin in result.fetched}
     own = fetched_sources(spec, job.step.file_name)

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from email.parser import BytesHeaderParser
 from pathlib import Path
@@ -17,6 +17,8 @@ from shipway.system.files import walk
 
 _FOLDERS = ("*.dist-info", "*.dist-info/licenses", "share/doc/*", "share/licenses/*", "share/*", "*")
 _LEVELS_UP = 3
+_HEADER = re.compile(r"(?m)^([\w.-]+)/(?:.*/)?include/.*\.(?:h|hpp|cuh),")
+"""A line of a Python package's RECORD."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +83,24 @@ def _stated_by_wheel(root: Path) -> str:
         if len(found) == 1
         else ""
     )
+
+
+def among_build_requirements(site_packages: Path, used: Collection[str] | None) -> Iterator[Origin]:
+    """The Python packages with headers in the `used` folders. If those are not known, all that have headers."""
+    for info in sorted(site_packages.glob("*.dist-info")):
+        folders = set(_HEADER.findall((info / "RECORD").read_text(encoding="utf-8")))
+        if folders and (used is None or not folders.isdisjoint(used)):
+            fields = BytesHeaderParser().parsebytes((info / "METADATA").read_bytes())
+            name, version = str(fields["Name"]), str(fields["Version"])
+            top = info / "licenses"
+            paths = list(map(Path, sorted(walk(top)))) if top.is_dir() else licence_files(top := info)
+            yield Origin(
+                name=name,
+                version=version,
+                purl=str(package_url("pypi", name, version)),
+                license=str(fields.get("License-Expression", "")),
+                texts=tuple((path.relative_to(top).as_posix(), path) for path in paths),
+            )
 
 
 def on_machine(library: Path, project: Path) -> Origin:

@@ -32,7 +32,7 @@ from shipway.packages.wheel.repair import repair, repair_command, repair_tools
 from shipway.packages.wheel.stamp import Identity, Naming, announce_version, stamp_wheel
 from shipway.packages.wheel.toolchain import suits_any_generator, visual_studio_variables
 from shipway.system.environment import Exports, extend
-from shipway.toolchains.python.environments import shared_environment
+from shipway.toolchains.python.environments import Environment, shared_environment
 from shipway.toolchains.python.interpreters import Interpreter
 from shipway.toolchains.python.requirements import Requirements
 
@@ -99,8 +99,9 @@ class WheelBuild:
         copy = self.sources_in(packer.scratch)
         if self.package.command or not self.package.output:
             copy.make(packer.job)
+        packer.site_packages = self._environment(packer.job).site_packages
         if self.package.output:
-            self._enter(packer.job)
+            self._environment(packer.job).enter(packer.job)
         wheel = packer.own_file(self._names, copy.root)
         wheel = wheel or self.build(packer.job, copy.folder, "wheel", packer.scratch, packer.loader_variables)
         prefix = self.interpreter.path(packer.job).resolve().parent.parent
@@ -116,7 +117,7 @@ class WheelBuild:
 
     def build(self, job: Job, folder: Path, form: str, scratch: Path, loader: Mapping[str, str] | None = None) -> Path:
         """Build a wheel or an sdist, as `form` says. `loader` lets the build load the core, as stub generators do."""
-        self._enter(job)
+        self._environment(job).enter(job)
         defines, variables = self.options(job, folder, form, scratch, loader)
         with self.sharing_jobs(job):
             job.run(self.command(folder, form, scratch, defines), variables)
@@ -203,9 +204,9 @@ class WheelBuild:
             (folder / f"{name}.pc").write_text(f"Name: {name}\nDescription: missing\nVersion: 9999\n", encoding="utf-8")
         return {"PKG_CONFIG_PATH": f"{job.environment.get('PKG_CONFIG_PATH', '')}{os.pathsep}{folder}"}
 
-    def _enter(self, job: Job) -> None:
+    def _environment(self, job: Job) -> Environment:
         base = self.interpreter.path(job)
-        shared_environment(job, self.context.fetcher, base, self.requirements, self.interpreter.version).enter(job)
+        return shared_environment(job, self.context.fetcher, base, self.requirements, self.interpreter.version)
 
     def command(self, folder: Path, form: str, scratch: Path, defines: Mapping[str, str]) -> Command:
         arguments = uv("build", folder, f"--{form}", "--no-build-isolation", "--no-config", "--python", "{python}")
