@@ -32,6 +32,8 @@ def complete(parsers: Mapping[str, argparse.ArgumentParser]) -> None:
         for action in parser._actions:
             if action.dest in ("target", "allow_untested", "only"):
                 vars(action)["completer"] = _names
+            elif (name, action.dest) == ("completion", "file"):
+                vars(action)["completer"] = lambda **_: _SHELLS
     argcomplete.autocomplete(whole)
 
 
@@ -43,6 +45,6 @@ def _names(action: argparse.Action, parsed_args: argparse.Namespace, **_: Any) -
     with contextlib.suppress(ShipwayError, OSError), open_workspace(Options()) as workspace:
         if action.dest != "only":
             return list(workspace.targets.all)
-        chosen = workspace.targets.choose(parsed_args.target)
-        return [step.name for name in chosen for step in workspace.plan(name).steps]
+        plans = map(workspace.plan, workspace.targets.choose(parsed_args.target))
+        return [step.name for plan in plans for step in (*plan.steps, *plan.development)]
     return []

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,6 +23,9 @@ from shipway.run.targets import with_presets_written, worker_for
 from shipway.runners.emulators import runner_for
 from shipway.system import process
 from shipway.system.environment import Exports, extend, with_host_case
+
+# In any other argument, braces are likely to be those of a program's text, as in `python -c 'print(f"{target}")'`.
+_STARTS_WITH_PLACEHOLDER = re.compile(r"([\w-]+=)?\{")
 
 
 def develop(task: str, options: Options) -> bool:
@@ -53,13 +57,14 @@ def run(task: str, options: Options) -> bool:
     with open_workspace(options) as workspace:
         plan = _plan(workspace)
         # A broken binding must not stand in the way of debugging the core, unless it has been asked for.
-        is_python = words[0] in ("python", "python3", "pytest")
+        is_python = words[0] in ("python", "python3", "pytest", "pip", "pip3")
         kept = [step for step in plan.development if (plan.spec.folder / "develop" / step.id.subject).is_dir()]
         plan = _with_steps(plan, kept or plan.development[:1] if is_python else kept)
         if options.dry_run:
             return show(workspace, task, [plan])
         found = prepare(workspace, task, plan, steps_for(plan, task, options))
-        command, environment = _in_reach(workspace, plan, found, [fill(word, found.values) for word in words])
+        words = [fill(word, found.values) if _STARTS_WITH_PLACEHOLDER.match(word) else word for word in words]
+        command, environment = _in_reach(workspace, plan, found, words)
         if code := process.attached(command, environment):
             raise Exited(code)
     return True

@@ -61,7 +61,5 @@ class Lineage:
         facts = machine_facts(any_processor=self._any_processor)
         # Many scripts work only where a path has no space, quote or accent.
         odd = {each for path in self._roots.places.values() for each in re.findall(r"(?a)[^\w/\\:.-]", str(path))}
-        return {
-            name: digest_of(fact)
-            for name, fact in (facts | {"the kind of characters in the paths": "".join(sorted(odd))}).items()
-        }
+        facts = facts | {"the use of spaces and other special characters in paths": "".join(sorted(odd))}
+        return {name: digest_of(fact) for name, fact in facts.items()}

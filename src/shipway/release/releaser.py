@@ -119,7 +119,10 @@ class Releaser:
         gathered = Gathered()
         for plan in plans:
             gathered.add_report(plan.spec.folder / REPORT, [plan.spec.target])
-            self._reports[plan.spec.target] = f"{plan.spec.folder.name}/report.html"
+            # The next run of the target writes report.html again.
+            kept = copy.origin.results_of(plan.spec.target) / "release-report.html"
+            write_atomically(kept, (plan.spec.folder / "report.html").read_bytes())
+            self._reports[plan.spec.target] = f"{kept.parent.name}/{kept.name}"
         return self._assemble(copy, gathered, absent)
 
     def _expected_blockers(

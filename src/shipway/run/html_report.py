@@ -82,6 +82,8 @@ def _artifact_rows(root: Path, report: Report) -> Iterator[str]:
     sizes = [(root / artifact.path).stat().st_size for artifact in report.artifacts]
     for artifact, size in zip(report.artifacts, sizes, strict=True):
         tested = '<td class="passed">yes' if artifact.tested else '<td class="not-run">no'
+        if not artifact.tested and any(each.filtered for each in artifact.evidence):
+            tested += ", since --filter left tests out"
         if has_failed(artifact.audit, artifact.evidence):
             tested = '<td class="failed">failed'
         yield (

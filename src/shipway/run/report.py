@@ -147,7 +147,7 @@ def remove_leftovers(plan: Plan) -> None:
     """Remove the results, logs and artifacts of steps that the target no longer has."""
     if plan.problem:
         return
-    stems = {step.file_name for step in plan.steps}
+    stems = {step.file_name for step in (*plan.steps, *plan.development)}
     packages = {product.made_by.artifact_folder for product in plan.products}
     folder = plan.spec.folder
     for path in [*folder.glob("*.xml"), *folder.glob("*.log")]:

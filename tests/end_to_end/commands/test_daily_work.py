@@ -46,6 +46,9 @@ def test_each_edit_shows_in_the_next_run(tmp_path, warm_cache, files):
     edit(project, "python/module.c", "answer())", "answer() + 1)")
     assert project.spawn("shipway", "run", "--", *SHOW).out.split()[0] == "44"
     assert added.exists()
+    assert str(added.parent) in project.spawn("shipway", "run", "--", "pip", "--version").out
+    project.run("build")
+    assert (project.root / ".shipway/main/develop.python.log").exists()
 
 
 def test_run_builds_what_was_restored_and_passes_on_the_terminal_and_the_exit_code(tmp_path, common_results):
@@ -54,6 +57,8 @@ def test_run_builds_what_was_restored_and_passes_on_the_terminal_and_the_exit_co
     project.run("test")
     assert not (project.root / "build").exists()
     project.spawn("shipway", "run", "--", "{build}/check")
+    said = project.spawn("shipway", "run", "--", "echo", "--to={target}", 'print(f"{target}")')
+    assert said.out == '--to=main print(f"{target}")\n'
     project.spawn("shipway", "run", "check", code=1, NO_ANSWER="1")
     project.spawn("shipway", "run", "--", "sh", "-c", "kill -SEGV $$", code=139)
     project.write({"tasks.py": "from shipway.tasks import namespace\n"})
@@ -80,6 +85,7 @@ def test_a_filter_narrows_ctest_and_pytest_and_marks_nothing_as_tested(tmp_path,
         return {name: step["tests"]["passed"] for name, step in project.steps().items() if step["tests"]}
 
     assert counts("check") == {"test:native": 1, "test:python": 1}
+    assert "since --filter left tests out" in project.read(".shipway/main/report.html")
     assert counts("[{check} or") == {"test:native": 0, "test:python": 1}
     assert counts("no such", code=1) == {"test:native": 0, "test:python": 0}
     said = project.run("test", "--define", "A=b c", code=1).out
@@ -93,6 +99,7 @@ def test_a_filter_narrows_ctest_and_pytest_and_marks_nothing_as_tested(tmp_path,
     ("line", "expected"),
     [
         ("shipway dev", "develop"),
+        ("shipway completion z", "zsh"),
         ("shipway test --fil", "--filter"),
         ("shipway run --target m", "main"),
         ("shipway test --only inst", "install"),

@@ -61,6 +61,7 @@ def test_the_release_page_shows_the_gate_the_matrix_the_changes_and_the_evidence
     assert "test:c: passed, native on linux-x64" in section(browser, "Evidence")
     assert fits(browser, 1200) and fits(browser, 500)
 
+    project.run("build", "--target", "main")
     browser.find_element("link text", "main").click()
     assert browser.title == "main: passed" and "answer-1.1.0-linux-x64.tar.gz yes" in section(browser, "Artifacts")
     assert fits(browser, 1200) and fits(browser, 500)

@@ -26,12 +26,12 @@ UNKNOWN = "changed while it was read"
 
 _WORTH_HASHING = 16 << 20
 """A bigger file that was never opened is compared by its size and time."""
-# What tools keep for themselves.
+# What tools keep for themselves, and what the kernel shows. /etc/mtab is a link into /proc.
 _NOISE = re.compile(
     r"^/(proc|sys|dev(?!/shm/.))(/|$)|/__pycache__(/|$)|/\.(pytest|mypy|ruff)_cache(/|$)"
     r"|/\.gradle/(?!init|gradle\.properties)|/\.m2/repository/(?!.*SNAPSHOT)|/\.?ccache/(?!ccache\.conf)"
     r"|/\.(dotnet|templateengine|wine)/|/\.local/share/(NuGet|kotlin)|/Microsoft/DeveloperTools"
-    r"|/\.npm/_"
+    r"|/\.npm/_|/\.nox$|^/etc/mtab$"
     rf"|/({TEMPORARY_PREFIX}|hsperfdata_|node-compile-cache|NuGetScratch|MSBuildTemp|\.wine-\d)[^/]*(/|$)"
     r"|/pytest-of-[^/]+(/[^/]+(/\.lock)?)?$"
 )

@@ -41,6 +41,8 @@ def develop_step(name: str, build: WheelBuild, for_tests: Requirements) -> Step:
         if job.forced or state.load(home / "python.json", list[str]) != made_with or not environment.python.exists():
             (home / "python.json").unlink(missing_ok=True)
             environment.create(job, base, None, version)
+            # Without one of its own, `pip install` would run the next pip on PATH, and change that one's environment.
+            job.run(Command.of(environment.python, "-I", "-m", "ensurepip", "--default-pip", cwd=home))
             state.save(home / "python.json", made_with)
         for requirements in (build.requirements, for_tests):
             environment.add(job, requirements, version)
