@@ -96,9 +96,10 @@ class AzurePlayer:
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
         return done.stdout
 
-    def _upload(self, name, folder):
+    def _upload(self, name, path):
         assert name not in self.artifacts
-        self.artifacts[name] = shutil.make_archive(str(self.folder / name), "zip", folder)
+        content = (path.parent, path.name) if path.is_file() else (path,)
+        self.artifacts[name] = shutil.make_archive(str(self.folder / name), "zip", *content)
 
     def _download(self, pattern, folder):
         names = fnmatch.filter(self.artifacts, pattern)

@@ -120,7 +120,7 @@ class Releaser:
         for plan in plans:
             gathered.add_report(plan.spec.folder / REPORT, [plan.spec.target])
             # The next run of the target writes report.html again.
-            kept = copy.origin.results_of(plan.spec.target) / "release-report.html"
+            kept = copy.origin.results_of(plan.spec.target) / "report.release.html"
             write_atomically(kept, (plan.spec.folder / "report.html").read_bytes())
             self._reports[plan.spec.target] = f"{kept.parent.name}/{kept.name}"
         return self._assemble(copy, gathered, absent)
