@@ -69,6 +69,14 @@ def test_what_a_step_left_in_a_temporary_folder_is_no_input(project):
     assert outcome(project) == "cached"
 
 
+@pytest.mark.parametrize("name", ["pytest-of-me/garbage-1/test_a0/file", "project/.nox"])
+def test_what_pytest_clears_away_or_nox_adds_is_no_input(project, tmp_path, name):
+    (path := tmp_path / name).mkdir(parents=True)
+    assert outcome(only_steps(project, step("own", f"os.path.exists({str(path)!r})"))) == "passed"
+    path.rmdir()
+    assert outcome(project) == "cached"
+
+
 def test_declared_inputs_do_not_hide_what_was_observed(project):
     only_steps(project, step("own", "open('b').read()", inputs=["a"])).write({"a": "1", "b": "1"})
     assert [outcome(project), outcome(project)] == ["passed", "cached"]

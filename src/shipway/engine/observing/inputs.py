@@ -33,7 +33,7 @@ _NOISE = re.compile(
     r"|/\.(dotnet|templateengine|wine)/|/\.local/share/(NuGet|kotlin)|/Microsoft/DeveloperTools"
     r"|/\.npm/_|/\.nox$|^/etc/mtab$"
     rf"|/({TEMPORARY_PREFIX}|hsperfdata_|node-compile-cache|NuGetScratch|MSBuildTemp|\.wine-\d)[^/]*(/|$)"
-    r"|/pytest-of-[^/]+(/[^/]+(/\.lock)?)?$"
+    r"|/pytest-of-[^/]+(/[^/]+(/\.lock)?|/garbage-.*)?$"
 )
 _A_TOOLS_PLACE = re.compile(r"/\.|cache", re.IGNORECASE)
 _REFS = re.compile(r"/\.git/(HEAD|index|packed-refs|refs)")
